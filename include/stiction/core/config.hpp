@@ -1,0 +1,42 @@
+// What depends on the compiler and on the instruction set.
+#pragma once
+
+#if defined(__CUDACC__)
+#define STICTION_DEVICE __host__ __device__
+#else
+#define STICTION_DEVICE
+#endif
+
+// A kernel keeps its operands in registers only if every piece is inlined and unrolled.
+#if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__) && \
+    !defined(__CUDACC__) && !defined(STICTION_NO_FORCED_INLINING)
+#define STICTION_INLINE [[gnu::always_inline]] inline
+#define STICTION_INLINE_LAMBDA __attribute__((always_inline))
+#define STICTION_UNROLL _Pragma("GCC unroll 12")
+#else
+#define STICTION_INLINE STICTION_DEVICE inline
+#define STICTION_INLINE_LAMBDA
+#define STICTION_UNROLL
+#endif
+
+// STICTION_ISA names the inline namespace of all that depends on the width of a register.
+#if defined(STICTION_NO_SIMD) || !defined(__GNUC__) || defined(__CUDACC__) || \
+    (!defined(__clang__) && __GNUC__ < 12)
+#define STICTION_ISA scalar
+#define STICTION_REGISTER_BYTES 0
+#elif defined(__AVX512F__)
+#define STICTION_ISA avx512
+#define STICTION_REGISTER_BYTES 64
+#elif defined(__AVX2__)
+#define STICTION_ISA avx2
+#define STICTION_REGISTER_BYTES 32
+#elif defined(__SSE2__)
+#define STICTION_ISA sse2
+#define STICTION_REGISTER_BYTES 16
+#elif defined(__aarch64__)
+#define STICTION_ISA neon
+#define STICTION_REGISTER_BYTES 16
+#else
+#define STICTION_ISA scalar
+#define STICTION_REGISTER_BYTES 0
+#endif

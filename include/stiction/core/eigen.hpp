@@ -1,0 +1,45 @@
+// The Eigen types of the interface, and their conversion to the kernels' vectors.
+#pragma once
+
+#include <Eigen/Core>
+
+#include "stiction/core/vec.hpp"
+
+namespace stiction {
+
+template <class T, int N>
+using Vector = Eigen::Matrix<T, N, 1>;
+
+namespace detail {
+
+/// The first N entries of anything with a subscript.
+template <class T, int N, class From>
+Vec<T, N> to_vec(const From& from) {
+  Vec<T, N> result{};
+  for (int i = 0; i < N; ++i) result[i] = from[i];
+  return result;
+}
+
+template <class T, int N>
+Vec<T, N> to_vec(const Vector<T, N>& from) {
+  return to_vec<T, N, const T*>(from.data());
+}
+
+template <class T, int N>
+Vector<T, N> to_eigen(const Vec<T, N>& from) {
+  Vector<T, N> result;
+  for (int i = 0; i < N; ++i) result.data()[i] = from[i];
+  return result;
+}
+
+template <class T, int R, int C, int Options>
+Mat<T, R, C> to_mat(const Eigen::Matrix<T, R, C, Options>& from) {
+  Mat<T, R, C> result{};
+  for (int i = 0; i < R; ++i) {
+    for (int j = 0; j < C; ++j) result[i][j] = from(i, j);
+  }
+  return result;
+}
+
+}  // namespace detail
+}  // namespace stiction

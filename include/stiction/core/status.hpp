@@ -1,0 +1,73 @@
+// How a call ended. The library neither throws nor prints.
+#pragma once
+
+#include <cstdint>
+
+namespace stiction {
+
+enum class Code : std::uint8_t {
+  ok,
+  // A solve that ran and did not converge.
+  sweep_limit,
+  time_limit,
+  stopped,
+  stalled,
+  diverged,
+  // Input that was refused. Nothing of the caller's has changed.
+  bad_cone,
+  bad_mass,
+  bad_velocity,
+  bad_normal,
+  bad_tangent,
+  bad_compliance,
+  bad_value,
+  bad_index,
+  same_body,
+  bad_size,
+  bad_step,
+  bad_setting,
+  out_of_range,
+  out_of_storage,
+};
+
+struct Status {
+  Code code = Code::ok;
+  /// The body or constraint at fault, counted within its kind; -1 if none is.
+  int index = -1;
+  /// Which of the problem's body types, or constraint types, `index` counts in.
+  int kind = 0;
+
+  constexpr explicit operator bool() const { return code == Code::ok; }
+
+  /// Whether the input was refused, as opposed to solved well or badly.
+  constexpr bool refused() const { return code >= Code::bad_cone; }
+
+  constexpr const char* message() const {
+    switch (code) {
+      case Code::ok: return "ok";
+      case Code::sweep_limit: return "not converged: the sweep limit was reached";
+      case Code::time_limit: return "not converged: the time limit was reached";
+      case Code::stopped: return "not converged: the observer stopped the solve";
+      case Code::stalled: return "not converged: stalled; the problem may have no solution";
+      case Code::diverged: return "not converged: the iteration diverged";
+      case Code::bad_cone:
+        return "a friction coefficient is negative or not finite, or bounds are out of order";
+      case Code::bad_mass: return "a mass or inertia is not positive, or not a number";
+      case Code::bad_velocity: return "a velocity is not finite";
+      case Code::bad_normal: return "a normal or axis is not a unit vector";
+      case Code::bad_tangent: return "a tangent is not a unit vector across the normal";
+      case Code::bad_compliance: return "a compliance is negative or not finite";
+      case Code::bad_value: return "a position, gap, bias, impulse or matrix entry is not finite";
+      case Code::bad_index: return "a constraint names a body or coordinate that does not exist";
+      case Code::same_body: return "a constraint joins a body to itself";
+      case Code::bad_size: return "sizes disagree";
+      case Code::bad_step: return "the time step is not positive and finite";
+      case Code::bad_setting: return "a tolerance, limit or parameter is out of range";
+      case Code::out_of_range: return "the problem's numbers overflow its number type";
+      case Code::out_of_storage: return "the storage or the memory limit is too small";
+    }
+    return "unknown status";
+  }
+};
+
+}  // namespace stiction
