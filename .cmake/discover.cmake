@@ -1,0 +1,22 @@
+# Read by CTest: one test for each doctest case in `program`. Cases are picked by number, so their
+# names may hold any character.
+function(discover_test_cases prefix program)
+  execute_process(COMMAND ${program} --list-test-cases --no-colors --no-intro
+                  OUTPUT_VARIABLE listing RESULT_VARIABLE status ERROR_QUIET)
+  string(REPLACE ";" "," listing "${listing}")
+  string(REPLACE "[" "(" listing "${listing}")
+  string(REPLACE "]" ")" listing "${listing}")
+  string(REGEX MATCHALL "[^\n]+" names "${listing}")
+  list(FILTER names EXCLUDE REGEX "^(\\(doctest\\) |=====)")
+  list(LENGTH names count)
+  if(NOT status EQUAL 0 OR count EQUAL 0)
+    add_test("${prefix}: not built, or without test cases" ${program}-missing)
+    return()
+  endif()
+  set(number 0)
+  foreach(name IN LISTS names)
+    math(EXPR number "${number} + 1")
+    add_test("${prefix}: ${name}" ${program} --first=${number} --last=${number})
+    set_tests_properties("${prefix}: ${name}" PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
+  endforeach()
+endfunction()

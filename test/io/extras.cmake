@@ -1,0 +1,6 @@
+find_library(STICTION_FCLIB_LIBRARY fclib REQUIRED)
+foreach(target IN LISTS targets)
+  if(target MATCHES "^test_io_fclib")
+    target_link_libraries(${target} PRIVATE stiction::io ${STICTION_FCLIB_LIBRARY})
+  endif()
+endforeach()

@@ -1,0 +1,1 @@
+// The target that owns precompiled.hpp needs a source file.
