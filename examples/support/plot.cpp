@@ -105,7 +105,8 @@ void Table::write_png(const std::string& path, const Plot& plot) const {
               "set title " + gnuplot_string(plot.title) + " font ',13'\n" +
                   axis("x", x_label, plot.log_x) + axis("y", y_label, plot.log_y) +
                   "set border 3\nset tics nomirror out\nset grid linetype 1 linecolor '#e4e4e4'\n" +
-                  (single ? "unset key\n" : "set key below Left reverse\n") + curves + "\n" + data);
+                  (single ? "unset key\n" : "set key outside Left reverse\n") + curves + "\n" +
+                  data);
 }
 
 void Table::write(const std::string& stem, const Plot& plot) const {
