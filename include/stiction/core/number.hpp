@@ -12,18 +12,18 @@ namespace stiction {
 
 namespace detail {
 template <class S>
-struct ScalarOf {
+struct ScalarTrait {
   using type = typename S::Scalar;
 };
 template <std::floating_point T>
-struct ScalarOf<T> {
+struct ScalarTrait<T> {
   using type = T;
 };
 }  // namespace detail
 
 /// The float or double that the number type S is made of.
 template <class S>
-using ScalarOf = typename detail::ScalarOf<S>::type;
+using ScalarOf = typename detail::ScalarTrait<S>::type;
 
 template <std::floating_point T>
 STICTION_INLINE constexpr T select(bool condition, T if_true, T if_false) {

@@ -13,6 +13,10 @@ enum class Code : std::uint8_t {
   stopped,
   stalled,
   diverged,
+  pivot_limit,
+  ray_termination,
+  inaccurate,
+  inconsistent,
   // Input that was refused. Nothing of the caller's has changed.
   bad_cone,
   bad_mass,
@@ -21,6 +25,7 @@ enum class Code : std::uint8_t {
   bad_tangent,
   bad_compliance,
   bad_value,
+  bad_shape,
   bad_index,
   same_body,
   bad_size,
@@ -50,6 +55,13 @@ struct Status {
       case Code::stopped: return "not converged: the observer stopped the solve";
       case Code::stalled: return "not converged: stalled; the problem may have no solution";
       case Code::diverged: return "not converged: the iteration diverged";
+      case Code::pivot_limit: return "not solved: the pivot limit was reached";
+      case Code::ray_termination: return "no solution found: Lemke's algorithm ended on a ray";
+      case Code::inaccurate:
+        return "not solved: rounding spoiled the answer, which failed its check";
+      case Code::inconsistent:
+        return "no solution: redundant joints or equations contradict each other";
+      case Code::bad_shape: return "a shape is empty, or its function or gradient is not finite";
       case Code::bad_cone:
         return "a friction coefficient is negative or not finite, or bounds are out of order";
       case Code::bad_mass: return "a mass or inertia is not positive, or not a number";

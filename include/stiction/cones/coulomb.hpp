@@ -1,0 +1,43 @@
+// Coulomb's cone in two or three dimensions: K = {‖γ_t‖ ≤ μ γ_n}.
+#pragma once
+
+#include "stiction/cones/capped.hpp"
+#include "stiction/cones/cone.hpp"
+
+namespace stiction {
+
+template <class S = double, int Dimension = 3>
+struct Coulomb {
+  static_assert(Dimension == 2 || Dimension == 3, "stiction: Coulomb has 2 or 3 rows");
+  using Number = S;
+  template <class U>
+  using With = Coulomb<U, Dimension>;
+  static constexpr int dimension = Dimension;
+  static constexpr bool isotropic = true;
+  STICTION_INLINE static constexpr int part_of(int row) { return row > 0 ? 1 : 0; }
+
+  S friction{};  ///< μ ≥ 0
+
+  STICTION_INLINE Vec<S, Dimension> project(const Vec<S, Dimension>& x,
+                                            const Vec<S, 2>& steps = {S(1), S(1)}) const {
+    const auto t = tangent(x);
+    const S size = norm(t);
+    const S n =
+        detail::capped_normal(x[0], steps[0], Vec{detail::Cap<S>{size, friction, steps[1]}});
+    return detail::join(Vec{n}, detail::cut_back(t, size, friction * n));
+  }
+  STICTION_INLINE auto contains(const Vec<S, Dimension>& x, S slack = S(0)) const {
+    return x[0] >= -slack && norm(tangent(x)) <= friction * x[0] + slack;
+  }
+  STICTION_INLINE S support(const Vec<S, Dimension>& u) const {
+    return friction * norm(tangent(u));
+  }
+  bool valid() const { return detail::finite_non_negative(friction); }
+
+ private:
+  STICTION_INLINE static Vec<S, Dimension - 1> tangent(const Vec<S, Dimension>& x) {
+    return x.template segment<1, Dimension - 1>();
+  }
+};
+
+}  // namespace stiction

@@ -1,0 +1,26 @@
+// The Jacobian of a projection, ∂Π/∂x. Where Π has a kink this is the Jacobian of one of the pieces
+// that meet there, which is what a semismooth Newton method needs.
+#pragma once
+
+#include "stiction/cones/cone.hpp"
+#include "stiction/core/jet.hpp"
+#include "stiction/core/packing.hpp"
+
+namespace stiction {
+
+namespace detail {
+/// The cone over jets, with its parameters held constant.
+template <class C>
+auto on_jets(const C& cone) {
+  using J = Jet<typename C::Number, C::dimension>;
+  return widen<typename C::Number, typename C::template With<J>, J>(cone);
+}
+}  // namespace detail
+
+template <Cone C>
+Mat<typename C::Number, C::dimension> projection_jacobian(const C& cone,
+                                                          const detail::RowsOf<C>& x) {
+  return detail::slopes(detail::on_jets(cone).project(detail::variables(x)));
+}
+
+}  // namespace stiction

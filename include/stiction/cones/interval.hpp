@@ -1,0 +1,32 @@
+// K = {lower ≤ γ ≤ upper}: dry joint friction, or a motor's effort. The bounds are impulses, and
+// may be infinite.
+#pragma once
+
+#include "stiction/cones/cone.hpp"
+
+namespace stiction {
+
+template <class S = double>
+struct Interval {
+  using Number = S;
+  template <class U>
+  using With = Interval<U>;
+  static constexpr int dimension = 1;
+  static constexpr bool isotropic = true;
+  static constexpr bool is_cone = false;
+
+  S lower{};
+  S upper{};
+
+  STICTION_INLINE Vec<S, 1> project(const Vec<S, 1>& x) const {
+    return {minimum(maximum(x[0], lower), upper)};
+  }
+  STICTION_INLINE auto contains(const Vec<S, 1>& x, S slack = S(0)) const {
+    return x[0] >= lower - slack && x[0] <= upper + slack;
+  }
+  bool valid() const {
+    return lower <= upper && lower <= detail::huge<S> && upper >= -detail::huge<S>;
+  }
+};
+
+}  // namespace stiction

@@ -1,0 +1,70 @@
+// Sliding, rolling and spinning friction, with rows (n, t1, t2, roll1, roll2, spin):
+//
+//   K = {‖γ_t‖ ≤ μ γ_n,  ‖γ_roll‖ ≤ μ_r γ_n,  |γ_spin| ≤ μ_s γ_n}.
+//
+// With five rows there is no spin. μ_r and μ_s are lengths.
+#pragma once
+
+#include "stiction/cones/capped.hpp"
+#include "stiction/cones/cone.hpp"
+
+namespace stiction {
+
+template <class S = double, int Dimension = 6>
+struct Rolling {
+  static_assert(Dimension == 5 || Dimension == 6, "stiction: Rolling has 5 or 6 rows");
+  using Number = S;
+  template <class U>
+  using With = Rolling<U, Dimension>;
+  static constexpr int dimension = Dimension;
+  static constexpr bool isotropic = true;
+  STICTION_INLINE static constexpr int part_of(int row) { return (row + 1) / 2; }
+
+  S friction{};
+  S rolling{};
+  S spinning{};  ///< Must be 0 with five rows.
+
+  STICTION_INLINE Vec<S, Dimension> project(
+      const Vec<S, Dimension>& x,
+      const Vec<S, Dimension - 2>& steps = Vec<S, Dimension - 2>::filled(S(1))) const {
+    const auto size = sizes(x);
+    const auto mu = coefficients();
+    Vec<detail::Cap<S>, parts> caps{};
+    STICTION_UNROLL
+    for (int k = 0; k < parts; ++k) caps[k] = {size[k], mu[k], steps[k + 1]};
+    Vec<S, Dimension> y{};
+    y[0] = detail::capped_normal(x[0], steps[0], caps);
+    STICTION_UNROLL
+    for (int row = 1; row < Dimension; ++row) {
+      const int k = part_of(row) - 1;
+      y[row] = detail::cut_back(Vec{x[row]}, size[k], mu[k] * y[0])[0];
+    }
+    return y;
+  }
+  STICTION_INLINE auto contains(const Vec<S, Dimension>& x, S slack = S(0)) const {
+    const auto excess = sizes(x) - x[0] * coefficients();
+    auto inside = x[0] >= -slack;
+    for (int k = 0; k < parts; ++k) inside = inside && excess[k] <= slack;
+    return inside;
+  }
+  STICTION_INLINE S support(const Vec<S, Dimension>& u) const {
+    return dot(coefficients(), sizes(u));
+  }
+  bool valid() const {
+    return detail::finite_non_negative(friction) && detail::finite_non_negative(rolling) &&
+           (Dimension == 6 ? detail::finite_non_negative(spinning) : spinning == 0);
+  }
+
+ private:
+  static constexpr int parts = Dimension - 3;
+
+  STICTION_INLINE Vec<S, parts> coefficients() const {
+    return Vec{friction, rolling, spinning}.template segment<0, parts>();
+  }
+  STICTION_INLINE static Vec<S, parts> sizes(const Vec<S, Dimension>& x) {
+    return Vec{norm(Vec{x[1], x[2]}), norm(Vec{x[3], x[4]}), absolute(x[Dimension - 1])}
+        .template segment<0, parts>();
+  }
+};
+
+}  // namespace stiction

@@ -1,0 +1,66 @@
+// Gaussian elimination with row pivoting on the caller's memory: P A = L U. It allocates nothing,
+// and costs a small part of the compile time of Eigen's.
+#pragma once
+
+#include <cstddef>
+#include <utility>
+
+#include "stiction/core/number.hpp"
+#include "stiction/core/vec.hpp"
+
+namespace stiction::detail {
+
+/// Factorises the row-major n by n matrix in place. False if a pivot is zero or not finite.
+template <class T>
+STICTION_INLINE bool lu_factor(T* matrix, int* pivots, std::ptrdiff_t n) {
+  for (std::ptrdiff_t k = 0; k < n; ++k) {
+    std::ptrdiff_t best = k;
+    for (std::ptrdiff_t i = k + 1; i < n; ++i) {
+      if (absolute(matrix[i * n + k]) > absolute(matrix[best * n + k])) best = i;
+    }
+    pivots[k] = static_cast<int>(best);
+    T* const top = matrix + k * n;
+    if (best != k) {
+      for (std::ptrdiff_t j = 0; j < n; ++j) std::swap(top[j], matrix[best * n + j]);
+    }
+    if (!(absolute(top[k]) >= tiny<T>) || !finite(top[k])) return false;
+    top[k] = 1 / top[k];
+    for (std::ptrdiff_t i = k + 1; i < n; ++i) {
+      T* const row = matrix + i * n;
+      const T factor = row[k] *= top[k];
+      if (factor == 0) continue;
+      for (std::ptrdiff_t j = k + 1; j < n; ++j) row[j] -= factor * top[j];
+    }
+  }
+  return true;
+}
+
+/// x becomes A⁻¹ x.
+template <class T>
+STICTION_INLINE void lu_solve(const T* factors, const int* pivots, std::ptrdiff_t n, T* x) {
+  for (std::ptrdiff_t i = 0; i < n; ++i) {
+    std::swap(x[i], x[pivots[i]]);
+    for (std::ptrdiff_t j = 0; j < i; ++j) x[i] -= factors[i * n + j] * x[j];
+  }
+  for (std::ptrdiff_t i = n - 1; i >= 0; --i) {
+    for (std::ptrdiff_t j = i + 1; j < n; ++j) x[i] -= factors[i * n + j] * x[j];
+    x[i] *= factors[i * n + i];
+  }
+}
+
+/// m becomes its inverse. False if it is singular.
+template <class T, int N>
+bool invert(Mat<T, N>& m) {
+  Vec<T, N * N> factors{};
+  Vec<int, N> pivots{};
+  for (int i = 0; i < N * N; ++i) factors[i] = m[i / N][i % N];
+  if (!lu_factor(factors.entries, pivots.entries, N)) return false;
+  for (int j = 0; j < N; ++j) {
+    auto column = unit<T, N>(j);
+    lu_solve(factors.entries, pivots.entries, N, column.entries);
+    for (int i = 0; i < N; ++i) m[i][j] = column[i];
+  }
+  return true;
+}
+
+}  // namespace stiction::detail

@@ -1,0 +1,66 @@
+// A number with its derivatives along N directions. A kernel evaluated on jets yields its own
+// Jacobian by the chain rule, exactly, so no derivative is written twice.
+#pragma once
+
+#include "stiction/core/number.hpp"
+#include "stiction/core/vec.hpp"
+
+namespace stiction::detail {
+
+template <class T, int N>
+struct Jet {
+  using Scalar = T;
+
+  T value;
+  Vec<T, N> slope;
+
+  Jet() = default;
+  explicit Jet(T constant) : value(constant), slope{} {}
+  Jet(T x, const Vec<T, N>& dx) : value(x), slope(dx) {}
+
+  friend Jet operator-(const Jet& a) { return {-a.value, -a.slope}; }
+  friend Jet operator+(const Jet& a, const Jet& b) {
+    return {a.value + b.value, a.slope + b.slope};
+  }
+  friend Jet operator-(const Jet& a, const Jet& b) {
+    return {a.value - b.value, a.slope - b.slope};
+  }
+  friend Jet operator*(const Jet& a, const Jet& b) {
+    return {a.value * b.value, b.value * a.slope + a.value * b.slope};
+  }
+  friend Jet operator/(const Jet& a, const Jet& b) {
+    const T quotient = a.value / b.value;
+    return {quotient, (1 / b.value) * (a.slope - quotient * b.slope)};
+  }
+  friend bool operator<(const Jet& a, const Jet& b) { return a.value < b.value; }
+  friend bool operator>(const Jet& a, const Jet& b) { return a.value > b.value; }
+  friend bool operator<=(const Jet& a, const Jet& b) { return a.value <= b.value; }
+  friend bool operator>=(const Jet& a, const Jet& b) { return a.value >= b.value; }
+
+  friend Jet select(bool condition, const Jet& a, const Jet& b) { return condition ? a : b; }
+  friend Jet minimum(const Jet& a, const Jet& b) { return a < b ? a : b; }
+  friend Jet maximum(const Jet& a, const Jet& b) { return a > b ? a : b; }
+  // At 0 these two take the slope 0, which is a subgradient of a norm.
+  friend Jet absolute(const Jet& x) { return x.value > 0 ? x : x.value < 0 ? -x : Jet(x.value); }
+  friend Jet square_root(const Jet& x) {
+    const T root = std::sqrt(x.value);
+    return root > 0 ? Jet(root, (T(0.5) / root) * x.slope) : Jet(root);
+  }
+};
+
+/// x as N independent variables.
+template <class T, int N>
+Vec<Jet<T, N>, N> variables(const Vec<T, N>& x) {
+  Vec<Jet<T, N>, N> result{};
+  for (int i = 0; i < N; ++i) result[i] = {x[i], unit<T, N>(i)};
+  return result;
+}
+
+template <class T, int N, int M>
+Mat<T, M, N> slopes(const Vec<Jet<T, N>, M>& y) {
+  Mat<T, M, N> result{};
+  for (int i = 0; i < M; ++i) result[i] = y[i].slope;
+  return result;
+}
+
+}  // namespace stiction::detail

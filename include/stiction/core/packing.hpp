@@ -1,0 +1,194 @@
+// Moving records between memory and lanes. A record is a struct X<S> whose members are all numbers
+// of type S, so X<Lanes> is W records X<T>, transposed.
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+#include "stiction/core/lanes.hpp"
+#include "stiction/core/vec.hpp"
+
+namespace stiction::detail {
+
+/// How many numbers S a record holds.
+template <class Record, class S>
+inline constexpr int numbers_in =
+    std::is_empty_v<Record> ? 0 : static_cast<int>(sizeof(Record) / sizeof(S));
+
+template <class T, class WideRecord, class Record>
+STICTION_INLINE void set_lane(WideRecord& wide, int lane, const Record& record) {
+  if constexpr (!std::is_empty_v<Record>) {
+    constexpr int width = sizeof(WideRecord) / sizeof(Record);
+    const auto numbers = std::bit_cast<Vec<T, numbers_in<Record, T>>>(record);
+    auto* bytes = reinterpret_cast<std::byte*>(&wide);
+    STICTION_UNROLL
+    for (int k = 0; k < numbers_in<Record, T>; ++k) {
+      std::memcpy(bytes + (k * width + lane) * sizeof(T), &numbers[k], sizeof(T));
+    }
+  }
+}
+
+template <class T, class Record, class WideRecord>
+STICTION_INLINE Record get_lane(const WideRecord& wide, int lane) {
+  if constexpr (std::is_empty_v<Record>) {
+    return {};
+  } else {
+    constexpr int width = sizeof(WideRecord) / sizeof(Record);
+    Vec<T, numbers_in<Record, T>> numbers{};
+    const auto* bytes = reinterpret_cast<const std::byte*>(&wide);
+    STICTION_UNROLL
+    for (int k = 0; k < numbers_in<Record, T>; ++k) {
+      std::memcpy(&numbers[k], bytes + (k * width + lane) * sizeof(T), sizeof(T));
+    }
+    return std::bit_cast<Record>(numbers);
+  }
+}
+
+/// The same record over another number type: its numbers as constants.
+template <class T, class To, class S, class Record>
+STICTION_INLINE To widen(const Record& record) {
+  if constexpr (std::is_empty_v<Record>) {
+    return {};
+  } else {
+    const auto numbers = std::bit_cast<Vec<T, numbers_in<Record, T>>>(record);
+    Vec<S, numbers_in<Record, T>> result{};
+    for (int k = 0; k < numbers_in<Record, T>; ++k) result[k] = S(numbers[k]);
+    return std::bit_cast<To>(result);
+  }
+}
+
+/// Records are transposed in chunks of 16 bytes, which every instruction set shuffles cheaply.
+template <class T>
+inline constexpr int chunk_size = 16 / static_cast<int>(sizeof(T));
+
+/// The stride that lets a record of `count` numbers be read in whole chunks.
+template <class S>
+constexpr int padded(int count) {
+  constexpr int chunk = width_of<S> == 1 ? 1 : chunk_size<ScalarOf<S>>;
+  return (count + chunk - 1) / chunk * chunk;
+}
+
+#if STICTION_REGISTER_BYTES > 0
+template <class S>
+struct Transposer {
+  using T = ScalarOf<S>;
+  static constexpr int chunk = chunk_size<T>;
+  static constexpr int width = width_of<S>;
+  template <int W>
+  using Part = typename Register<T, W>::type;
+
+  template <int Offset, int... I>
+  STICTION_INLINE static S interleave(S a, S b, std::integer_sequence<int, I...> /*lanes*/) {
+    return S(__builtin_shufflevector(
+        a.value, b.value, (I / chunk * chunk + Offset + I % chunk / 2 + I % 2 * width)...));
+  }
+  STICTION_INLINE static S low(S a, S b) {
+    return interleave<0>(a, b, std::make_integer_sequence<int, width>{});
+  }
+  STICTION_INLINE static S high(S a, S b) {
+    return interleave<chunk / 2>(a, b, std::make_integer_sequence<int, width>{});
+  }
+
+  /// Transposes each chunk-by-chunk square. Its own inverse.
+  STICTION_INLINE static Vec<S, chunk> transpose(const Vec<S, chunk>& r) {
+    if constexpr (chunk == 2) {
+      return {low(r[0], r[1]), high(r[0], r[1])};
+    } else {
+      const Vec<S, 4> t{low(r[0], r[2]), low(r[1], r[3]), high(r[0], r[2]), high(r[1], r[3])};
+      return {low(t[0], t[1]), high(t[0], t[1]), low(t[2], t[3]), high(t[2], t[3])};
+    }
+  }
+
+  template <int W, int... I>
+  STICTION_INLINE static Part<2 * W> both(Part<W> a, Part<W> b,
+                                          std::integer_sequence<int, I...> /*lanes*/) {
+#if STICTION_REGISTER_BYTES >= 32  // GCC would not fold the load into the insert.
+    if constexpr (W == chunk && chunk == 2) return _mm256_set_m128d(b, a);
+    if constexpr (W == chunk && chunk == 4) return _mm256_set_m128(b, a);
+#endif
+    return __builtin_shufflevector(a, b, I...);
+  }
+  template <int First, int... I>
+  STICTION_INLINE static Part<chunk> piece(S a, std::integer_sequence<int, I...> /*lanes*/) {
+    return __builtin_shufflevector(a.value, a.value, (First + I)...);
+  }
+
+  /// The chunks at `offset` of records 0, chunk, 2 chunk, ..., side by side.
+  template <int W, class Pointer>
+  STICTION_INLINE static Part<W> load(const Pointer* records, int offset) {
+    if constexpr (W == chunk) {
+      Part<W> result;
+      std::memcpy(&result, records[0] + offset, sizeof result);
+      return result;
+    } else {
+      return both<W / 2>(load<W / 2>(records, offset), load<W / 2>(records + W / 2, offset),
+                         std::make_integer_sequence<int, W>{});
+    }
+  }
+  template <int First = 0>
+  STICTION_INLINE static void store(T* const* records, int offset, S row) {
+    const auto part = piece<First>(row, std::make_integer_sequence<int, chunk>{});
+    // A typed store: unlike memcpy, it cannot alias the pointers and indices around it.
+    // NOLINTNEXTLINE(modernize-use-using)
+    typedef T Unaligned __attribute__((vector_size(16), aligned(alignof(T))));
+    *reinterpret_cast<Unaligned*>(records[First] + offset) = part;
+    if constexpr (First + chunk < width) store<First + chunk>(records, offset, row);
+  }
+};
+#else
+template <class S>
+struct Transposer;
+#endif
+
+/// Lane i gets the N numbers at records[i]. Reads padded<S>(N) numbers there.
+template <class S, int N, class Pointer>
+STICTION_INLINE Vec<S, N> gather(const Vec<Pointer, width_of<S>>& records) {
+  Vec<S, N> result{};
+  if constexpr (width_of<S> == 1) {
+    STICTION_UNROLL
+    for (int k = 0; k < N; ++k) result[k] = records[0][k];
+  } else {
+    using X = Transposer<S>;
+    STICTION_UNROLL
+    for (int first = 0; first < N; first += X::chunk) {
+      Vec<S, X::chunk> rows{};
+      STICTION_UNROLL
+      for (int r = 0; r < X::chunk; ++r) {
+        rows[r] = S(X::template load<X::width>(&records[r], first));
+      }
+      rows = X::transpose(rows);
+      STICTION_UNROLL
+      for (int r = 0; r < X::chunk; ++r) {
+        if (first + r < N) result[first + r] = rows[r];
+      }
+    }
+  }
+  return result;
+}
+
+/// The inverse of gather. Writes padded<S>(N) numbers, lane after lane for each chunk.
+template <class S, int N>
+STICTION_INLINE void scatter(const Vec<ScalarOf<S>*, width_of<S>>& records, const Vec<S, N>& x) {
+  if constexpr (width_of<S> == 1) {
+    STICTION_UNROLL
+    for (int k = 0; k < N; ++k) records[0][k] = x[k];
+  } else {
+    using X = Transposer<S>;
+    STICTION_UNROLL
+    for (int first = 0; first < N; first += X::chunk) {
+      Vec<S, X::chunk> rows{};
+      STICTION_UNROLL
+      for (int r = 0; r < X::chunk; ++r) {
+        if (first + r < N) rows[r] = x[first + r];
+      }
+      rows = X::transpose(rows);
+      STICTION_UNROLL
+      for (int r = 0; r < X::chunk; ++r) X::store(&records[r], first, rows[r]);
+    }
+  }
+}
+
+}  // namespace stiction::detail
