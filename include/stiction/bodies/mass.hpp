@@ -1,0 +1,101 @@
+// What the library asks of a mass layout: the body's block of A⁻¹.
+//
+// A layout of fixed size is a struct M<S> whose members are all numbers of type S. M<S>{} is a body
+// that impulses do not move: static, or kinematic if it has a velocity. It has
+//   Number, With<U>   S, and the same layout over U
+//   dof               the number of its velocities
+//   space             2 or 3 if they are (linear) or (linear, angular) in world axes; otherwise 0
+//   respond(p)        A⁻¹ p, the velocity that the impulse p adds
+//   valid()           whether it is finite and not negative; called for float and double only
+//
+// A layout of run-time size has Number, valid(), size() and `column(j, emit)`, which calls
+// emit(i, value) for the entries of column j of A⁻¹ that are not zero. SparseRows act on it.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+
+#include "stiction/core/number.hpp"
+#include "stiction/core/vec.hpp"
+
+namespace stiction {
+
+template <class M>
+concept FixedMassLayout = requires(const M mass, const Vec<typename M::Number, M::dof> impulse) {
+  typename M::template With<float>;
+  { M::space } -> std::convertible_to<int>;
+  { mass.respond(impulse) } -> std::same_as<Vec<typename M::Number, M::dof>>;
+  { mass.valid() } -> std::same_as<bool>;
+};
+
+template <class M>
+concept DynamicMassLayout = requires(const M mass, void (*emit)(int, typename M::Number)) {
+  { mass.size() } -> std::convertible_to<int>;
+  mass.column(0, emit);
+  { mass.valid() } -> std::same_as<bool>;
+};
+
+template <class M>
+concept MassLayout = FixedMassLayout<M> || DynamicMassLayout<M>;
+
+/// World axes to lock, joined with |. A planar body moves along x and y and turns about z.
+enum class Axes : std::uint8_t {
+  none = 0,
+  x = 1,
+  y = 2,
+  z = 4,
+  turn_x = 8,
+  turn_y = 16,
+  turn_z = 32,
+  translation = 7,
+  rotation = 56,
+};
+
+constexpr Axes operator|(Axes a, Axes b) {
+  // NOLINTNEXTLINE(*EnumCastOutOfRange)
+  return static_cast<Axes>(static_cast<unsigned>(a) | static_cast<unsigned>(b));
+}
+
+namespace detail {
+
+/// Axes 0 to 2 are translations, 3 to 5 rotations.
+constexpr bool has_axis(Axes axes, int axis) {
+  return (static_cast<unsigned>(axes) >> axis & 1U) != 0;
+}
+
+/// 1 / mass: 0 for an infinite mass, and something that valid() refuses for any mass not positive.
+template <class T>
+T inverse_of(T mass) {
+  return mass > 0 ? 1 / mass : T(-1);
+}
+
+template <class T, int N>
+bool all_finite_non_negative(const Vec<T, N>& x) {
+  bool all = true;
+  for (int i = 0; i < N; ++i) all &= finite_non_negative(x[i]);
+  return all;
+}
+
+/// Whether the symmetric part of m is positive semidefinite, give or take rounding.
+template <class T, int N>
+bool positive_semidefinite(const Mat<T, N>& m) {
+  // Eliminating with a slightly raised diagonal keeps the pivots of a singular matrix positive.
+  const T raise = 64 * N * epsilon<T> * trace(m) + tiny<T>;
+  Mat<T, N> rest{};
+  for (int i = 0; i < N; ++i) {
+    if (!(m[i][i] >= -raise)) return false;
+    for (int j = 0; j <= i; ++j) rest[i][j] = (m[i][j] + m[j][i]) / 2;
+    rest[i][i] += raise;
+  }
+  for (int k = 0; k < N; ++k) {
+    if (!finite_positive(rest[k][k])) return false;
+    for (int i = k + 1; i < N; ++i) {
+      const T factor = rest[i][k] / rest[k][k];
+      for (int j = k + 1; j <= i; ++j) rest[i][j] -= factor * rest[j][k];
+    }
+  }
+  return true;
+}
+
+}  // namespace detail
+}  // namespace stiction
