@@ -1,0 +1,208 @@
+// A matrix-free problem: lists of constraints over the user's bodies.
+//
+//   A (v − v*) = J'γ,    u = J v + b + R γ,    K ∋ γ ⊥ û ∈ K*.
+#pragma once
+
+#include <boost/hana/at.hpp>
+#include <boost/hana/concat.hpp>
+#include <boost/hana/filter.hpp>
+#include <boost/hana/find_if.hpp>
+#include <boost/hana/for_each.hpp>
+#include <boost/hana/optional.hpp>
+#include <boost/hana/tuple.hpp>
+#include <boost/hana/type.hpp>
+#include <span>
+#include <type_traits>
+#include <utility>
+
+#include "stiction/bodies/traits.hpp"
+#include "stiction/constraints/constraint.hpp"
+#include "stiction/core/status.hpp"
+#include "stiction/core/storage.hpp"
+#include "stiction/problem/law.hpp"
+
+namespace stiction {
+
+/// Several body types in one problem. Solve takes their arrays as std::tie(first, second, ...).
+template <class... Types>
+struct Bodies {};
+
+namespace detail {
+
+namespace hana = boost::hana;
+
+template <class... Types>
+struct TypeList {
+  static constexpr int size = sizeof...(Types);
+
+  template <int I>
+  using At = typename std::remove_cvref_t<decltype(hana::at_c<I>(hana::tuple_t<Types...>))>::type;
+
+  /// The position of X, or -1.
+  template <class X>
+  static constexpr int find() {
+    int position = 0;
+    const bool found = ((std::is_same_v<X, Types> || (++position, false)) || ...);
+    return found ? position : -1;
+  }
+};
+
+template <class X>
+struct BodyList {
+  static_assert(BodyType<X>,
+                "stiction: specialise BodyTraits for the body type, with mass (a mass layout), "
+                "velocity and set_velocity");
+  using type = TypeList<X>;
+};
+template <class... Xs>
+struct BodyList<Bodies<Xs...>> {
+  using type = TypeList<typename BodyList<Xs>::type::template At<0>...>;
+};
+
+/// Calls f(integral_constant<int, 0>), ... in order, or until one returns a status that is not ok.
+template <int Count, class F>
+STICTION_INLINE Status for_each_index(const F& f) {
+  return [&]<int... I>(std::integer_sequence<int, I...>) {
+    Status status;
+    (void)((status = f(std::integral_constant<int, I>{})) && ...);
+    return status;
+  }(std::make_integer_sequence<int, Count>{});
+}
+
+/// Sorts a problem's template arguments by what they are.
+template <class... Parts>
+struct Sorted {
+  static_assert(((Constraint<Parts> || Law<Parts> || Storage<Parts>) && ...),
+                "stiction: after the body type, a problem takes constraints, a law and a storage");
+  static_assert((Law<Parts> + ... + 0) <= 1 && (Storage<Parts> + ... + 0) <= 1,
+                "stiction: a problem has one law and one storage");
+
+  static constexpr auto is_law = []<class X>(hana::basic_type<X>) { return hana::bool_c<Law<X>>; };
+  static constexpr auto is_storage = []<class X>(hana::basic_type<X>) {
+    return hana::bool_c<Storage<X>>;
+  };
+  static constexpr auto is_constraint = []<class X>(hana::basic_type<X>) {
+    return hana::bool_c<Constraint<X>>;
+  };
+  static constexpr auto all = hana::tuple_t<Parts..., Relaxed, Growing>;
+
+  using TheLaw = typename decltype(+hana::find_if(all, is_law).value())::type;
+  using TheStorage = typename decltype(+hana::find_if(all, is_storage).value())::type;
+  using Constraints = typename decltype(hana::unpack(hana::filter(all, is_constraint),
+                                                     hana::template_<TypeList>))::type;
+};
+
+/// The positions of a constraint's two body types.
+template <class X, class BodyTypes>
+constexpr Vec<int, 2> kinds_of() {
+  if constexpr (requires { typename X::BodyA; }) {
+    constexpr Vec kinds{BodyTypes::template find<typename X::BodyA>(),
+                        BodyTypes::template find<typename X::BodyB>()};
+    static_assert(kinds[0] >= 0 && kinds[1] >= 0,
+                  "stiction: Between names a body type that the problem does not have");
+    return kinds;
+  } else {
+    return {0, 0};
+  }
+}
+
+template <class TheStorage, class Constraints>
+struct ListsOf;
+template <class TheStorage, class... Xs>
+struct ListsOf<TheStorage, TypeList<Xs...>> {
+  using type = hana::tuple<typename TheStorage::template List<Xs>...>;
+};
+
+/// The solver's way in to a problem.
+struct Inside {
+  template <int Kind>
+  static auto constraints(auto& problem) {
+    return hana::at_c<Kind>(problem.lists_).items();
+  }
+  static auto& workspace(auto& problem) { return problem.workspace_; }
+  static auto& matrix_free(auto& assembled) { return assembled.problem_; }
+  static auto& bodies(auto& assembled) { return assembled.bodies_; }
+  static auto& free_velocity(auto& assembled) { return assembled.free_; }
+  static auto& first_rows(auto& assembled) { return assembled.first_rows_; }
+};
+
+}  // namespace detail
+
+/// `MyBody` is a body type, or Bodies<...>. `Parts` are constraint types and, if wanted, a law
+/// (Relaxed by default) and a storage (Growing), in any order.
+template <class MyBody, class... Parts>
+class Problem {
+ public:
+  using BodyTypes = typename detail::BodyList<MyBody>::type;
+  using ConstraintTypes = typename detail::Sorted<Parts...>::Constraints;
+  using Law = typename detail::Sorted<Parts...>::TheLaw;
+  using Storage = typename detail::Sorted<Parts...>::TheStorage;
+  using Number = typename detail::MassOf<typename BodyTypes::template At<0>>::Number;
+
+  /// Appends a constraint, or refuses it. After a refusal, solve refuses too, until clear().
+  template <class X>
+  Status add(const X& constraint) {
+    constexpr int kind = kind_of<X>();
+    auto& list = detail::hana::at_c<kind>(lists_);
+    const int index = static_cast<int>(list.items().size());
+    Code code = detail::check_constraint(constraint);
+    if constexpr (detail::OnTwoBodies<X>) {
+      constexpr auto kinds = detail::kinds_of<X, BodyTypes>();
+      if (constraint.a == constraint.b && (kinds[0] == kinds[1] || constraint.a == world)) {
+        code = Code::same_body;
+      }
+    }
+    if (code == Code::ok && list.push(constraint)) return {};
+    const Status refusal{code == Code::ok ? Code::out_of_storage : code, index, kind};
+    if (status_) status_ = refusal;
+    return refusal;
+  }
+
+  /// The constraints of one type, in the order added. After a solve they hold their impulses, from
+  /// which the next solve starts.
+  template <class X = typename ConstraintTypes::template At<0>>
+  std::span<const X> constraints() const {
+    return detail::hana::at_c<kind_of<X>()>(lists_).items();
+  }
+
+  template <class X = typename ConstraintTypes::template At<0>>
+  Status reserve(int count) {
+    if (count < 0) return {Code::bad_size};
+    const bool room = detail::hana::at_c<kind_of<X>()>(lists_).reserve(count);
+    return {room ? Code::ok : Code::out_of_storage};
+  }
+
+  /// The first refusal since clear(), if there was one.
+  Status status() const { return status_; }
+
+  /// Makes the next solve a cold start.
+  void clear_impulses() {
+    detail::hana::for_each(lists_, [](auto& list) {
+      for (auto& constraint : list.items()) constraint.set_row_impulse({});
+    });
+  }
+
+  /// Removes every constraint, and keeps the memory.
+  void clear() {
+    detail::hana::for_each(lists_, [](auto& list) { list.clear(); });
+    status_ = {};
+  }
+
+ private:
+  friend detail::Inside;
+
+  template <class X>
+  static constexpr int kind_of() {
+    constexpr int kind = ConstraintTypes::template find<X>();
+    static_assert(kind >= 0, "stiction: the problem does not list this constraint type");
+    static_assert(std::is_same_v<typename detail::ConeOf<X>::Number, Number>,
+                  "stiction: cones and mass layouts must share one number type");
+    return kind < 0 ? 0 : kind;
+  }
+
+  typename detail::ListsOf<Storage, ConstraintTypes>::type lists_;
+  typename Storage::Workspace workspace_;
+  Status status_;
+};
+
+}  // namespace stiction

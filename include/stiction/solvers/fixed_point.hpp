@@ -1,0 +1,216 @@
+// The iteration of Anitescu and Tasora, "An iterative approach for cone complementarity problems
+// for nonsmooth dynamics":
+//
+//   γ⁺ = λ Π(γ − ω B (N γ + r + K (γ⁺ − γ))) + (1 − λ) γ.
+//
+// Under the relaxed law the objective falls at every sweep whose change Δ meets assumption A3:
+//
+//   Δ'((λ ω B)⁻¹ + K − N / 2) Δ ≥ β Δ'(λ ω B)⁻¹ Δ.
+#pragma once
+
+#include <boost/hana/tuple.hpp>
+#include <type_traits>
+
+#include "stiction/cones/projection.hpp"
+#include "stiction/core/executor.hpp"
+#include "stiction/solvers/momentum.hpp"
+#include "stiction/solvers/order.hpp"
+#include "stiction/solvers/plan.hpp"
+#include "stiction/solvers/policies.hpp"
+#include "stiction/solvers/run.hpp"
+#include "stiction/solvers/steps.hpp"
+
+namespace stiction {
+
+namespace detail {
+
+/// The update of one batch. Returns Δ'B⁻¹Δ.
+template <class TheLaw, class T, class TheProjection, bool LambdaIsOne>
+struct Relax {
+  State<T> state;
+  T omega, lambda;
+  [[no_unique_address]] TheProjection projection;
+
+  template <class Group>
+  STICTION_INLINE auto operator()(const Group& group, int batch) const {
+    using S = typename Group::Number;
+    const auto& row = group.row(batch);
+    const auto port = group.port(state, batch);
+    const auto old = group.impulse(state, batch);
+
+    const auto u = TheLaw::velocity(row.cone, row.velocity(port.velocity(), old));
+    auto next = row.steps.advance(projection, row.cone, old, u, S(omega));
+    if constexpr (!LambdaIsOne) next = old + S(lambda) * (next - old);
+
+    const auto change = next - old;
+    const S size = row.steps.product(change, change);
+    group.impulse(state, batch) = next;
+    port.push(change);
+    return Vec{size};
+  }
+};
+
+/// Δ'(K − N / 2) Δ for the step from `before` to the system's state. It replays that step from
+/// rest in `probe`, so no large terms cancel.
+template <class K, class T>
+T curvature(const K& k, int pass, const auto& system, const State<T>& before, const State<T>& probe,
+            const State<T>& frozen) {
+  const auto after = system.state().impulses();
+  for (std::size_t i = 0; i < after.size(); ++i) probe.all[i] = after[i] - before.all[i];
+  set_zero(probe.changes());
+  const T seen = Order<K>::pass(k, pass, system, probe, frozen, [=](const auto& group, int batch) {
+    const auto port = group.port(probe, batch);
+    const auto change = group.impulse(probe, batch);
+    const auto product = dot(change, port.velocity());
+    port.push(change);
+    return Vec{product};
+  });
+  const auto whole = system.template visit<1>([=](const auto& group, int batch) {
+    const auto change = group.impulse(probe, batch);
+    const auto moved = group.port(probe, batch).velocity();
+    return Vec{dot(change, group.row(batch).with_compliance(moved, change))};
+  });
+  return seen - whole[0] / 2;
+}
+
+}  // namespace detail
+
+/// The defaults are HalvedOmega{1}, lambda<1.0>, B<Split> and K<Coloured>, with the Euclidean
+/// projection, taken in B's metric where B has several steps for one cone.
+template <class... Policies>
+class FixedPoint {
+  static_assert((requires { typename Policies::Role; } && ...),
+                "stiction: FixedPoint takes named policies, such as omega<1.2> or K<Lower>");
+
+ public:
+  constexpr explicit FixedPoint(Policies... policies) : policies_(policies...) {}
+
+  bool valid() const {
+    const auto good = [](const auto& policy) {
+      if constexpr (requires { policy.valid(); }) return policy.valid();
+      return true;
+    };
+    const auto w = static_cast<float>(the_omega().value);
+    const auto l = the_lambda().value;
+    return detail::finite_positive(w) && l > 0 && l <= 1 && good(the_rule()) && good(the_order());
+  }
+
+  auto plan() const {
+    using Order = detail::Order<decltype(the_order())>;
+    constexpr int lanes = decltype(pick<detail::WidthRole>(width<0>))::value;
+    const auto exec = pick<detail::ExecutorRole>(executor<Serial>).policy;
+    static_assert(Executor<decltype(exec)>, "stiction: an executor needs run(count, task)");
+    return detail::Plan<Order::coloured ? lanes : 1, decltype(the_rule()),
+                        std::remove_const_t<decltype(exec)>>{Order::coloured, {the_rule()}, exec};
+  }
+
+  template <class Run>
+  void iterate(Run& run) const {
+    iterate(run, [](auto /*change*/) { return true; });
+  }
+
+  /// Returns early, with the run still open, once `keep_going(change)` says no.
+  template <class Run>
+  void iterate(Run& run, auto keep_going) const {
+    using T = typename Run::Number;
+    constexpr bool accelerated =
+        decltype(pick<detail::MomentumRole>(detail::MomentumSwitch<false>{}))::value;
+    auto& system = run.system();
+    Sweep<typename Run::System> sweep(*this, system);
+    detail::Momentum<typename Run::System, accelerated> inertia(system);
+    if (system.arena().failed()) {
+      run.end(Code::out_of_storage);
+      return;
+    }
+    while (true) {
+      const T change = sweep();
+      if (!run.next(change) || !keep_going(change)) break;
+      inertia.extrapolate(change);
+    }
+    if (run.outcome() != Code::ok) inertia.finish();
+  }
+
+ private:
+  template <class Role>
+  constexpr auto pick(const auto& otherwise) const {
+    return detail::pick<Role>(policies_, otherwise);
+  }
+  constexpr auto the_omega() const { return pick<detail::OmegaRole>(HalvedOmega{1.0F}); }
+  constexpr auto the_lambda() const { return pick<detail::LambdaRole>(lambda<1.0>); }
+  constexpr auto the_rule() const { return pick<detail::StepRole>(B<Split>).policy; }
+  constexpr auto the_order() const { return pick<detail::OrderRole>(K<Coloured>).policy; }
+  constexpr auto the_projection() const {
+    return pick<detail::ProjectionRole>(projection<detail::AsStepsNeed>).policy;
+  }
+
+  /// Each call sweeps once, and returns Δ'B⁻¹Δ / (λω)².
+  template <class System>
+  class Sweep {
+    using T = typename System::Number;
+    using Scheme = const FixedPoint&;
+    using TheOrder = decltype(std::declval<Scheme>().the_order());
+    using Order = detail::Order<TheOrder>;
+    using TheOmega = decltype(std::declval<Scheme>().the_omega());
+    using Rule = decltype(std::declval<Scheme>().the_rule());
+    using Kernel = detail::Relax<
+        typename System::Law, T, decltype(std::declval<Scheme>().the_projection()),
+        std::is_same_v<const decltype(std::declval<Scheme>().the_lambda()), decltype(lambda<1.0>)>>;
+
+    static constexpr T beta = T(0.02);
+    /// Then A3 reduces to λω ≤ 2 (1 − β), which needs no check as the sweeps go.
+    static constexpr bool bounded =
+        Order::gauss_seidel && requires { requires Rule::bounds_block; };
+    static constexpr bool halved = requires { TheOmega::halved; };
+    static constexpr bool checked = halved && !bounded;
+
+   public:
+    Sweep(const FixedPoint& scheme, System& system)
+        : system_(&system),
+          order_(scheme.the_order()),
+          kernel_{system.state(), static_cast<T>(scheme.the_omega().value),
+                  static_cast<T>(scheme.the_lambda().value), scheme.the_projection()} {
+      if constexpr (!Order::gauss_seidel) frozen_ = system.make_state();
+      if constexpr (checked) {
+        before_ = system.make_state();
+        probe_ = system.make_state();
+      } else if constexpr (halved) {
+        while (kernel_.omega * kernel_.lambda > 2 * (1 - beta)) kernel_.omega /= 2;
+      }
+    }
+
+    T operator()() {
+      T change = 0;
+      for (int pass = 0; pass < Order::passes; ++pass) change += one_pass(pass);
+      return change;
+    }
+
+   private:
+    T one_pass(int pass) {
+      const auto& state = system_->state();
+      if constexpr (checked) before_.assign(state);
+      while (true) {
+        const T size = Order::pass(order_, pass, *system_, state, frozen_, kernel_);
+        const T step = kernel_.omega * kernel_.lambda;
+        if constexpr (checked) {
+          const T rest = detail::curvature(order_, pass, *system_, before_, probe_, frozen_);
+          const T margin = (1 - beta) * size / step + rest;
+          if (!(margin >= 0 && margin <= detail::huge<T>) && step > square_root(detail::tiny<T>)) {
+            state.assign(before_);
+            kernel_.omega /= 2;
+            continue;
+          }
+        }
+        return size / step / step;
+      }
+    }
+
+    System* system_;
+    TheOrder order_;
+    Kernel kernel_;
+    detail::State<T> before_, probe_, frozen_;
+  };
+
+  boost::hana::tuple<Policies...> policies_;
+};
+
+}  // namespace stiction

@@ -1,0 +1,44 @@
+// What every scheme is told, and what it reports.
+#pragma once
+
+#include <cstddef>
+
+#include "stiction/core/number.hpp"
+#include "stiction/core/status.hpp"
+
+namespace stiction {
+
+template <class T = double>
+struct Settings {
+  /// h, in seconds. It turns gaps into velocities. An assembled problem does not use it.
+  T step = 0;
+  /// The residual at which a solve has converged.
+  T tolerance = sizeof(T) > sizeof(float) ? T(1e-6) : T(1e-4);
+  /// Sweeps, or iterations of whatever scheme.
+  int max_sweeps = 10'000;
+  /// In seconds. It is looked at between sweeps.
+  T time_limit = detail::infinity<T>;
+  /// In bytes, for assembled matrices and their factors.
+  std::size_t memory_limit = std::size_t{1} << 30U;
+};
+
+/// What an observer sees after each sweep.
+template <class T = double>
+struct Progress {
+  int sweeps;
+  T residual;
+  T objective;  ///< γ'N γ / 2 + r'γ, which the relaxed law minimises.
+};
+
+template <class T = double>
+struct [[nodiscard]] Result {
+  /// Ok if and only if the impulses returned meet the tolerance.
+  Status status;
+  int sweeps = 0;
+  /// Of the impulses returned. Infinite if the input was refused.
+  T residual = detail::infinity<T>;
+
+  bool converged() const { return status.code == Code::ok; }
+};
+
+}  // namespace stiction

@@ -1,0 +1,210 @@
+// The B of the iteration: step sizes for a block, from its cone and its diagonal block N_ii.
+//
+// A rule has steps(cone, N_ii), generic in the number type. It returns one step, or a Vec with one
+// for each part of the cone. `bounds_block` promises B⁻¹ ⪰ N_ii, under which Gauss-Seidel with
+// λω < 2 satisfies assumption A3 and needs no check.
+#pragma once
+
+#include <type_traits>
+
+#include "stiction/cones/cone.hpp"
+#include "stiction/cones/free.hpp"
+#include "stiction/cones/projection.hpp"
+
+namespace stiction {
+
+namespace detail {
+
+/// An upper bound on the eigenvalues of rows [first, last) of m: the smaller of Gershgorin's, and
+/// mean + deviation √(n − 1). Exact for one and two rows.
+template <class S, int N>
+STICTION_INLINE S largest_eigenvalue(const Mat<S, N>& m, int first = 0, int last = N) {
+  const auto count = static_cast<ScalarOf<S>>(last - first);
+  S mean(0);
+  for (int i = first; i < last; ++i) mean = mean + m[i][i];
+  if (last - first == 1) return mean;
+  mean = mean * S(1 / count);
+  S spread(0);
+  S discs(0);
+  for (int i = first; i < last; ++i) {
+    S disc(0);
+    for (int j = first; j < last; ++j) {
+      const S off = i == j ? m[i][j] - mean : m[i][j];
+      spread = spread + off * off;
+      disc = disc + absolute(m[i][j]);
+    }
+    discs = maximum(discs, disc);
+  }
+  return minimum(discs, mean + square_root(spread * S((count - 1) / count)));
+}
+
+/// Row i and column j of m, times scale[i] scale[j].
+template <class S, int N>
+STICTION_INLINE Mat<S, N> scaled(Mat<S, N> m, const Vec<S, N>& scale) {
+  for (int i = 0; i < N; ++i) m[i] = scale[i] * each_times(m[i], scale);
+  return m;
+}
+
+template <class S, int N>
+STICTION_INLINE Mat<S, N> scaled(Mat<S, N> m, S scale) {
+  for (int i = 0; i < N; ++i) m[i] = scale * m[i];
+  return m;
+}
+
+/// A row that nothing moves may take any step; it gets that of an average row.
+template <class S>
+STICTION_INLINE S or_average(S relative_size) {
+  return select(relative_size > S(epsilon<S>), relative_size, S(1));
+}
+
+}  // namespace detail
+
+/// B = dim / trace(N_ii), the rule of Anitescu and Tasora. It can overstep, so ω may have to fall.
+struct Trace {
+  template <class C, class S, int N>
+  STICTION_INLINE static S steps(const C& /*cone*/, const Mat<S, N>& block) {
+    return detail::reciprocal_or(detail::trace(block) / S(ScalarOf<S>(N)), S(1));
+  }
+};
+
+/// B = 1 / λ_max(N_ii), from an upper bound.
+struct Spectral {
+  static constexpr bool bounds_block = true;
+
+  template <class C, class S, int N>
+  STICTION_INLINE static S steps(const C& cone, const Mat<S, N>& block) {
+    const S rho = Trace::steps(cone, block);  // Scaling by it keeps squares in range.
+    return rho / detail::or_average(detail::largest_eigenvalue(detail::scaled(block, rho)));
+  }
+};
+
+/// A step for each part of the cone, such as normal and tangent: 1 / λ_max of that part, all cut by
+/// one factor for the coupling between parts. Free rows take N_ii⁻¹ whole. Needs Metric.
+struct Split {
+  static constexpr bool bounds_block = true;
+
+  template <class C, class S, int N>
+  STICTION_INLINE static auto steps(const C& cone, const Mat<S, N>& block) {
+    const S rho = Trace::steps(cone, block);
+    const Mat<S, N> m = detail::scaled(block, rho);
+    detail::StepsOf<C> result{};
+    detail::StepsOf<C> roots{};
+    int first = 0;
+    STICTION_UNROLL
+    for (int row = 0; row < N; ++row) {
+      const int part = detail::part_of<C>(row);
+      if (row + 1 < N && detail::part_of<C>(row + 1) == part) continue;
+      result[part] = S(1) / detail::or_average(detail::largest_eigenvalue(m, first, row + 1));
+      roots[part] = square_root(result[part]);
+      first = row + 1;
+    }
+    const S coupling = detail::largest_eigenvalue(detail::scaled(m, detail::by_row<C>(roots)));
+    return (rho / maximum(coupling, S(1))) * result;
+  }
+};
+
+/// The same step for every block, in kilograms.
+template <class T = double>
+struct Constant {
+  T step = 1;
+
+  template <class C, class S, int N>
+  STICTION_INLINE S steps(const C& /*cone*/, const Mat<S, N>& /*block*/) const {
+    return S(static_cast<ScalarOf<S>>(step));
+  }
+  bool valid() const { return detail::finite_positive(step); }
+};
+
+namespace detail {
+
+/// The default projection: Euclidean, and in B's metric where the steps of a cone differ.
+struct AsStepsNeed {
+  static constexpr bool uses_steps = true;
+};
+
+// What a batch stores of B. `advance` is Π(γ − ω B û); `product` is x'B⁻¹y.
+
+template <class C, class Stored>
+struct DiagonalSteps {
+  using S = typename C::Number;
+  static constexpr bool uniform = std::is_same_v<Stored, S> || parts_of<C> == 1;
+  Stored stored;
+
+  STICTION_INLINE StepsOf<C> by_part() const {
+    if constexpr (std::is_same_v<Stored, S>) {
+      return StepsOf<C>::filled(stored);
+    } else {
+      return stored;
+    }
+  }
+  template <class P>
+  STICTION_INLINE RowsOf<C> advance(const P& projection, const C& cone, const RowsOf<C>& impulse,
+                                    const RowsOf<C>& velocity, S omega) const {
+    static_assert(uniform || P::uses_steps,
+                  "stiction: with steps that differ within a cone, a Euclidean projection moves "
+                  "the solution; use projection<Metric>");
+    const RowsOf<C> x = impulse - each_times(by_row<C>(omega * by_part()), velocity);
+    if constexpr (std::is_same_v<P, AsStepsNeed>) {
+      return std::conditional_t<uniform, Euclidean, Metric>::project(cone, x, by_part());
+    } else {
+      static_assert(Projection<P, C>, "stiction: a projection needs project(cone, x, steps)");
+      return projection.project(cone, x, by_part());
+    }
+  }
+  STICTION_INLINE S product(const RowsOf<C>& x, const RowsOf<C>& y) const {
+    StepsOf<C> inverse = by_part();
+    STICTION_UNROLL
+    for (int part = 0; part < parts_of<C>; ++part) inverse[part] = S(1) / inverse[part];
+    return dot(each_times(by_row<C>(inverse), x), y);
+  }
+};
+
+/// Free rows need no projection, so B can be the inverse of their whole block.
+template <class S, int N>
+struct BlockSteps {
+  Mat<S, N> block, inverse;
+
+  STICTION_INLINE static BlockSteps of(Mat<S, N> m, S rho) {
+    // A raised diagonal lets redundant rows through, and Gauss-Jordan go without pivoting.
+    const S raise(1 + square_root(epsilon<S>));
+    for (int i = 0; i < N; ++i) m[i][i] = raise * or_average(rho * m[i][i]) / rho;
+    BlockSteps result{m, identity<S, N>()};
+    for (int k = 0; k < N; ++k) {
+      const S pivot = S(1) / m[k][k];
+      m[k] = pivot * m[k];
+      result.inverse[k] = pivot * result.inverse[k];
+      for (int i = 0; i < N; ++i) {
+        if (i == k) continue;
+        result.inverse[i] = result.inverse[i] - m[i][k] * result.inverse[k];
+        m[i] = m[i] - m[i][k] * m[k];
+      }
+    }
+    return result;
+  }
+  STICTION_INLINE Vec<S, N> advance(const auto& /*projection*/, const auto& /*cone*/,
+                                    const Vec<S, N>& impulse, const Vec<S, N>& velocity,
+                                    S omega) const {
+    return impulse - omega * times(inverse, velocity);
+  }
+  STICTION_INLINE S product(const Vec<S, N>& x, const Vec<S, N>& y) const {
+    return dot(x, times(block, y));
+  }
+};
+
+/// Turns a rule's answer into what a batch stores.
+template <class Rule>
+struct StepMaker {
+  [[no_unique_address]] Rule rule;
+
+  template <class C, class S, int N>
+  STICTION_INLINE auto operator()(const C& cone, const Mat<S, N>& block) const {
+    if constexpr (std::is_same_v<Rule, Split> && std::is_same_v<C, Free<S, N>> && N > 1) {
+      return BlockSteps<S, N>::of(block, Trace::steps(cone, block));
+    } else {
+      return DiagonalSteps<C, decltype(rule.steps(cone, block))>{rule.steps(cone, block)};
+    }
+  }
+};
+
+}  // namespace detail
+}  // namespace stiction
