@@ -1,7 +1,8 @@
 // solve: checks the input, runs a scheme, and hands back impulses and velocities.
 //
 // A scheme is a struct with `iterate(run) const`, and `valid()` if it has parameters. It improves
-// the impulses until the run says stop; run.hpp lists what it may call.
+// the impulses until the run says stop; run.hpp lists what it may call. A formulation with its own
+// notion of success has `solve(problem, bodies, settings) const` instead.
 //
 // An observer is called with a Progress after each sweep, and stops the solve by returning false.
 // It makes every sweep measure the residual, which costs about half a sweep more.
@@ -118,10 +119,16 @@ Result<typename P::Number> solve(P& problem, Arrays&& bodies,  // NOLINT(*-missi
                                  const Settings<typename P::Number>& settings,
                                  const Scheme& scheme = Scheme(), Observer observer = {}) {
   using T = typename P::Number;
-  constexpr int lanes = decltype(detail::plan_of(scheme))::width;
-  return detail::solve_in<Wide<T, lanes == 0 ? native_width<T> : lanes>>(
-      problem, detail::as_tuple<typename P::BodyTypes>(bodies), settings, scheme,
-      detail::refer_to<T>(observer));
+  if constexpr (requires { scheme.solve(problem, bodies, settings); }) {
+    static_assert(std::is_same_v<Observer, detail::NoObserver>,
+                  "stiction: this formulation takes no observer");
+    return scheme.solve(problem, bodies, settings);
+  } else {
+    constexpr int lanes = decltype(detail::plan_of(scheme))::width;
+    return detail::solve_in<Wide<T, lanes == 0 ? native_width<T> : lanes>>(
+        problem, detail::as_tuple<typename P::BodyTypes>(bodies), settings, scheme,
+        detail::refer_to<T>(observer));
+  }
 }
 
 /// The same for an AssembledProblem, which keeps its own impulses and velocities.
