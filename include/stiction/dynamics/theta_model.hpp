@@ -1,0 +1,166 @@
+// What the θ-method asks of a mechanical system M(q) v̇ = k(q, v), q̇ = N(q) v.
+//
+// q and v are Eigen vectors of run-time size. A model has
+//   force(q, v)        k: every force but contact, the gyroscopic ones too
+//   mass(q)            M, dense or sparse
+// and may have
+//   rate(q, v)         N(q) v; without it q̇ = v
+//   stiffness(q, v)    K = −∂k/∂q N of the stiff part of k: dense, sparse or diagonal
+//   damping(q, v)      D = −∂k/∂v of the stiff part of k, likewise
+//
+// A model that forms no matrix has, in place of mass, stiffness and damping, one of
+//   inverse_mass(q)                a function p ↦ M⁻¹ p
+//   inverse_mass(q, v, weights)    a function p ↦ (M + weights.stiffness K + weights.damping D)⁻¹ p
+// That function is used only until the model is next called, so it may refer to the model's memory.
+#pragma once
+
+#include <type_traits>
+
+#include "stiction/dynamics/two_stage.hpp"
+
+namespace stiction {
+
+/// A = M + stiffness K + damping D.
+template <class T = double>
+struct StiffWeights {
+  T stiffness = 0;  ///< h² θ_q θ_vq
+  T damping = 0;    ///< h θ_v
+};
+
+namespace detail {
+
+template <class Model, class T>
+concept HasMassMatrix = requires(Model& model, const Coordinates<T> q) { model.mass(q).rows(); };
+template <class Model, class T>
+concept HasInverseMass = requires(Model& model, const Coordinates<T> q) { model.inverse_mass(q); };
+template <class Model, class T>
+concept HasWeightedInverse =
+    requires(Model& model, const Coordinates<T> q) { model.inverse_mass(q, q, StiffWeights<T>{}); };
+
+/// Calls a model and checks its answers. A call that returns false has left the reason in
+/// `failure`.
+template <class Model, class T>
+struct CheckedModel {
+  using Values = Coordinates<T>;
+  static_assert(
+      requires(Model& given, const Values q) { given.force(q, q); } &&
+          (HasMassMatrix<Model, T> || HasInverseMass<Model, T> || HasWeightedInverse<Model, T>),
+      "stiction: a model needs force(q, v), and mass(q) or inverse_mass(q)");
+
+  Model& model;
+  ThetaStage stage;
+  ThetaResult<T> failure{};
+
+  bool fail(Code code, const char* cause) {
+    failure = {.status = {code}, .stage = stage, .cause = cause};
+    return false;
+  }
+
+  bool force(const Values& q, const Values& v, Values& result) {
+    result = model.force(q, v);
+    if (result.size() != v.size()) return fail(Code::bad_size, "the force is not of the size of v");
+    return all_finite(result) || fail(Code::bad_value, "the force is not finite");
+  }
+
+  /// q = q₀ + h N(q₀ + θ_q (q − q₀)) w, by fixed-point iteration. Writes q − q₀.
+  bool displacement(const Values& start, const Values& w, T step, T theta, Values& result) {
+    if constexpr (requires { model.rate(start, w); }) {
+      result.setZero(start.size());
+      for (int iteration = 0; iteration < 200; ++iteration) {
+        const Values q = start + theta * result;
+        Values next = model.rate(q, w);
+        if (next.size() != q.size()) {
+          return fail(Code::bad_size, "the kinematic map's rate is not of the size of q");
+        }
+        next *= step;
+        if (!finite(next.norm())) {
+          if (iteration > 0) break;
+          return fail(Code::bad_value, "the kinematic map's rate is not finite");
+        }
+        const T change = (next - result).norm();
+        result.swap(next);
+        if (theta == 0 || change <= 4 * epsilon<T> * (q.norm() + result.norm())) return true;
+      }
+      return fail(Code::diverged, "the kinematic map did not converge: shorten the step");
+    } else {
+      result = step * w;
+      return start.size() == w.size() ||
+             fail(Code::bad_size, "q and v differ in size, and the model has no rate(q, v)");
+    }
+  }
+
+  /// A at (q, v).
+  bool system(const Values& q, const Values& v, StiffWeights<T> weights,
+              GeneralisedMass<T>& result) {
+    if constexpr (HasMassMatrix<Model, T>) {
+      using Matrix = std::conditional_t<requires {
+        model.mass(q).sparseView();
+      }, Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>, Eigen::SparseMatrix<T>>;
+      Matrix sum = model.mass(q);
+      if (!fits(sum, v)) return false;
+      if constexpr (requires { model.stiffness(q, v); }) {
+        if (weights.stiffness > 0 && !add(sum, weights.stiffness, model.stiffness(q, v), v)) {
+          return false;
+        }
+      }
+      if constexpr (requires { model.damping(q, v); }) {
+        if (weights.damping > 0 && !add(sum, weights.damping, model.damping(q, v), v)) return false;
+      }
+      result = GeneralisedMass<T>(sum);
+    } else if constexpr (HasWeightedInverse<Model, T>) {
+      result = {static_cast<int>(v.size()), model.inverse_mass(q, v, weights)};
+    } else {
+      result = {static_cast<int>(v.size()), model.inverse_mass(q)};
+    }
+    return result.valid() ||
+           fail(Code::bad_mass,
+                "M, with its share of K and D, is not symmetric and positive definite");
+  }
+
+  /// p becomes A⁻¹ p.
+  bool respond(const GeneralisedMass<T>& mass, Values& impulse) {
+    impulse = mass.respond(impulse);
+    return all_finite(impulse) ||
+           fail(Code::bad_mass,
+                "the inverse mass gave a velocity of the wrong size, or not finite");
+  }
+
+  /// The balance of momentum m = M(q) Δv − h k(q, v) as a velocity: A⁻¹ m, or M⁻¹ m where there is
+  /// no matrix M to multiply by.
+  bool imbalance(const Values& q, const Values& v, const Values& change, T step,
+                 const GeneralisedMass<T>& scale, Values& result) {
+    if (!force(q, v, result)) return false;
+    result *= -step;
+    if constexpr (HasMassMatrix<Model, T>) {
+      const auto& mass = model.mass(q);
+      if (!fits(mass, v)) return false;
+      result += mass * change;
+      return respond(scale, result);
+    } else {
+      GeneralisedMass<T> mass;
+      if (!system(q, v, {}, mass) || !respond(mass, result)) return false;
+      result += change;
+      return true;
+    }
+  }
+
+ private:
+  bool fits(const auto& matrix, const Values& v) {
+    return (matrix.rows() == v.size() && matrix.cols() == v.size()) ||
+           fail(Code::bad_size, "M, K or D does not have a row and a column for each velocity");
+  }
+
+  template <class Matrix>
+  bool add(Matrix& sum, T weight, const auto& term, const Values& v) {
+    if (!fits(term, v)) return false;
+    if constexpr (requires { sum.makeCompressed(), term.sparseView(); }) {
+      sum += weight * Matrix(term.sparseView());
+    } else {
+      sum += weight * Matrix(term);
+    }
+    return true;
+  }
+};
+
+}  // namespace detail
+}  // namespace stiction

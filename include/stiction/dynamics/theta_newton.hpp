@@ -1,0 +1,100 @@
+// Newton's method for g(v) = 0, where g is a velocity and ∂g/∂v is near the identity for a small
+// step. No Jacobian is formed: each correction is a minimal-residual Krylov solve on differences of
+// g, so forces that the user gives no derivative of still converge, whatever form A has.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "stiction/dynamics/two_stage.hpp"
+
+namespace stiction::detail {
+
+template <class T>
+struct KrylovNewton {
+  using Values = Coordinates<T>;
+
+  /// Writes g(v), or returns false where it has no finite value.
+  std::function<bool(const Values&, Values&)> residual;
+  /// ‖q‖ / h. Rounding the positions blurs the velocity by ε times this.
+  T position_speed;
+  T tolerance;
+  int max_iterations;
+  int iterations = 0;
+
+  /// Improves v, given g = g(v).
+  Code solve(Values& v, Values g) {
+    if (!finite(v.norm() + g.norm() + position_speed)) return Code::out_of_range;
+    Values trial, next;
+    const auto improves = [&](const Values& correction, T length, T factor) {
+      trial = v + length * correction;
+      if (!residual(trial, next) || !(next.norm() <= factor * g.norm())) return false;
+      v.swap(trial);
+      g.swap(next);
+      return true;
+    };
+    // Where A is the whole Jacobian, this first correction is the answer.
+    iterations = 1;
+    improves(g, -1, 1);
+
+    while (!(g.norm() <= tolerance * (1 + v.norm()))) {
+      if (iterations >= max_iterations) return Code::sweep_limit;
+      ++iterations;
+      Values correction;
+      const bool accurate = find_correction(v, g, correction);
+      const T size = accurate ? correction.norm() : infinity<T>;
+      if (size <= tolerance * (1 + v.norm())) {
+        improves(correction, 1, 1);
+        break;
+      }
+      // A correction that hardly moves q, and does not help even in part, is rounding error.
+      const bool blurred = size <= 4 * epsilon<T> * (v.norm() + position_speed);
+      const T demand = blurred ? T(0.5) : T(0.01);
+      for (T length = 1; !improves(correction, length, 1 - demand * length); length /= 2) {
+        if (blurred && length < T(0.1)) return Code::ok;
+        if (length < T(1e-4)) return Code::stalled;
+      }
+    }
+    return Code::ok;
+  }
+
+ private:
+  static constexpr Eigen::Index most_directions = 100;
+
+  /// ∂g/∂v δ = −g, by generalised conjugate residuals. Says whether δ solves it to a tenth.
+  bool find_correction(const Values& v, const Values& g, Values& correction) const {
+    const T speed = 1 + v.norm();
+    const T nudge = square_root(epsilon<T> * speed * (speed + position_speed));
+    std::vector<Values> directions, images;
+    Values rest = -g;
+    Values direction = rest;
+    correction.setZero(v.size());
+
+    for (Eigen::Index k = 0; k < v.size() && k < most_directions; ++k) {
+      Values image;
+      direction /= direction.norm();
+      if (!residual(v + nudge * direction, image)) break;
+      image = (image - g) / nudge;
+      for (std::size_t i = 0; i < images.size(); ++i) {
+        const T overlap = images[i].dot(image);
+        image -= overlap * images[i];
+        direction -= overlap * directions[i];
+      }
+      const T length = image.norm();
+      if (!finite_positive(length)) break;
+      images.push_back(image /= length);
+      directions.push_back(direction /= length);
+
+      const T before = rest.norm();
+      const T share = image.dot(rest);
+      correction += share * direction;
+      rest -= share * image;
+      if (rest.norm() <= T(1e-4) * g.norm()) break;
+      // A residual that has hardly changed is no new direction.
+      direction = rest.norm() < T(0.9) * before ? rest : image;
+    }
+    return rest.norm() <= T(0.1) * g.norm();
+  }
+};
+
+}  // namespace stiction::detail

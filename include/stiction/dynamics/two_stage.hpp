@@ -1,0 +1,130 @@
+// What passes between the two stages of a step in generalised coordinates: stage one finds the free
+// velocity v* and the matrix A, and stage two solves A (v − v*) = J'γ with the contacts.
+#pragma once
+
+#include <Eigen/Cholesky>
+#include <Eigen/SparseCore>
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <memory>
+#include <utility>
+
+#include "stiction/bodies/sparse.hpp"
+#include "stiction/core/eigen.hpp"
+#include "stiction/core/status.hpp"
+
+namespace stiction {
+
+namespace detail {
+
+template <class T>
+using Coordinates = Vector<T, Eigen::Dynamic>;
+
+template <class T>
+bool all_finite(const Coordinates<T>& x) {
+  bool all = true;
+  for (Eigen::Index i = 0; i < x.size(); ++i) all &= finite(x[i]);
+  return all;
+}
+
+}  // namespace detail
+
+/// A symmetric positive definite A of run-time size, held as the operator p ↦ A⁻¹ p. It is a mass
+/// layout, so it can also be a body of any Problem. Copies share the factors.
+template <class T = double>
+class GeneralisedMass {
+  using Values = detail::Coordinates<T>;
+  using Dense = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>;
+
+ public:
+  using Number = T;
+
+  GeneralisedMass() = default;
+
+  /// `inverse(p)` returns A⁻¹ p.
+  GeneralisedMass(int size, std::function<Values(const Values&)> inverse)
+      : size_(size), inverse_(std::move(inverse)) {}
+
+  /// Takes both triangles. A matrix that is not symmetric and positive definite is not valid().
+  template <class Matrix>
+  explicit GeneralisedMass(const Eigen::MatrixBase<Matrix>& matrix)
+      : size_(static_cast<int>(matrix.rows())) {
+    factorise(Dense(matrix));
+  }
+  template <class Matrix>
+  explicit GeneralisedMass(const Eigen::SparseMatrixBase<Matrix>& matrix)
+      : size_(static_cast<int>(matrix.rows())) {
+    const SparseMass<T> mass{Eigen::SparseMatrix<T>(matrix)};
+    if (mass.valid()) inverse_ = [mass](const Values& impulse) { return mass.respond(impulse); };
+  }
+
+  int size() const { return size_; }
+  bool valid() const { return size_ >= 0 && inverse_ != nullptr; }
+
+  /// A⁻¹ p; all NaN if the operator answers with the wrong size. Needs valid().
+  Values respond(const Values& impulse) const {
+    Values result = inverse_(impulse);
+    if (result.size() != size_) result.setConstant(size_, std::numeric_limits<T>::quiet_NaN());
+    return result;
+  }
+
+  template <class Emit>
+  void column(int j, Emit emit) const {
+    const Values entries = respond(Values::Unit(size_, j));
+    for (int i = 0; i < size_; ++i) {
+      if (entries[i] != 0) emit(i, entries[i]);
+    }
+  }
+
+ private:
+  void factorise(const Dense& matrix) {
+    if (matrix.rows() != matrix.cols()) return;
+    for (int i = 0; i < size_; ++i) {
+      for (int j = 0; j <= i; ++j) {
+        const T scale = square_root(matrix(i, i)) * square_root(matrix(j, j));
+        if (!(absolute(matrix(i, j) - matrix(j, i)) <= 1000 * detail::epsilon<T> * scale)) return;
+      }
+    }
+    const auto factors = std::make_shared<const Eigen::LLT<Dense>>(matrix);
+    if (factors->info() != Eigen::Success) return;
+    inverse_ = [factors](const Values& impulse) -> Values { return factors->solve(impulse); };
+  }
+
+  int size_ = 0;
+  std::function<Values(const Values&)> inverse_;
+};
+
+enum class ThetaStage : std::uint8_t { input, free_motion, contact, position };
+
+template <class T = double>
+struct [[nodiscard]] ThetaResult {
+  Status status{};
+  /// Where it went wrong, if it did.
+  ThetaStage stage = ThetaStage::input;
+  /// Why, in words.
+  const char* cause = status.message();
+  /// Whether a step changed the state.
+  bool advanced = false;
+  /// Newton's, in stage one.
+  int iterations = 0;
+  /// Of stage two.
+  int sweeps = 0;
+  T residual = 0;
+
+  bool converged() const { return status.code == Code::ok; }
+};
+
+/// What stage one finds and stage two needs. An engine that has its own v* fills the first two.
+template <class T = double>
+struct FreeMotion {
+  GeneralisedMass<T> mass{};             ///< A
+  Vector<T, Eigen::Dynamic> velocity{};  ///< v*
+  /// v₀ and 1 − θ_vq, its share in the change of position.
+  Vector<T, Eigen::Dynamic> start_velocity{};
+  T start_weight = 0;
+  /// How stage one ended.
+  ThetaResult<T> result{};
+};
+
+}  // namespace stiction

@@ -1,0 +1,426 @@
+#include "stiction/dynamics/theta.hpp"
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <functional>
+#include <limits>
+#include <numbers>
+#include <string>
+
+#include "stiction/cones/coulomb.hpp"
+#include "stiction/cones/interval.hpp"
+
+using namespace stiction;
+
+namespace {
+
+using Values = Eigen::VectorXd;
+using Matrix = Eigen::MatrixXd;
+using Sparse = Eigen::SparseMatrix<double>;
+using State = GeneralisedState<>;
+using Method = ThetaMethod<>;
+using Contacts = GeneralisedContacts<Coulomb<double, 2>, Exact>;
+using RelaxedContacts = GeneralisedContacts<Coulomb<double, 2>, Interval<>>;
+
+constexpr double gravity = 9.81;
+constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+constexpr Settings<> tight{.step = 0.01, .tolerance = 1e-12};
+constexpr FixedPoint<> sweeps{};
+constexpr std::array schemes{explicit_euler, symplectic_euler, implicit_euler, midpoint_rule};
+
+doctest::Approx near(double value, double relative = 1e-9) {
+  return doctest::Approx(value).epsilon(relative).scale(0);
+}
+
+/// One type for many systems. k = load − K q − D v + extra(q, v), and K and D are declared.
+struct Model {
+  Matrix m;
+  Values load = Values::Zero(m.rows());
+  Matrix k = Matrix::Zero(m.rows(), m.rows());
+  Matrix d = k * 0;
+  std::function<Values(const Values&, const Values&)> extra{};
+  std::function<Matrix(const Values&)> varying_mass{};
+
+  Matrix mass(const Values& q) const { return varying_mass ? varying_mass(q) : m; }
+  const Matrix& stiffness(const Values& /*q*/, const Values& /*v*/) const { return k; }
+  const Matrix& damping(const Values& /*q*/, const Values& /*v*/) const { return d; }
+  Values force(const Values& q, const Values& v) const {
+    return extra ? extra(q, v) : Values(load - k * q - d * v);
+  }
+};
+
+struct SparseModel : Model {
+  Sparse mass(const Values& /*q*/) const { return m.sparseView(); }
+};
+
+struct OperatorModel {
+  Model model;
+  Values force(const Values& q, const Values& v) const { return model.force(q, v); }
+  auto inverse_mass(const Values& /*q*/, const Values& /*v*/, StiffWeights<> weights) const {
+    const Matrix a = model.m + weights.stiffness * model.k + weights.damping * model.d;
+    return [mass = GeneralisedMass<>(a)](const Values& p) { return mass.respond(p); };
+  }
+};
+
+/// A free body in its own axes: q is a quaternion (w, x, y, z), and v is ω. It forms no matrix.
+template <class T>
+struct Top {
+  using V = Vector<T, Eigen::Dynamic>;
+  V inertia;
+
+  auto inverse_mass(const V& /*q*/) const {
+    return [this](const V& p) -> V { return p.cwiseQuotient(inertia); };
+  }
+  V force(const V& /*q*/, const V& w) const {
+    const V& i = inertia;
+    return V{
+        {(i[1] - i[2]) * w[1] * w[2], (i[2] - i[0]) * w[2] * w[0], (i[0] - i[1]) * w[0] * w[1]}};
+  }
+  V rate(const V& q, const V& w) const {
+    return V{{-q[1] * w[0] - q[2] * w[1] - q[3] * w[2], q[0] * w[0] + q[2] * w[2] - q[3] * w[1],
+              q[0] * w[1] + q[3] * w[0] - q[1] * w[2], q[0] * w[2] + q[1] * w[1] - q[2] * w[0]}} /
+           2;
+  }
+  T energy(const V& w) const { return w.dot(inertia.cwiseProduct(w)) / 2; }
+};
+
+/// 1 kg at q = (height, x).
+Model particle() { return {.m = Matrix::Identity(2, 2), .load = Values{{-gravity, 0}}}; }
+State at_rest(double height) { return {Values{{height, 0}}, Values::Zero(2)}; }
+
+template <class AnyContacts>
+ThetaResult<> step_on_floor(const Method& method, const Model& model, State& state,
+                            AnyContacts& contacts, ContactSpring<> spring = {},
+                            const Settings<>& settings = tight) {
+  contacts.clear();
+  contacts.add(7, Matrix(Matrix::Identity(2, 2)),
+               {.cone = {0.5}, .gap = state.position[0], .spring = spring});
+  return method.step(model, state, contacts, settings, sweeps);
+}
+
+struct Rolled {
+  double lowest = 1, highest = 1, last = 1;  ///< Energies, over the first.
+  double error = 0;                          ///< From x = 0.01 cos(11.547 t).
+};
+
+Rolled roll(Theta theta, double h, int steps) {
+  const Model disc{.m = Matrix{{0.5, 0, 0}, {0, 0.5, 0}, {0, 0, 0.5 * 0.5 * 0.05 * 0.05}},
+                   .load = Values{{0, -0.5 * gravity, 0}},
+                   .k = Matrix{{100, 0, 0}, {0, 0, 0}, {0, 0, 0}}};
+  State state{Values{{0.01, 0, 0}}, Values::Zero(3)};
+  Contacts contacts;
+  Rolled rolled;
+  for (int k = 1; k <= steps; ++k) {
+    contacts.clear();
+    contacts.add(0, Matrix{{0, 1, 0}, {1, 0, -0.05}}, {.cone = {1}, .gap = state.position[1]});
+    REQUIRE(Method{theta}
+                .step(disc, state, contacts, {.step = h, .tolerance = 1e-12}, sweeps)
+                .converged());
+    const double x = state.position[0];
+    rolled.last = (state.velocity.dot(disc.m * state.velocity) + 100 * x * x) / 0.01;
+    rolled.lowest = std::min(rolled.lowest, rolled.last);
+    rolled.highest = std::max(rolled.highest, rolled.last);
+    rolled.error = std::max(rolled.error, std::abs(x - 0.01 * std::cos(11.5470053838 * k * h)));
+  }
+  return rolled;
+}
+
+}  // namespace
+
+TEST_CASE("a rolling spring's energy is gained, bounded, lost or kept, as the scheme implies") {
+  const double squared = 0.01 * 0.01 * 100 / 0.75;  // (h ω)²
+  CHECK(roll(explicit_euler, 0.01, 200).last == near(std::pow(1 + squared, 200), 1e-7));
+  CHECK(roll(implicit_euler, 0.01, 200).last == near(std::pow(1 + squared, -200), 1e-7));
+
+  const Rolled symplectic = roll(symplectic_euler, 0.01, 2000);
+  CHECK(symplectic.highest == near(1 / (1 - std::sqrt(squared) / 2), 1e-4));
+  CHECK(symplectic.lowest == near(1 / (1 + std::sqrt(squared) / 2), 1e-4));
+
+  const Rolled midpoint = roll(midpoint_rule, 0.01, 2000);
+  CHECK(midpoint.highest == near(1));
+  CHECK(midpoint.lowest == near(1));
+}
+
+TEST_CASE("on a rolling spring the midpoint rule is of second order, and the others of first") {
+  for (const Theta theta : schemes) {
+    const double order = std::log2(roll(theta, 0.002, 250).error / roll(theta, 0.001, 500).error);
+    CHECK(order == near(theta.vq == 0.5 ? 2 : 1, 0.03));
+  }
+}
+
+TEST_CASE_TEMPLATE("the midpoint rule keeps a free spin's energy and a unit quaternion", T, float,
+                   double) {
+  using V = typename Top<T>::V;
+  const double slack = sizeof(T) == sizeof(float) ? 1e-3 : 1e-8;
+  const Top<T> top{V{{1, 1, 2}}};
+  GeneralisedState<T> state{V{{1, 0, 0, 0}}, V{{10, 0, 10}}};
+  for (int k = 0; k < 1000; ++k) {
+    REQUIRE(ThetaMethod<T>{midpoint_rule}.step(top, state, T(0.01)).converged());
+    REQUIRE(top.energy(state.velocity) == near(150, slack));
+  }
+  CHECK(state.position.norm() == near(1, slack));
+  // The transverse rate turns by 2 atan(h ω_z / 2) a step.
+  CHECK(state.velocity[0] == near(10 * std::cos(2000 * std::atan(0.05)), 10 * slack));
+}
+
+TEST_CASE("an explicit gyroscopic term blows a free spin up, and an implicit one damps it") {
+  const Top<double> top{Values{{1, 1, 2}}};
+  for (const Theta theta : {symplectic_euler, implicit_euler}) {
+    State state{Values{{1, 0, 0, 0}}, Values{{10, 0, 10}}};
+    for (int k = 0; k < 1000; ++k) {
+      REQUIRE(Method{theta}.step(top, state, 0.01).converged());
+      state.position /= state.position.norm();
+    }
+    CHECK(std::hypot(state.velocity[0], state.velocity[1]) ==
+          near(10 * std::pow(1.01, theta.v == 0 ? 500 : -500), 1e-5));
+  }
+}
+
+TEST_CASE("with a mass that depends on q, the midpoint rule is still of second order") {
+  // A free particle in polar coordinates moves along the line (1, t).
+  Model polar{.m = Matrix::Identity(2, 2)};
+  polar.varying_mass = [](const Values& q) { return Matrix{{1, 0}, {0, q[0] * q[0]}}; };
+  polar.extra = [](const Values& q, const Values& v) {
+    return Values{{q[0] * v[1] * v[1], -2 * q[0] * v[0] * v[1]}};
+  };
+  const auto error = [&](int steps) {
+    State state{Values{{1, 0}}, Values{{0, 1}}};
+    for (int k = 0; k < steps; ++k) {
+      REQUIRE(Method{midpoint_rule}.step(polar, state, 1.0 / steps).converged());
+    }
+    return (state.position - Values{{std::numbers::sqrt2, std::numbers::pi / 4}}).norm();
+  };
+  CHECK(std::log2(error(50) / error(100)) == near(2, 0.01));
+}
+
+TEST_CASE("Newton's method solves for a stiff force that the model does not declare") {
+  Model model{.m = Matrix::Identity(2, 2)};
+  model.extra = [](const Values& q, const Values& v) {
+    return Values{{-1e9 * q[0] * q[0] * q[0] + 1e4 * v[1], -1e7 * q[1] - 1e4 * v[0]}};
+  };
+  const State start{Values{{1, 0.5}}, Values{{0, 3}}};
+  State state = start;
+  REQUIRE(Method{implicit_euler}.step(model, state, 0.01).converged());
+  const Values impulse = 0.01 * model.force(state.position, state.velocity);
+  CHECK((state.velocity - start.velocity - impulse).norm() < 1e-7);
+
+  state = start;
+  const auto cut =
+      Method{.theta = implicit_euler, .max_iterations = 3, .advance_at_limit = true}.step(
+          model, state, 0.01);
+  CHECK(cut.status.code == Code::sweep_limit);
+  CHECK(cut.stage == ThetaStage::free_motion);
+  CHECK(state.position == start.position);
+}
+
+TEST_CASE("a compliant contact starts and settles as its spring says, under either law") {
+  const auto check = [](auto contacts) {
+    for (const Theta theta : schemes) {
+      State state = at_rest(0);
+      contacts.clear_forces();
+      for (int k = 0; k < 100; ++k) {
+        REQUIRE(
+            step_on_floor({theta}, particle(), state, contacts, {.stiffness = 1e6}).converged());
+        if (k == 0) CHECK(state.velocity[0] == near(-9.71287e-4, 1e-6));
+      }
+      CHECK(state.position[0] == near(-9.81e-6));
+      CHECK(contacts.force(7)[0] == near(gravity));
+    }
+    // The force law itself, with damping.
+    State state{Values{{-0.001, 0}}, Values{{-0.2, 0}}};
+    REQUIRE(step_on_floor({}, particle(), state, contacts, {1e4, 0.03}).converged());
+    CHECK(contacts.force(7)[0] == near(-1e4 * (state.position[0] + 0.03 * state.velocity[0])));
+  };
+  check(Contacts());
+  check(RelaxedContacts());
+}
+
+TEST_CASE("a rigid impact neither sinks in nor rebounds, under any scheme") {
+  for (const Theta theta : schemes) {
+    for (const double height : {0.5, 0.51, 0.52, 0.53}) {
+      State state = at_rest(height);
+      Contacts contacts;
+      for (int k = 0; k < 60; ++k) {
+        REQUIRE(step_on_floor({theta}, particle(), state, contacts).converged());
+        REQUIRE(state.position[0] > -1e-12);
+        REQUIRE(state.velocity[0] < 1e-10);
+      }
+      CHECK(state.position[0] < 1e-12);
+    }
+  }
+}
+
+TEST_CASE("a dense, a sparse and an operator model all satisfy the scheme's equations") {
+  const Model model{.m = Matrix{{2, 0.5, 0}, {0.5, 1, 0.2}, {0, 0.2, 3}},
+                    .load = Values{{-20, 1, 2}},
+                    .k = Matrix{{0, 0, 0}, {0, 4e4, -1e4}, {0, -1e4, 2e4}},
+                    .d = Matrix{{1, 0, 0}, {0, 30, 0}, {0, 0, 50}}};
+  const Matrix jacobian{{1, 0.1, 0}, {0, 1, -0.3}};
+  const State start{Values{{0, 0.01, -0.02}}, Values{{-1, 2, 0.5}}};
+  const Method method{{.q = 0.7, .v = 0.4, .vq = 0.9}};
+  const auto check = [&](const auto& given, const auto& rows) {
+    State state = start;
+    Contacts contacts;
+    contacts.add(0, rows, {.cone = {0.3}, .gap = 0.002});
+    REQUIRE(method.step(given, state, contacts, tight, sweeps).converged());
+    const Values change = state.velocity - start.velocity;
+    const Values moved = state.position - start.position;
+    const Values force = contacts.force(0);
+    Values total = model.force(start.position + 0.7 * moved, start.velocity + 0.4 * change);
+    for (int j = 0; j < 3; ++j) total[j] += jacobian(0, j) * force[0] + jacobian(1, j) * force[1];
+    CHECK(Values(model.m * change - 0.01 * total).norm() < 1e-8);
+    CHECK(Values(moved - 0.01 * (start.velocity + 0.9 * change)).norm() < 1e-15);
+    CHECK(force[0] > 1);
+    CHECK(std::abs(force[1]) == near(0.3 * force[0]));
+  };
+  check(model, jacobian);
+  check(SparseModel{model}, Sparse(jacobian.sparseView()));
+  check(OperatorModel{model}, jacobian);
+  CHECK(method.free_motion(model, start, 0.01).result.iterations == 1);
+}
+
+TEST_CASE("the stages called one by one give the step") {
+  const Method method{midpoint_rule};
+  State whole{Values{{0.012, 0}}, Values{{-1, 2}}};
+  State parts = whole;
+  Contacts contacts;
+  REQUIRE(step_on_floor(method, particle(), whole, contacts).converged());
+
+  contacts.clear_forces();
+  const FreeMotion motion = method.free_motion(particle(), parts, 0.01);
+  CHECK(motion.velocity[0] == near(-1.0981));
+  REQUIRE(contacts.solve(motion, tight, sweeps).converged());
+  REQUIRE(method.advance(particle(), parts, contacts.velocities(), 0.01).advanced);
+  CHECK(parts.position == whole.position);
+  CHECK(parts.velocity == whole.velocity);
+}
+
+TEST_CASE("stage two alone applies an operator once for each coordinate in use") {
+  int calls = 0;
+  const GeneralisedMass<> mass(1000, [&](const Values& p) -> Values { return ++calls, p / 2; });
+  Matrix rows = Matrix::Zero(2, 1000);
+  rows(0, 5) = rows(1, 900) = 1;
+  RelaxedContacts contacts;
+  contacts.add(0, rows, {.cone = {2}});
+  contacts.add(1, rows, {.cone = {2}});
+  REQUIRE(contacts.solve({mass, Values::Constant(1000, -1)}, tight, sweeps).converged());
+  CHECK(calls == 2);
+  CHECK(contacts.force(0)[0] + contacts.force(1)[0] == near(200));
+  CHECK(std::abs(contacts.velocities()[900]) < 1e-10);
+}
+
+TEST_CASE("a motor's row has no gap, and keeps to its target and its effort") {
+  for (const double effort : {1.0, 1e3}) {
+    State state{Values{{1, 0}}, Values{{0, 1}}};
+    RelaxedContacts contacts;
+    contacts.add<Interval<>>(0, Matrix{{0, 1}},
+                             {.cone = {-effort, effort}, .bias = Vector<double, 1>(-4.0)});
+    REQUIRE(Method{midpoint_rule}.step(particle(), state, contacts, tight, sweeps).converged());
+    CHECK(state.velocity[1] == near(std::min(4.0, 1 + effort)));
+  }
+}
+
+TEST_CASE("forces carry over by key, across changes of order and step") {
+  const Model model{.m = Matrix{{2, 1}, {1, 2}}, .load = Values{{-10, -30}}};
+  State state = at_rest(0);
+  Contacts contacts;
+  const auto step = [&](std::initializer_list<int> keys, double h) {
+    contacts.clear();
+    for (const int key : keys) {
+      Matrix rows = Matrix::Zero(2, 2);
+      rows(0, key) = 1;
+      contacts.add(key, rows, {.gap = state.position[key]});
+    }
+    const auto result = Method{}.step(model, state, contacts,
+                                      {.step = h, .tolerance = h < 0.01 ? 1e-9 : 1e-13}, sweeps);
+    REQUIRE(result.converged());
+    return result.sweeps;
+  };
+  CHECK(step({0, 1}, 0.01) > 5);
+  CHECK(step({1, 0}, 0.003) == 0);
+  CHECK(contacts.force(1)[0] == near(30));
+  contacts.clear_forces();
+  CHECK(step({1, 0}, 0.003) > 5);
+  step({}, 0.003);
+  CHECK(contacts.force(0).size() == 0);
+}
+
+TEST_CASE("a step that is refused or fails says why, and changes nothing") {
+  Method method{midpoint_rule};
+  Model model = particle();
+  State state = at_rest(0);
+  Contacts contacts;
+  REQUIRE(step_on_floor(method, model, state, contacts).converged());
+  Settings<> settings = tight;
+  const Matrix rows = Matrix::Identity(2, 2);
+  Code code{};
+  std::string word;
+  const auto expect = [&](Code wanted, const char* in_cause) { code = wanted, word = in_cause; };
+
+  SUBCASE("step") { settings.step = 0, expect(Code::bad_step, "time step"); }
+  SUBCASE("theta") { method.theta.v = not_a_number, expect(Code::bad_setting, "theta"); }
+  SUBCASE("velocity") { state.velocity[1] = HUGE_VAL, expect(Code::bad_velocity, "velocity"); }
+  SUBCASE("position") { state.position[1] = HUGE_VAL, expect(Code::bad_value, "position"); }
+  SUBCASE("overflow") { state.position[1] = 1e200, expect(Code::out_of_range, "overflow"); }
+  SUBCASE("no map") { state.position = Values::Zero(3), expect(Code::bad_size, "rate"); }
+  SUBCASE("force") { model.load[1] = not_a_number, expect(Code::bad_value, "force"); }
+  SUBCASE("negative mass") { model.m(1, 1) = -1, expect(Code::bad_mass, "definite"); }
+  SUBCASE("infinite mass") { model.m(1, 1) = HUGE_VAL, expect(Code::bad_mass, "definite"); }
+  SUBCASE("one triangle") { model.m(0, 1) = 0.1, expect(Code::bad_mass, "symmetric"); }
+  SUBCASE("size of K") { model.k = Matrix::Zero(3, 3), expect(Code::bad_size, "K"); }
+  SUBCASE("no free velocity") {
+    model.extra = [](const Values&, const Values& v) {
+      return Values{{0, 1e4 * (1 + v[1] * v[1])}};
+    };
+    expect(Code::stalled, "Newton");
+  }
+  SUBCASE("key") { contacts.add(7, rows, {}), expect(Code::bad_setting, "key"); }
+  SUBCASE("friction") { contacts.add(8, rows, {.cone = {-1}}), expect(Code::bad_cone, "friction"); }
+  SUBCASE("gap") { contacts.add(8, rows, {.gap = not_a_number}), expect(Code::bad_value, "gap"); }
+  SUBCASE("spring") {
+    contacts.add(8, rows, {.spring = {0}}), expect(Code::bad_compliance, "stiffness");
+  }
+  SUBCASE("rows") { contacts.add(8, Matrix{{1, 0}}, {}), expect(Code::bad_size, "rows"); }
+  SUBCASE("columns") {
+    contacts.add(8, Matrix{{1, 0, 1}, {0, 1, 0}}, {}), expect(Code::bad_size, "column");
+  }
+  SUBCASE("sweeps") {
+    model.load[0] = -50, settings.max_sweeps = 0, expect(Code::sweep_limit, "sweep");
+  }
+
+  const State before = state;
+  const auto result = method.step(model, state, contacts, settings, sweeps);
+  CHECK(result.status.code == code);
+  CHECK(std::string(result.cause).find(word) != std::string::npos);
+  CHECK(!result.advanced);
+  CHECK(state.position == before.position);
+  CHECK(state.velocity == before.velocity);
+  CHECK(contacts.force(7)[0] == near(gravity));
+}
+
+TEST_CASE("an unsound operator and a turn too large for the kinematic map are reported") {
+  Contacts contacts;
+  contacts.add(0, Matrix{{1, 0}, {0, 1}}, {});
+  for (const Values& answer : {Values{{1.0}}, Values{{not_a_number, 1}}, Values{{-1, -1}}}) {
+    const GeneralisedMass<> mass(2, [&](const Values&) { return answer; });
+    CHECK(contacts.solve({mass, Values{{-1, 0}}}, tight, sweeps).status.code == Code::bad_mass);
+  }
+
+  State state{Values{{1, 0, 0, 0}}, Values{{0, 0, 1000}}};
+  const auto result = Method{midpoint_rule}.step(Top<double>{Values{{1, 1, 2}}}, state, 0.01);
+  CHECK(result.status.code == Code::diverged);
+  CHECK(state.position[0] == 1);
+}
+
+TEST_CASE("on a fixed budget the step is taken, and the status still says that it ran out") {
+  State state = at_rest(0);
+  Contacts contacts;
+  const auto result = step_on_floor({.advance_at_limit = true}, particle(), state, contacts, {},
+                                    {.step = 0.01, .max_sweeps = 0});
+  CHECK(result.advanced);
+  CHECK(result.status.code == Code::sweep_limit);
+  CHECK(state.velocity[0] == near(-0.0981));
+}
