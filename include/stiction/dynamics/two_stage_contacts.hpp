@@ -148,7 +148,7 @@ class GeneralisedContacts {
         for (Eigen::Index i = 0; i < dense.rows(); ++i) put(i, j, dense(i, j));
       }
     } else {
-      const Eigen::SparseMatrix<T> sparse = jacobian;
+      const Eigen::SparseMatrix<T>& sparse = jacobian;
       for (Eigen::Index j = 0; j < sparse.cols(); ++j) {
         for (typename Eigen::SparseMatrix<T>::InnerIterator entry(sparse, j); entry; ++entry) {
           put(entry.row(), j, entry.value());
