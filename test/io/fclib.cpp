@@ -23,6 +23,7 @@ namespace fclib = stiction::fclib;
 using Eigen::MatrixXd;
 using Eigen::VectorXd;
 using fclib::Form;
+using test::check_refused;
 using test::dense;
 using test::random_file;
 using test::Scratch;
@@ -61,16 +62,6 @@ fclib::Solution random_solution(const fclib::File& file) {
 std::string bytes_of(const std::string& path) {
   std::ifstream in(path, std::ios::binary);
   return {std::istreambuf_iterator<char>(in), {}};
-}
-
-void check_refused(const std::function<void()>& action, const std::string& cause) {
-  std::string message = "nothing was thrown";
-  try {
-    action();
-  } catch (const fclib::Error& error) {
-    message = error.what();
-  }
-  CHECK_MESSAGE(message.find(cause) != std::string::npos, message, " | expected: ", cause);
 }
 
 /// Changes a file on disk through HDF5 itself.

@@ -1,28 +1,26 @@
 // Seeded random FCLIB problems, and a folder to write them to.
 #pragma once
 
-#include <cstdlib>
-#include <filesystem>
+#include <doctest/doctest.h>
+
+#include <functional>
 #include <random>
-#include <stdexcept>
 #include <string>
 
 #include "stiction/io/fclib_file.hpp"
+#include "support/scratch_folder.hpp"
 
 namespace test {
 
-/// An empty folder that goes with this object, and a file name in it.
-struct Scratch {
-  Scratch() {
-    if (mkdtemp(folder.data()) == nullptr) throw std::runtime_error("cannot create " + folder);
-    file = folder + "/problem.hdf5";
-  }
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-  ~Scratch() { std::filesystem::remove_all(folder); }
+inline void check_refused(const std::function<void()>& action, const std::string& cause) {
+  const std::string message = thrown_by(action);
+  CHECK_MESSAGE(message.find(cause) != std::string::npos, message, " | expected: ", cause);
+}
 
-  std::string folder = std::filesystem::temp_directory_path() / "stiction-XXXXXX";
-  std::string file;
+struct Scratch {
+  ScratchFolder owner;
+  std::string folder = owner / "";
+  std::string file = owner / "problem.hdf5";
 };
 
 inline Eigen::MatrixXd dense(const stiction::fclib::Matrix& a) { return a; }

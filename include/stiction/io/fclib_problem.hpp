@@ -1,0 +1,209 @@
+// A file as a problem of the library. Its rows are r and then l, so that
+//
+//   local    N = [W V; V' R]   r = (q, s)
+//   global   A = M   J' = [H G]   b = (w, b)   v* = M⁻¹ f.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "stiction/bodies/dense.hpp"
+#include "stiction/constraints/dense_rows.hpp"
+#include "stiction/io/fclib_equations.hpp"
+#include "stiction/problem/assembled.hpp"
+#include "stiction/solvers/solve.hpp"
+
+namespace stiction::detail {
+
+/// Builds a matrix from others, each put at a row and a column.
+class Mosaic {
+ public:
+  Mosaic& put(int row, int column, double value) {
+    if (value != 0) entries_.emplace_back(row, column, value);
+    return *this;
+  }
+  Mosaic& put(Eigen::Index row, Eigen::Index column, const fclib::Matrix& a,
+              bool transposed = false) {
+    for (int j = 0; j < a.cols(); ++j) {
+      for (fclib::Matrix::InnerIterator it(a, j); it; ++it) {
+        put(static_cast<int>(row + (transposed ? j : it.row())),
+            static_cast<int>(column + (transposed ? it.row() : j)), it.value());
+      }
+    }
+    return *this;
+  }
+  fclib::Matrix matrix(Eigen::Index rows, Eigen::Index columns) const {
+    fclib::Matrix result(rows, columns);
+    result.setFromTriplets(entries_.begin(), entries_.end());
+    return result;
+  }
+
+ private:
+  std::vector<Eigen::Triplet<double>> entries_;
+};
+
+/// N, column by column, for an M that the symmetric (A, J, b) cannot stand for.
+inline fclib::Matrix delassus(const StoredMass& mass, const fclib::Matrix& jacobian) {
+  const fclib::Matrix columns = jacobian.transpose();
+  Mosaic n;
+  for (int j = 0; j < columns.cols(); ++j) {
+    Eigen::VectorXd column = Eigen::VectorXd::Zero(columns.cols());
+    add_product(column, jacobian, mass.respond(columns.col(j)));
+    for (int i = 0; i < column.size(); ++i) n.put(i, j, column[i]);
+  }
+  return n.matrix(columns.cols(), columns.cols());
+}
+
+template <class P>
+P without_cones(const fclib::File& file) {
+  using T = typename P::Number;
+  const Eigen::Index rows = file.rows();
+  const Eigen::Index all = rows + file.bilateral_rows();
+  const auto local = [](const fclib::Matrix& n, const Eigen::VectorXd& r) {
+    return P(n.cast<T>(), r.cast<T>());
+  };
+  if (file.form == fclib::Form::local) {
+    Mosaic n;
+    n.put(0, 0, file.W).put(0, rows, file.V).put(rows, 0, file.V, true).put(rows, rows, file.R);
+    return local(n.matrix(all, all), stacked(file.q, file.s));
+  }
+  Eigen::VectorXd bias = stacked(file.w, file.b);
+  if (file.coordinates() == 0) return local(fclib::Matrix(all, all), bias);
+  const fclib::Matrix jacobian =
+      Mosaic().put(0, 0, file.H, true).put(rows, 0, file.G, true).matrix(all, file.coordinates());
+  const StoredMass mass(file.M);
+  const Eigen::VectorXd free_velocity = mass.respond(file.f);
+  P problem(file.M.cast<T>(), jacobian.cast<T>(), bias.cast<T>(), free_velocity.cast<T>());
+  if (problem.status().code != Code::bad_mass) return problem;
+  add_product(bias, jacobian, free_velocity);
+  return local(delassus(mass, jacobian), bias);
+}
+
+inline void check_status(Status status, const char* counted) {
+  if (status) return;
+  const std::string place = std::string(" (") + counted + " " + std::to_string(status.index) + ")";
+  throw fclib::Error(status.message() + (status.index < 0 ? "" : place));
+}
+
+template <class Part, int Dof>
+struct AsDenseRows {
+  using type = Part;
+};
+template <Cone C, int Dof>
+struct AsDenseRows<C, Dof> {
+  using type = DenseRows<C, Dof>;
+};
+
+}  // namespace stiction::detail
+
+namespace stiction::fclib {
+
+/// Any file as an AssembledProblem. Its cones must be among those named; bilateral rows are
+/// Free<T>. FCLIB files pose the law Exact, which must be named too.
+template <Cone First, class... Parts>
+AssembledProblem<First, Parts...> to_assembled(const File& file) {
+  check(file);
+  auto problem = detail::without_cones<AssembledProblem<First, Parts...>>(file);
+  detail::for_each_cone<First, Parts...>(
+      file, [&](const auto& cone, int /*row*/) { detail::check_status(problem.add(cone), "row"); });
+  return problem;
+}
+
+/// A global file as a matrix-free problem over bodies of `Dof` coordinates, which takes the
+/// coloured path. `Parts` are cone types over double and a law, as for to_assembled.
+template <int Dof, class... Parts>
+class BodyProblem {
+ public:
+  /// Empty unless M is block diagonal in such bodies and every cone acts on two of them at most.
+  static std::optional<BodyProblem> of(const File& file) {
+    check(file);
+    BodyProblem result;
+    if (!result.take_bodies(file)) return {};
+    bool fits = true;
+    detail::for_each_cone<Parts...>(
+        file, [&](const auto& cone, int row) { fits = fits && result.take_rows(file, cone, row); });
+    if (!fits) return {};
+    return result;
+  }
+
+  /// Starts from the last solve's impulses. The step is not used.
+  template <class Scheme = Auto, class Observer = detail::NoObserver>
+  Result<double> solve(Settings<double> settings = {}, const Scheme& scheme = Scheme(),
+                       Observer observer = {}) {
+    settings.step = 1;
+    std::vector<TheBody> bodies = bodies_;
+    return stiction::solve(problem_, bodies, settings, scheme, observer);
+  }
+
+  Eigen::VectorXd impulses() const {
+    Eigen::VectorXd result(rows_);
+    detail::for_each_index<Inner::ConstraintTypes::size>([&](auto kind) {
+      auto first = first_rows_[kind].begin();
+      for (const auto& rows : detail::Inside::constraints<kind>(problem_)) {
+        std::copy_n(rows.impulse.data(), rows.impulse.size(), result.data() + *first++);
+      }
+      return Status{};
+    });
+    return result;
+  }
+
+  void clear_impulses() { problem_.clear_impulses(); }
+
+ private:
+  using TheBody = Body<DenseMass<double, Dof>>;
+  using Inner = Problem<TheBody, typename detail::AsDenseRows<Parts, Dof>::type...>;
+
+  BodyProblem() = default;
+
+  bool take_bodies(const File& file) {
+    if (file.coordinates() == 0 || file.coordinates() % Dof != 0) return false;
+    for (Eigen::Index first = 0; first < file.coordinates(); first += Dof) {
+      Eigen::Matrix<double, Dof, Dof> block = Eigen::Matrix<double, Dof, Dof>::Zero();
+      for (int j = 0; j < Dof; ++j) {
+        for (Matrix::InnerIterator it(file.M, first + j); it; ++it) {
+          if (it.value() == 0) continue;
+          if (it.row() < first || it.row() >= first + Dof) return false;
+          block(it.row() - first, j) = it.value();
+        }
+      }
+      const auto mass = DenseMass<double, Dof>::of(block);
+      if (!mass.valid()) return false;
+      const auto force = detail::to_vec<double, Dof>(file.f.data() + first);
+      bodies_.push_back({mass, detail::to_eigen(mass.respond(force))});
+    }
+    return true;
+  }
+
+  template <class C>
+  bool take_rows(const File& file, const C& cone, int row) {
+    const bool bilateral = row >= file.rows();
+    const Eigen::Index first = bilateral ? row - file.rows() : row;
+    DenseRows<C, Dof> rows{.cone = cone};
+    for (int k = 0; k < C::dimension; ++k) {
+      rows.bias[k] = (bilateral ? file.b : file.w)[first + k];
+      for (Matrix::InnerIterator it(bilateral ? file.G : file.H, first + k); it; ++it) {
+        if (it.value() == 0) continue;
+        const int body = it.index() / Dof;
+        if (rows.b == world) rows.b = body;
+        if (rows.a == world && body != rows.b) rows.a = body;
+        if (body != rows.a && body != rows.b) return false;
+        (body == rows.a ? rows.block_a : rows.block_b)(k, it.index() % Dof) = it.value();
+      }
+    }
+    if (rows.b == world) rows.b = 0;  // Rows that move nothing still need a body.
+    detail::check_status(problem_.add(rows), "constraint");
+    first_rows_[Inner::ConstraintTypes::template find<DenseRows<C, Dof>>()].push_back(row);
+    rows_ += C::dimension;
+    return true;
+  }
+
+  Inner problem_;
+  std::vector<TheBody> bodies_;
+  std::array<std::vector<int>, Inner::ConstraintTypes::size> first_rows_;
+  int rows_ = 0;
+};
+
+}  // namespace stiction::fclib
