@@ -12,6 +12,7 @@
 #include "stiction/constraints/dense_rows.hpp"
 #include "stiction/constraints/framed_contact.hpp"
 #include "stiction/constraints/sparse_rows.hpp"
+#include "stiction/dynamics/stepper.hpp"
 #include "stiction/dynamics/theta.hpp"
 #include "stiction/problem/assembled.hpp"
 #include "stiction/problem/problem.hpp"

@@ -1,0 +1,145 @@
+// Where a body is, and how it moves on:   x⁺ = x + h v,   q⁺ = exp(h ω / 2) q.
+//
+// To be stepped, a body's BodyTraits also have (with an index second, for a struct of arrays)
+//
+//   static Pose<T, Space> pose(const MyBody&);         // of its centre of mass
+//   static void set_pose(MyBody&, const Pose<T, Space>&);
+//   static Wrench<T, Space> force(const MyBody&);      // optional; gravity is apart
+#pragma once
+
+#include <Eigen/Geometry>
+#include <cmath>
+#include <type_traits>
+
+#include "stiction/bodies/traits.hpp"
+#include "stiction/core/eigen.hpp"
+#include "stiction/core/status.hpp"
+
+namespace stiction {
+
+template <class T = double, int Space = 3>
+struct Pose {
+  Vector<T, 3> position = Vector<T, 3>::Zero();
+  Eigen::Quaternion<T> orientation = Eigen::Quaternion<T>::Identity();  ///< From body to world.
+
+  Eigen::Matrix<T, 3, 3> rotation() const { return orientation.toRotationMatrix(); }
+  /// A point of the body, in the world.
+  Vector<T, 3> operator()(const Vector<T, 3>& point) const { return position + rotation() * point; }
+};
+
+template <class T>
+struct Pose<T, 2> {
+  Vector<T, 2> position = Vector<T, 2>::Zero();
+  T angle = 0;
+
+  Eigen::Matrix<T, 2, 2> rotation() const { return Eigen::Rotation2D<T>(angle).toRotationMatrix(); }
+  Vector<T, 2> operator()(const Vector<T, 2>& point) const { return position + rotation() * point; }
+};
+
+/// A force and a torque, in world axes.
+template <class T = double, int Space = 3>
+struct Wrench {
+  Vector<T, 3> force = Vector<T, 3>::Zero();
+  Vector<T, 3> torque = Vector<T, 3>::Zero();
+
+  T& operator[](int i) { return i < 3 ? force[i] : torque[i - 3]; }
+  T operator[](int i) const { return i < 3 ? force[i] : torque[i - 3]; }
+};
+
+template <class T>
+struct Wrench<T, 2> {
+  Vector<T, 2> force = Vector<T, 2>::Zero();
+  T torque = 0;
+
+  T& operator[](int i) { return i < 2 ? force[i] : torque; }
+  T operator[](int i) const { return i < 2 ? force[i] : torque; }
+};
+
+namespace detail {
+
+template <int Space>
+inline constexpr int rigid_dof = Space == 2 ? 3 : 6;
+
+template <class T, int Space>
+Wrench<T, Space> to_wrench(const Vec<T, rigid_dof<Space>>& numbers) {
+  Wrench<T, Space> result;
+  for (int k = 0; k < rigid_dof<Space>; ++k) result[k] = numbers[k];
+  return result;
+}
+
+template <class T, int Space>
+Code check_pose(const Pose<T, Space>& pose) {
+  if (!finite(to_vec(pose.position))) return Code::bad_value;
+  if constexpr (Space == 2) {
+    return finite(pose.angle) ? Code::ok : Code::bad_value;
+  } else {
+    return absolute(pose.orientation.squaredNorm() - 1) <= T(2e-3) ? Code::ok : Code::bad_normal;
+  }
+}
+
+/// The pose `inner`, which is given in the axes of `outer`, in the world.
+template <class T, int Space>
+Pose<T, Space> composed(const Pose<T, Space>& outer, const Pose<T, Space>& inner) {
+  if constexpr (Space == 2) {
+    return {outer(inner.position), outer.angle + inner.angle};
+  } else {
+    return {outer(inner.position), outer.orientation * inner.orientation};
+  }
+}
+
+template <class T, int Space>
+Pose<T, Space> inverse_pose(const Pose<T, Space>& pose) {
+  const auto back = to_eigen(-transposed_times(to_mat(pose.rotation()), to_vec(pose.position)));
+  if constexpr (Space == 2) {
+    return {back, -pose.angle};
+  } else {
+    return {back, pose.orientation.conjugate()};
+  }
+}
+
+/// Calls use(body) or use(bodies, i), as the traits of X want it.
+template <class X>
+decltype(auto) with_body(auto& bodies, int i, const auto& use) {
+  if constexpr (BodyArrays<X>) {
+    return use(bodies, i);
+  } else {
+    return use(bodies[i]);
+  }
+}
+
+template <class X>
+auto pose_of(const auto& bodies, int i) {
+  return with_body<X>(bodies, i, [](const auto&... body) { return BodyTraits<X>::pose(body...); });
+}
+
+/// The body type of an array of bodies, or of a struct of arrays.
+template <class Arrays>
+struct BodyIn {
+  using type = std::remove_cvref_t<decltype(std::declval<const Arrays&>()[0])>;
+};
+template <BodyArrays Arrays>
+struct BodyIn<Arrays> {
+  using type = Arrays;
+};
+
+}  // namespace detail
+
+/// The pose after a step at this velocity: (v, ω) in world axes, or (v_x, v_y, ω) in the plane.
+template <class T, int Space, class Velocity>
+Pose<T, Space> advanced(Pose<T, Space> pose, const Velocity& velocity,
+                        std::type_identity_t<T> step) {
+  for (int k = 0; k < Space; ++k) pose.position[k] += step * velocity[k];
+  if constexpr (Space == 2) {
+    pose.angle += step * velocity[2];
+  } else {
+    const Vec<T, 3> half = (step / 2) * Vec<T, 3>{velocity[3], velocity[4], velocity[5]};
+    const T angle = norm(half);
+    if (angle == 0) return pose;
+    const Vec<T, 3> part = (std::sin(angle) / angle) * half;
+    const Eigen::Quaternion<T> turn(std::cos(angle), part[0], part[1], part[2]);
+    pose.orientation = (turn * pose.orientation).normalized();
+  }
+  return pose;
+}
+
+}  // namespace stiction

@@ -1,0 +1,106 @@
+// What one step leaves for the next, by the user's key. Two lists take turns: `find` reads the last
+// one committed while `put` fills the other, so a step that fails loses nothing.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "stiction/core/status.hpp"
+#include "stiction/core/storage.hpp"
+
+namespace stiction {
+
+/// Names a contact or a joint from step to step.
+using Key = std::uint64_t;
+
+/// The same key for a and b in either order. Distinct for bodies from `world` to 2^26 − 2, and for
+/// features from 0 to 4095.
+constexpr Key contact_key(int a, int b, int feature = 0) {
+  const auto field = [](int body) { return static_cast<Key>(body) + 1; };
+  return (field((std::max)(a, b)) << 38U) ^ (field((std::min)(a, b)) << 12U) ^
+         static_cast<Key>(feature);
+}
+
+template <class Value, Storage TheStorage = Growing>
+class KeyedCache {
+ public:
+  class Entry {
+   public:
+    Key key = 0;
+    Value value{};
+
+   private:
+    friend KeyedCache;
+    // Entry i is also bucket i of the hash table, so the table needs no storage of its own.
+    int first_ = -1, next_ = -1;
+  };
+
+  /// Null if the last commit had no such key. Valid until the next commit.
+  const Value* find(Key key) const {
+    const std::span<const Entry> list = entries();
+    const int at = list.empty() ? -1 : search(list, key);
+    return at < 0 ? nullptr : &list[at].value;
+  }
+  /// Of the last commit, in the order in which they were put.
+  std::span<const Entry> entries() const { return lists_[1 - open_].items(); }
+  /// Put since the last commit.
+  std::span<const Entry> pending() const { return lists_[open_].items(); }
+
+  Status put(Key key, const Value& value) {
+    Entry entry;
+    entry.key = key;
+    entry.value = value;
+    checked_ = false;
+    return {lists_[open_].push(entry) ? Code::ok : Code::out_of_storage};
+  }
+
+  /// Whether a commit would succeed. A refusal gives the index of a key's second entry.
+  Status check() {
+    if (checked_) return {};
+    const std::span<Entry> list = lists_[open_].items();
+    for (Entry& entry : list) entry.first_ = -1;
+    for (int i = 0; i < static_cast<int>(list.size()); ++i) {
+      if (search(list, list[i].key) >= 0) return {Code::bad_index, i};
+      int& first = list[bucket(list[i].key, list.size())].first_;
+      list[i].next_ = first;
+      first = i;
+    }
+    checked_ = true;
+    return {};
+  }
+
+  /// What was put replaces all that `find` sees.
+  Status commit() {
+    const Status status = check();
+    if (status) open_ = 1 - open_;
+    discard();
+    return status;
+  }
+  /// Drops what was put.
+  void discard() { lists_[open_].clear(); }
+  void clear() {
+    for (auto& list : lists_) list.clear();
+  }
+
+ private:
+  static std::size_t bucket(Key key, std::size_t count) {
+    constexpr Key golden = 0x9e3779b97f4a7c15;
+    key = (key ^ (key >> 32U)) * golden;
+    key = (key ^ (key >> 32U)) * golden;
+    return static_cast<std::size_t>(((key >> 32U) * count) >> 32U);
+  }
+
+  static int search(std::span<const Entry> list, Key key) {
+    int at = list[bucket(key, list.size())].first_;
+    while (at >= 0 && list[at].key != key) at = list[at].next_;
+    return at;
+  }
+
+  std::array<typename TheStorage::template List<Entry>, 2> lists_;
+  std::size_t open_ = 0;
+  bool checked_ = false;
+};
+
+}  // namespace stiction

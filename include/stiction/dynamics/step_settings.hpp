@@ -1,0 +1,60 @@
+// What a rigid-body step is told, and what it reports.
+#pragma once
+
+#include <optional>
+
+#include "stiction/core/eigen.hpp"
+#include "stiction/dynamics/keyed_cache.hpp"
+#include "stiction/solvers/settings.hpp"
+
+namespace stiction {
+
+namespace detail {
+/// Down the last axis.
+template <class T, int Space>
+Vector<T, Space> earth_gravity() {
+  return to_eigen(T(-9.81) * unit<T, Space>(Space - 1));
+}
+}  // namespace detail
+
+template <class T = double, int Space = 3>
+struct StepSettings {
+  /// h, in seconds.
+  T step = 0;
+  Vector<T, Space> gravity = detail::earth_gravity<T, Space>();
+  /// The gap up to which two bodies at rest are given a contact. Their travel in a step is added.
+  T margin = T(0.01);
+  /// The fastest that an overlap, or a joint beyond its limit, is pushed out.
+  T max_push_speed = 1;
+  /// Slower impacts do not bounce.
+  T bounce_speed = T(0.05);
+  /// The share of a joint's error that a step removes, from 0 to 1.
+  T stabilisation = 1;
+  /// The share of the last step's forces that a solve starts from, from 0 to 1.
+  T warm_start = 1;
+  /// Its own `step` is not used.
+  Settings<T> solver{};
+};
+
+template <class T = double>
+struct [[nodiscard]] StepResult : Result<T> {
+  /// Whether the step was taken. It is if the solve converged, ran into a limit on sweeps or time,
+  /// or stalled. If not, the bodies, the time and the carried forces are as they were.
+  bool advanced = false;
+  /// The key of the contact or joint that was refused, if one was.
+  std::optional<Key> culprit{};
+};
+
+namespace detail {
+
+template <class T, int Space>
+Code check_step_settings(const StepSettings<T, Space>& s) {
+  if (!finite_positive(s.step)) return Code::bad_step;
+  const auto share = [](T x) { return x >= 0 && x <= 1; };
+  const bool good = finite(to_vec(s.gravity)) && s.margin >= 0 && s.max_push_speed >= 0 &&
+                    s.bounce_speed >= 0 && share(s.stabilisation) && share(s.warm_start);
+  return good ? Code::ok : Code::bad_setting;
+}
+
+}  // namespace detail
+}  // namespace stiction

@@ -1,0 +1,149 @@
+// The half-implicit step of Negrut, Serban and Tasora, "Posing multibody dynamics with friction and
+// contact as a differential complementarity problem", on the user's own bodies:
+//
+//   v* = v + h M⁻¹ f,     M (v⁺ − v*) = J'γ,     q⁺ = q + h v⁺,
+//
+// with J and the gaps taken at q. It works on a copy, and writes the bodies last.
+#pragma once
+
+#include <concepts>
+#include <span>
+
+#include "stiction/dynamics/free_motion.hpp"
+#include "stiction/dynamics/rigid_body.hpp"
+#include "stiction/dynamics/step.hpp"
+#include "stiction/solvers/solve.hpp"
+
+namespace stiction {
+
+/// `MyBody` has BodyTraits with a pose. `Parts` are the types of contacts and joints and, if
+/// wanted, a law and a storage, in any order.
+template <class MyBody, class... Parts>
+class Stepper {
+  static_assert(BodyType<MyBody>,
+                "stiction: specialise BodyTraits for the body type, with mass, velocity, "
+                "set_velocity, pose and set_pose");
+  using Mass = detail::MassOf<MyBody>;
+  using T = typename Mass::Number;
+  using Traits = BodyTraits<MyBody>;
+  using Access = detail::Access<MyBody>;
+  static constexpr int space = Mass::space;
+  static_assert(space == 2 || space == 3, "stiction: the stepper takes rigid bodies or particles");
+
+ public:
+  using Step = stiction::Step<Mass, Parts...>;
+
+  /// Both may be changed between steps.
+  StepSettings<T, space> settings;
+  T time = 0;
+
+  explicit Stepper(const StepSettings<T, space>& initial) : settings(initial) {}
+
+  /// Takes one step. `add_constraints(Step&)` adds all its joints and contacts. A scheme may have
+  /// solve(problem, bodies, settings, step), if it needs the poses.
+  template <class Arrays, std::invocable<Step&> Add, class Scheme = Auto>
+  StepResult<T> step(Arrays&& bodies, Add&& add_constraints,  // NOLINT(*-missing-std-forward)
+                     Scheme&& scheme = Scheme()) {            // NOLINT(*-missing-std-forward)
+    step_.begin(settings, time);
+    if (const Status status = load(bodies); !status) return {{status}};
+    add_constraints(step_);
+    if (step_.refusal_ != Code::ok) return refusal();
+
+    const Result<T> result = solve_with(scheme);
+    const Code code = result.status.code;
+    if (code != Code::ok && code != Code::sweep_limit && code != Code::time_limit &&
+        code != Code::stopped && code != Code::stalled) {
+      return {result};
+    }
+    step_.read_back();
+    if (step_.refusal_ != Code::ok) return refusal();
+    if (const Status status = move(); !status) return {{status}};
+
+    store(bodies);
+    step_.contacts_.commit();
+    step_.joints_.commit();
+    time += step_.settings_.step;
+    return {result, true};
+  }
+
+  /// Of the last step taken: each contact's force on its body b, by key.
+  const auto& contacts() const { return step_.contacts_; }
+  /// Of the last step taken: each joint's JointState, by key.
+  const auto& joints() const { return step_.joints_; }
+  /// The rows of the last step tried.
+  const auto& problem() const { return step_.problem_; }
+
+  /// Forgets the carried forces and the turns of hinges, as after a jump to another state.
+  void forget() {
+    step_.contacts_.clear();
+    step_.joints_.clear();
+  }
+
+ private:
+  StepResult<T> refusal() const { return {{{step_.refusal_}}, false, step_.culprit_}; }
+
+  Status load(const auto& bodies) {
+    using namespace detail;
+    if (const Code code = check_step_settings(settings); code != Code::ok) return {code};
+    if (!finite(time)) return {Code::bad_setting};
+    for (int i = 0; i < Access::size(bodies); ++i) {
+      const Pose<T, space> pose = pose_of<MyBody>(bodies, i);
+      if (const Code code = check_pose(pose); code != Code::ok) return {code, i};
+      Body<Mass> body{Access::mass(bodies, i)};
+      if (!body.mass.valid()) return {Code::bad_mass, i};
+      const auto before = to_vec<T, Mass::dof>(Access::velocity(bodies, i));
+      if (!finite(before)) return {Code::bad_velocity, i};
+      const auto applied = with_body<MyBody>(bodies, i, [](const auto&... one) -> Wrench<T, space> {
+        if constexpr (requires { Traits::force(one...); }) return Traits::force(one...);
+        return {};
+      });
+      if (!finite(to_vec<T, Mass::dof>(applied))) return {Code::bad_value, i};
+
+      const auto free = free_velocity(body.mass, before, settings.step, settings.gravity, applied);
+      if (!finite(free)) return {Code::out_of_range, i};
+      for (int k = 0; k < Mass::dof; ++k) body.velocity[k] = free[k];
+      if (!step_.bodies_.push(body) || !step_.poses_.push(pose) || !step_.before_.push(before)) {
+        return {Code::out_of_storage, i};
+      }
+    }
+    return {};
+  }
+
+  Result<T> solve_with(auto& scheme) {
+    Settings<T> how = step_.settings_.solver;
+    how.step = step_.settings_.step;
+    std::span<Body<Mass>> moving = step_.bodies_.items();
+    if constexpr (requires { scheme.solve(step_.problem_, moving, how, std::as_const(step_)); }) {
+      return scheme.solve(step_.problem_, moving, how, std::as_const(step_));
+    } else {
+      return solve(step_.problem_, moving, how, scheme);
+    }
+  }
+
+  Status move() {
+    const auto poses = step_.poses_.items();
+    for (int i = 0; i < static_cast<int>(poses.size()); ++i) {
+      const auto v = step_.velocity(i);
+      Vec<T, detail::rigid_dof<space>> twist{};  // A particle does not turn.
+      for (int k = 0; k < Mass::dof; ++k) twist[k] = v[k];
+      poses[i] = advanced(poses[i], twist, step_.settings_.step);
+      if (detail::check_pose(poses[i]) != Code::ok) return {Code::out_of_range, i};
+    }
+    return {};
+  }
+
+  void store(auto& bodies) const {
+    for (int i = 0; i < static_cast<int>(step_.poses().size()); ++i) {
+      auto velocity = Access::velocity(bodies, i);
+      for (int k = 0; k < Mass::dof; ++k) velocity[k] = step_.bodies_.items()[i].velocity[k];
+      // The pose goes first, for traits that keep the velocity in body axes.
+      detail::with_body<MyBody>(bodies, i,
+                                [&](auto&... one) { Traits::set_pose(one..., step_.poses()[i]); });
+      Access::set_velocity(bodies, i, velocity);
+    }
+  }
+
+  Step step_;
+};
+
+}  // namespace stiction
