@@ -28,6 +28,7 @@ enum class Code : std::uint8_t {
   bad_shape,
   bad_index,
   same_body,
+  same_key,
   bad_size,
   bad_step,
   bad_setting,
@@ -66,12 +67,14 @@ struct Status {
         return "a friction coefficient is negative or not finite, or bounds are out of order";
       case Code::bad_mass: return "a mass or inertia is not positive, or not a number";
       case Code::bad_velocity: return "a velocity is not finite";
-      case Code::bad_normal: return "a normal or axis is not a unit vector";
+      case Code::bad_normal: return "a normal, axis or quaternion is not of unit length";
       case Code::bad_tangent: return "a tangent is not a unit vector across the normal";
-      case Code::bad_compliance: return "a compliance is negative or not finite";
+      case Code::bad_compliance:
+        return "a compliance or stiffness is out of range, or its constraint is not Compliant";
       case Code::bad_value: return "a position, gap, bias, impulse or matrix entry is not finite";
       case Code::bad_index: return "a constraint names a body or coordinate that does not exist";
       case Code::same_body: return "a constraint joins a body to itself";
+      case Code::same_key: return "two contacts, or two joints, share a key";
       case Code::bad_size: return "sizes disagree";
       case Code::bad_step: return "the time step is not positive and finite";
       case Code::bad_setting: return "a tolerance, limit or parameter is out of range";
