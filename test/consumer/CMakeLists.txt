@@ -10,7 +10,7 @@ get_target_property(definitions stiction::stiction INTERFACE_COMPILE_DEFINITIONS
 if(options OR definitions OR NOT CMAKE_CXX_FLAGS STREQUAL flags_before)
   message(FATAL_ERROR "stiction passes its own flags on")
 endif()
-if(TARGET tests OR TARGET programs)
+if(TARGET tests OR TARGET all_example_programs)
   message(FATAL_ERROR "stiction adds its own programs to a parent project")
 endif()
 
