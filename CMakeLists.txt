@@ -40,6 +40,14 @@ if(TARGET HDF5::HDF5 OR (STICTION_HDF5_INCLUDE_DIR AND STICTION_HDF5_LIBRARY))
   endif()
 endif()
 
+# stiction::openmp exists where OpenMP does.
+find_package(OpenMP QUIET COMPONENTS CXX)
+if(TARGET OpenMP::OpenMP_CXX)
+  add_library(stiction_openmp INTERFACE)
+  add_library(stiction::openmp ALIAS stiction_openmp)
+  target_link_libraries(stiction_openmp INTERFACE stiction OpenMP::OpenMP_CXX)
+endif()
+
 if(STICTION_BUILD_TESTS OR STICTION_BUILD_EXAMPLES OR STICTION_BUILD_BENCHMARKS)
   include(.cmake/programs.cmake)
 endif()

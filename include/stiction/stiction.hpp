@@ -16,4 +16,5 @@
 #include "stiction/dynamics/theta.hpp"
 #include "stiction/problem/assembled.hpp"
 #include "stiction/problem/problem.hpp"
+#include "stiction/solvers/apgd.hpp"
 #include "stiction/solvers/solve.hpp"

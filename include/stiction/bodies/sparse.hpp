@@ -4,7 +4,9 @@
 
 #include <Eigen/SparseCholesky>
 #include <Eigen/SparseCore>
+#include <cstddef>
 #include <memory>
+#include <vector>
 
 #include "stiction/bodies/mass.hpp"
 #include "stiction/core/eigen.hpp"
@@ -32,21 +34,60 @@ class SparseMass {
     return factors_->solve(impulse);
   }
 
+  /// Solves within the connected part that holds j, so a block-diagonal A costs only its block.
   template <class Emit>
   void column(int j, Emit emit) const {
-    const auto entries = respond(Vector<T, Eigen::Dynamic>::Unit(size_, j));
-    for (int i = 0; i < size_; ++i) {
-      if (entries[i] != 0) emit(i, entries[i]);
+    const Factors& f = *factors_;
+    const auto& lower = f.matrixL().nestedExpression();
+    const int start = f.permutationP().indices()[j];
+    const std::vector<int>& part = f.parts[f.part_of[start]];
+    std::vector<T> x(part.size());
+    x[f.place[start]] = 1;
+    for (std::size_t k = f.place[start]; k < part.size(); ++k) {
+      Entries entry(lower, part[k]);  // The diagonal comes first.
+      x[k] /= entry.value();
+      for (++entry; entry; ++entry) x[f.place[entry.row()]] -= entry.value() * x[k];
+    }
+    for (std::size_t k = part.size(); k-- > 0;) {
+      Entries entry(lower, part[k]);
+      const T pivot = entry.value();
+      for (++entry; entry; ++entry) x[k] -= entry.value() * x[f.place[entry.row()]];
+      x[k] /= pivot;
+      if (x[k] != 0) emit(f.permutationPinv().indices()[part[k]], x[k]);
     }
   }
 
  private:
-  using Factors = Eigen::SimplicialLLT<Eigen::SparseMatrix<T>>;
+  using Entries = typename Eigen::SparseMatrix<T>::InnerIterator;
+
+  /// P A P' = L L', and the rows of L sorted into connected parts.
+  struct Factors : Eigen::SimplicialLLT<Eigen::SparseMatrix<T>> {
+    std::vector<std::vector<int>> parts;
+    std::vector<int> part_of, place;
+
+    explicit Factors(const Eigen::SparseMatrix<T>& matrix)
+        : Eigen::SimplicialLLT<Eigen::SparseMatrix<T>>(matrix),
+          part_of(matrix.rows()),
+          place(matrix.rows()) {
+      if (this->info() != Eigen::Success) return;
+      const auto& lower = this->matrixL().nestedExpression();
+      for (int j = static_cast<int>(matrix.rows()) - 1; j >= 0; --j) {
+        Entries parent(lower, j);
+        ++parent;
+        if (!parent) parts.emplace_back();
+        part_of[j] = parent ? part_of[parent.row()] : static_cast<int>(parts.size()) - 1;
+      }
+      for (int j = 0; j < matrix.rows(); ++j) {
+        place[j] = static_cast<int>(parts[part_of[j]].size());
+        parts[part_of[j]].push_back(j);
+      }
+    }
+  };
 
   static bool symmetric(const Eigen::SparseMatrix<T>& m) {
     for (int j = 0; j < m.cols(); ++j) {
       const T root = square_root(m.coeff(j, j));
-      for (typename Eigen::SparseMatrix<T>::InnerIterator entry(m, j); entry; ++entry) {
+      for (Entries entry(m, j); entry; ++entry) {
         const auto i = entry.row();
         const T slack = 1000 * detail::epsilon<T> * root * square_root(m.coeff(i, i));
         if (!(absolute(entry.value() - m.coeff(j, i)) <= slack)) return false;

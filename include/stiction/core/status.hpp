@@ -17,6 +17,7 @@ enum class Code : std::uint8_t {
   ray_termination,
   inaccurate,
   inconsistent,
+  unsolved,
   // Input that was refused. Nothing of the caller's has changed.
   bad_cone,
   bad_mass,
@@ -62,6 +63,8 @@ struct Status {
         return "not solved: rounding spoiled the answer, which failed its check";
       case Code::inconsistent:
         return "no solution: redundant joints or equations contradict each other";
+      case Code::unsolved:
+        return "no solution found: Newton's method did not converge from any start";
       case Code::bad_shape: return "a shape is empty, or its function or gradient is not finite";
       case Code::bad_cone:
         return "a friction coefficient is negative or not finite, or bounds are out of order";

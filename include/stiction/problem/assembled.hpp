@@ -4,7 +4,9 @@
 #pragma once
 
 #include <Eigen/SparseCore>
+#include <algorithm>
 #include <array>
+#include <utility>
 #include <vector>
 
 #include "stiction/bodies/sparse.hpp"
@@ -188,9 +190,13 @@ class AssembledProblem {
     }
     auto& columns = bodies_[0].mass.columns;
     columns.resize(mass.size(), mass.size());
+    std::vector<std::pair<int, T>> column;
     for (int j = 0; j < mass.size(); ++j) {
+      column.clear();
+      if (used[j]) mass.column(j, [&](int i, T value) { column.emplace_back(i, value); });
+      std::sort(column.begin(), column.end());
       columns.startVec(j);
-      if (used[j]) mass.column(j, [&](int i, T value) { columns.insertBack(i, j) = value; });
+      for (const auto& [i, value] : column) columns.insertBack(i, j) = value;
     }
     columns.finalize();
   }

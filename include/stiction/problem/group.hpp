@@ -22,8 +22,10 @@ struct State {
   std::span<T> impulses() const { return {all.data(), velocities}; }
   std::span<T> changes() const { return {velocities, all.data() + all.size()}; }
 
+  /// Copies as much as both have.
   void assign(const State& other) const {
-    if (!all.empty()) std::memcpy(all.data(), other.all.data(), all.size_bytes());
+    const std::size_t count = all.size() < other.all.size() ? all.size() : other.all.size();
+    if (count > 0) std::memcpy(all.data(), other.all.data(), count * sizeof(T));
   }
 };
 

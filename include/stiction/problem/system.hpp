@@ -53,6 +53,7 @@ class System<TypeList<MyBodies...>, TypeList<Xs...>, TheLaw, S, Rule, Exec> {
 
  public:
   using Number = T;
+  using Lane = S;
   using Law = TheLaw;
   /// The most rows in a block, and the most velocities of a body: 0 if some body has no fixed size.
   static constexpr int most_rows = (std::max)({1, ConeOf<Xs>::dimension...});
@@ -158,6 +159,15 @@ class System<TypeList<MyBodies...>, TypeList<Xs...>, TheLaw, S, Rule, Exec> {
     return {relative(sums[0]), sums[1] / 2};
   }
 
+  /// γ'N γ
+  T curvature(const State<T>& state) const {
+    return visit<1>([=](const auto& group, int batch) {
+      const auto impulse = group.impulse(state, batch);
+      const auto moved = group.port(state, batch).velocity();
+      return Vec{dot(impulse, group.row(batch).with_compliance(moved, impulse))};
+    })[0];
+  }
+
   /// A sum of squares of F, as a residual.
   T relative(T square) const { return square == 0 ? 0 : square_root(square) / reference_; }
   T residual_at_zero() const { return relative(square_at_zero_); }
@@ -166,6 +176,12 @@ class System<TypeList<MyBodies...>, TypeList<Xs...>, TheLaw, S, Rule, Exec> {
   State<T> make_state() {
     const auto all = arena_.uninitialised<T>(impulse_count_ + velocity_count_);
     return {all, all.empty() ? all.data() : all.data() + impulse_count_};
+  }
+
+  /// The same with no room for δ.
+  State<T> make_impulses() {
+    const auto all = arena_.uninitialised<T>(impulse_count_);
+    return {all, all.data() + all.size()};
   }
 
   bool warm() const { return warm_; }
@@ -213,8 +229,8 @@ class System<TypeList<MyBodies...>, TypeList<Xs...>, TheLaw, S, Rule, Exec> {
       status = group.pack(arena_, constraints, hana::at_c<a>(sets_), hana::at_c<b>(sets_), a == b,
                           coloured, step);
     }
-    using Lane = typename std::remove_reference_t<decltype(group)>::Number;
-    group.rho = arena_.uninitialised<Lane>(group.schedule.batches);
+    using Rho = typename std::remove_reference_t<decltype(group)>::Number;
+    group.rho = arena_.uninitialised<Rho>(group.schedule.batches);
     group.offset = impulse_count_;
     impulse_count_ += whole_lines<T>(group.impulse_count());
     constraint_count_ += constraints.size();

@@ -53,8 +53,8 @@ struct Relax {
 /// Δ'(K − N / 2) Δ for the step from `before` to the system's state. It replays that step from
 /// rest in `probe`, so no large terms cancel.
 template <class K, class T>
-T curvature(const K& k, int pass, const auto& system, const State<T>& before, const State<T>& probe,
-            const State<T>& frozen) {
+T coupling(const K& k, int pass, const auto& system, const State<T>& before, const State<T>& probe,
+           const State<T>& frozen) {
   const auto after = system.state().impulses();
   for (std::size_t i = 0; i < after.size(); ++i) probe.all[i] = after[i] - before.all[i];
   set_zero(probe.changes());
@@ -65,12 +65,7 @@ T curvature(const K& k, int pass, const auto& system, const State<T>& before, co
     port.push(change);
     return Vec{product};
   });
-  const auto whole = system.template visit<1>([=](const auto& group, int batch) {
-    const auto change = group.impulse(probe, batch);
-    const auto moved = group.port(probe, batch).velocity();
-    return Vec{dot(change, group.row(batch).with_compliance(moved, change))};
-  });
-  return seen - whole[0] / 2;
+  return seen - system.curvature(probe) / 2;
 }
 
 }  // namespace detail
@@ -112,22 +107,12 @@ class FixedPoint {
   /// Returns early, with the run still open, once `keep_going(change)` says no.
   template <class Run>
   void iterate(Run& run, auto keep_going) const {
-    using T = typename Run::Number;
+    using System = typename Run::System;
     constexpr bool accelerated =
         decltype(pick<detail::MomentumRole>(detail::MomentumSwitch<false>{}))::value;
-    auto& system = run.system();
-    Sweep<typename Run::System> sweep(*this, system);
-    detail::Momentum<typename Run::System, accelerated> inertia(system);
-    if (system.arena().failed()) {
-      run.end(Code::out_of_storage);
-      return;
-    }
-    while (true) {
-      const T change = sweep();
-      if (!run.next(change) || !keep_going(change)) break;
-      inertia.extrapolate(change);
-    }
-    if (run.outcome() != Code::ok) inertia.finish();
+    Sweep<System> sweep(*this, run.system());
+    detail::repeat<std::conditional_t<accelerated, detail::Momentum<System>, detail::NoMomentum>>(
+        run, sweep, keep_going);
   }
 
  private:
@@ -192,7 +177,7 @@ class FixedPoint {
         const T size = Order::pass(order_, pass, *system_, state, frozen_, kernel_);
         const T step = kernel_.omega * kernel_.lambda;
         if constexpr (checked) {
-          const T rest = detail::curvature(order_, pass, *system_, before_, probe_, frozen_);
+          const T rest = detail::coupling(order_, pass, *system_, before_, probe_, frozen_);
           const T margin = (1 - beta) * size / step + rest;
           if (!(margin >= 0 && margin <= detail::huge<T>) && step > square_root(detail::tiny<T>)) {
             state.assign(before_);

@@ -39,10 +39,11 @@ class Tally {
     return false;
   }
 
-  T seconds_left() const {
-    if (!timed()) return infinity<T>;
-    return settings_.time_limit - std::chrono::duration<T>(Clock::now() - start_).count();
+  /// 0 without a time limit: the clock is then never read.
+  T seconds_spent() const {
+    return timed() ? std::chrono::duration<T>(Clock::now() - start_).count() : 0;
   }
+  T seconds_left() const { return settings_.time_limit - seconds_spent(); }
 
   /// Whether another sweep is allowed.
   bool within_limits() {

@@ -12,14 +12,13 @@
 #include <type_traits>
 
 #include "stiction/problem/problem.hpp"
+#include "stiction/solvers/auto.hpp"
 #include "stiction/solvers/fixed_point.hpp"
 #include "stiction/solvers/plan.hpp"
 #include "stiction/solvers/run.hpp"
 #include "stiction/solvers/settings.hpp"
 
 namespace stiction {
-
-using Auto = FixedPoint<>;
 
 namespace detail {
 

@@ -1,0 +1,124 @@
+// Proximal ADMM. It splits γ = z between the linear part and the cones, with the metric W = B⁻¹,
+// the penalty p, and the law's shift s = û − u taken from the last iteration:
+//
+//   (N + (p + σ) W) γ⁺ = p W z + σ W γ + y − r − s,
+//   z⁺ = Π(γ⁺ − y / (p W)),     y⁺ = y − p W (γ⁺ − z⁺).
+//
+// y tends to û. One factorisation serves until p changes, which it does to keep the primal and dual
+// errors in balance, ever more rarely.
+#pragma once
+
+#include <vector>
+
+#include "stiction/solvers/factorising.hpp"
+
+namespace stiction {
+
+namespace detail {
+
+template <class T, int D, int V>
+class ProximalAdmm {
+  using Rows = Vec<T, D>;
+  using Field = std::vector<Rows>;
+
+ public:
+  explicit ProximalAdmm(Factorising<T, D, V>& work) : work_(&work), assembly_(&work.assembly) {}
+
+  /// Returns when the run ends, or after `patience` iterations that did not halve the residual.
+  void run(int patience) {
+    work_->start(inside_, dual_);
+    impulses_ = inside_;
+    shift_.assign(inside_.size(), {});
+    for (int i = 0; i < assembly_->size(); ++i) {
+      update_shift(i);
+      dual_[i] = dual_[i] + shift_[i];
+    }
+    if (!set_penalty(T(0.1))) return;
+
+    Patience<T, D, V> waiting(*work_, patience);
+    for (int since = 1, interval = 10; waiting.lasts(); ++since) {
+      const T imbalance = iterate();
+      if (!work_->next(inside_)) return;
+      if (since < interval || !(imbalance > 3 || imbalance < T(1) / 3)) continue;
+      if (!set_penalty(penalty_ * minimum(maximum(imbalance, T(0.05)), T(20)))) return;
+      since = 0;
+      interval += interval / 4;
+    }
+  }
+
+ private:
+  /// σ as a share of p.
+  static constexpr T proximal = T(1e-3);
+
+  bool set_penalty(T penalty) {
+    penalty_ = minimum(maximum(penalty, 1000 * epsilon<T>), 1 / square_root(epsilon<T>));
+    for (int i = 0; i < assembly_->size(); ++i) {
+      const auto& block = assembly_->blocks[i];
+      auto& [own, coupling] = work_->coefficients[i] = {{}, identity<T, D>()};
+      for (int k = 0; k < D; ++k) {
+        own[k][k] = block.compliance[k] + (1 + proximal) * penalty_ / block.steps[k];
+      }
+    }
+    return work_->factorise();
+  }
+
+  void update_shift(int i) {
+    const Rows u = dual_[i] - shift_[i];
+    shift_[i] = assembly_->blocks[i].functions->velocity(assembly_->cone(i), u) - u;
+  }
+
+  Rows weights(int i) const {
+    Rows result{};
+    for (int k = 0; k < D; ++k) result[k] = penalty_ / assembly_->blocks[i].steps[k];
+    return result;
+  }
+
+  /// Returns the factor on p that would balance the relative primal and dual errors.
+  T iterate() {
+    for (int i = 0; i < assembly_->size(); ++i) {
+      impulses_[i] = each_times(weights(i), inside_[i] + proximal * impulses_[i]) + dual_[i] -
+                     assembly_->blocks[i].bias - shift_[i];
+    }
+    work_->solve(impulses_);
+
+    const T stretch = assembly_->convex ? T(1.6) : T(1);  // Over-relaxation.
+    T primal = 0, primal_scale = 0, dual = 0, dual_scale = 0;
+    for (int i = 0; i < assembly_->size(); ++i) {
+      const auto& block = assembly_->blocks[i];
+      const Rows w = weights(i);
+      const Rows old = inside_[i];
+      const Rows x =
+          old + stretch * (impulses_[i] - old) - (1 / penalty_) * each_times(block.steps, dual_[i]);
+      inside_[i] = block.functions->project(assembly_->cone(i), x, block.steps);
+      dual_[i] = each_times(w, inside_[i] - x);
+      update_shift(i);
+
+      const auto square = [](const Rows& a, const Rows& weight) {
+        return dot(a, each_times(weight, a));
+      };
+      primal += square(impulses_[i] - inside_[i], w);
+      primal_scale += square(inside_[i], w);
+      dual += square(each_times(w, inside_[i] - old), block.steps);
+      dual_scale += square(dual_[i], block.steps) + square(block.bias, block.steps);
+    }
+    const T ratio = primal / maximum(primal_scale, tiny<T>) * (dual_scale / maximum(dual, tiny<T>));
+    return square_root(square_root(ratio));
+  }
+
+  Factorising<T, D, V>* work_;
+  Assembly<T, D>* assembly_;
+  Field impulses_, inside_, dual_, shift_;
+  T penalty_ = 0;
+};
+
+}  // namespace detail
+
+struct Admm {
+  template <class Run>
+  void iterate(Run& run) const {
+    static constexpr int patience = 20'000;
+    detail::run_factorising(run, [](auto& work) { detail::ProximalAdmm(work).run(patience); });
+  }
+};
+
+}  // namespace stiction

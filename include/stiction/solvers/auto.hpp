@@ -1,0 +1,101 @@
+// The default scheme. It sweeps with momentum and watches the rate. When the sweeps still to come
+// would cost more than Newton's method, it changes to that; if that stops gaining, ADMM has a turn.
+//
+// Costs are counted from the problem's sizes, in sweeps. The clock only ever rules Newton out,
+// under a time limit that it could not meet.
+#pragma once
+
+#include <cmath>
+#include <optional>
+
+#include "stiction/solvers/admm.hpp"
+#include "stiction/solvers/fixed_point.hpp"
+#include "stiction/solvers/newton.hpp"
+
+namespace stiction {
+
+namespace detail {
+
+/// Predicts the sweeps to a tolerance from the fall of the error since an earlier look.
+template <class T>
+class Forecast {
+ public:
+  /// Looks are a factor 1.5 apart. Between them there is no forecast.
+  std::optional<T> sweeps_left(int sweeps, T error, T tolerance) {
+    least_ = minimum(least_, error);
+    if (sweeps < next_) return {};
+    const T fall = std::log(then_ / least_) / static_cast<T>(sweeps - at_);
+    const bool first = at_ == 0;
+    then_ = least_;
+    at_ = sweeps;
+    next_ = sweeps + sweeps / 2;
+    if (first) return {};
+    return fall > 0 ? std::log(least_ / maximum(tolerance, tiny<T>)) / fall : infinity<T>;
+  }
+
+ private:
+  T least_ = huge<T>, then_ = huge<T>;
+  int at_ = 0;
+  long long next_ = 10;
+};
+
+/// What one Newton iteration costs, in sweeps. The weights are rough nanoseconds.
+template <class T, int D, int V>
+T newton_iteration_in_sweeps(Factorising<T, D, V>& work) {
+  T products = 0;
+  for (const auto& block : work.assembly.blocks) {
+    products += static_cast<T>((block.finish - block.jacobian) * block.rows) / 3;
+  }
+  const auto blocks = static_cast<T>(work.assembly.size());
+  const T sweep = (25 * blocks + products) / (V > 0 ? 4 : 1);  // Rigid bodies go in lanes.
+  return (static_cast<T>(work.cost()) / 6 + 400 * blocks + 3 * products) / sweep;
+}
+
+/// Newton and ADMM in turns, while a turn of both halves the residual.
+template <class T, int D, int V>
+void finish_by_factorising(Factorising<T, D, V>& work) {
+  for (T before = infinity<T>; work.tally().running(); before = work.best_residual()) {
+    ProximalNewton(work).run(T(0.01));
+    work.finish();
+    if (work.tally().running()) ProximalAdmm(work).run(2000);
+    work.finish();
+    if (!(work.best_residual() < before / 2)) break;
+  }
+}
+
+}  // namespace detail
+
+struct Auto {
+  template <class Run>
+  void iterate(Run& run) const {
+    using T = typename Run::Number;
+    constexpr T newton_iterations = 20;  // Typical of a whole solve.
+    constexpr T least_newton_cost = 150;
+
+    const Settings<T>& settings = run.settings();
+    std::optional<detail::FactorisingFor<typename Run::System>> work;
+    T cost = least_newton_cost;
+    detail::Forecast<T> forecast;
+    FixedPoint{momentum}.iterate(run, [&](T change) {
+      const auto done = static_cast<T>(run.sweeps());
+      const auto left =
+          forecast.sweeps_left(run.sweeps(), run.system().relative(change), settings.tolerance);
+      if (!left) return true;
+      // A low sweep limit asks for little work, and a forecast that keeps slipping is no bargain.
+      const T worth =
+          minimum(maximum(*left, done), 4 * (static_cast<T>(settings.max_sweeps) - done));
+      if (worth <= cost || run.sweeps() + 40 > settings.max_sweeps) return true;
+      if (!work) {
+        work.emplace(run);
+        cost = work->analyse() ? newton_iterations * detail::newton_iteration_in_sweeps(*work)
+                               : detail::infinity<T>;
+      }
+      const T time_a_sweep = run.seconds_spent() / done;
+      // Early rates mislead, so a tenth of the price is spent on sweeps first.
+      return worth <= cost || done < cost / 10 || cost * time_a_sweep > 2 * run.seconds_left();
+    });
+    if (run.running()) detail::finish_by_factorising(*work);
+  }
+};
+
+}  // namespace stiction

@@ -1,0 +1,202 @@
+// A semismooth Newton method inside a proximal-point loop.
+//
+// Each round solves the problem with û + σ B⁻¹ (γ − γ_c) in place of û, centred on the last answer
+// γ_c. That problem has one solution however redundant the contacts are, the root of
+//
+//   F(γ) = γ − Π(γ_c − B û(γ) / σ).
+//
+// Under the relaxed law N F is the gradient of a convex function, so Newton's method with an exact
+// line search always gets there. The exact law has no such function, and borrows that search; a
+// round that goes astray is undone. σ falls after easy rounds and rises after failed ones.
+//
+// The exact law also has the form of Alart and Curnier: û = u, and a Π that settles the normal
+// before the friction. It does better on most problems, so it goes first, and the two take turns
+// when progress stops.
+#pragma once
+
+#include <vector>
+
+#include "stiction/solvers/factorising.hpp"
+
+namespace stiction {
+
+namespace detail {
+
+template <class T, int D, int V>
+class ProximalNewton {
+  using Rows = Vec<T, D>;
+  using Field = std::vector<Rows>;
+
+ public:
+  explicit ProximalNewton(Factorising<T, D, V>& work) : work_(&work), assembly_(&work.assembly) {}
+
+  /// Returns when the run ends, or when it has stopped gaining.
+  void run(T sigma = T(0.1)) {
+    work_->start(impulses_, u_);
+    centre_ = projected_ = direction_ = impulses_;
+    sigma_ = sigma;
+    Patience<T, D, V> waiting(*work_, patience);
+    for (int idle = 0; waiting.lasts() && idle < most_idle_rounds && sigma_ < 1 / epsilon<T>;) {
+      normal_first_ = waiting.waited() / (patience / 8) % 2 == 0;
+      const int steps = round();
+      sigma_ *= steps < 0 ? 2 : steps <= 2 ? T(0.1) : steps <= 4 ? T(0.3) : steps <= 8 ? T(0.5) : 1;
+      // σ at its floor and no gain: the impulses are running away from a problem with no solution.
+      idle = waiting.waited() == 0 ? 0 : idle + (sigma_ <= least_sigma ? 1 : 0);
+      sigma_ = maximum(sigma_, least_sigma);
+    }
+  }
+
+ private:
+  static constexpr T least_sigma = 100 * epsilon<T>;
+  static constexpr int patience = 2000;
+  static constexpr int most_idle_rounds = 20;
+
+  /// Returns the Newton steps taken, or -1 if the round failed.
+  int round() {
+    const bool convex = assembly_->convex;
+    assembly_->multiply(impulses_, u_, true);
+    start_ = impulses_;
+    T least = infinity<T>;
+    T error_at_least = infinity<T>;
+    for (int steps = 1, since_least = 0; steps <= (convex ? 40 : 15); ++steps) {
+      const bool moved = step();
+      if (!work_->next(impulses_) || !moved) break;
+      // The round is over once ‖F‖_N is small beside the distance from the centre.
+      const auto [miss, distance] = measure();
+      if (miss <= T(0.1) * distance) {
+        centre_ = projected_;
+        return steps;
+      }
+      if (miss < least || (convex && finite(miss))) {
+        least = miss;
+        error_at_least = miss / distance;
+        since_least = 0;
+        kept_ = impulses_;
+        kept_centre_ = projected_;
+      } else if (++since_least >= 4) {
+        break;
+      }
+    }
+    if (error_at_least < 10) {  // Near enough to go on from.
+      impulses_ = kept_;
+      centre_ = kept_centre_;
+      return 15;
+    }
+    impulses_ = convex && finite(least) ? kept_ : start_;
+    return -1;
+  }
+
+  /// Solves (I + P B H N / σ) Δ = −F, where P and H are the Jacobians of Π and of û, and moves.
+  bool step() {
+    for (int i = 0; i < assembly_->size(); ++i) {
+      const auto& block = assembly_->blocks[i];
+      Linearised<T, D> u{u_[i], identity<T, D>()};
+      if (shifted(i)) u = block.functions->linear_velocity(assembly_->cone(i), u_[i]);
+      const auto projected =
+          block.functions->linear_project(assembly_->cone(i), target(i, u.value), metric(i));
+      direction_[i] = projected.value - impulses_[i];
+
+      auto& [own, coupling] = work_->coefficients[i];
+      for (int k = 0; k < D; ++k) u.slope[k] = (block.steps[k] / sigma_) * u.slope[k];
+      coupling = product(projected.slope, u.slope);
+      own = identity<T, D>();
+      for (int k = 0; k < D; ++k) own[k] = own[k] + each_times(coupling[k], block.compliance);
+    }
+    if (!work_->factorise()) return false;
+    work_->solve(direction_);
+    assembly_->multiply(direction_, change_, false);
+    const T length = line_search();
+    for (int i = 0; i < assembly_->size(); ++i) {
+      impulses_[i] = impulses_[i] + length * direction_[i];
+      u_[i] = u_[i] + length * change_[i];
+    }
+    return true;
+  }
+
+  /// Where Δ'N F changes sign, by regula falsi with the Illinois rule; or the whole step.
+  T line_search() const {
+    Vec<T, 2> at{0, 1};
+    Vec<T, 2> slopes{slope(0), slope(1)};
+    const T enough = -slopes[0] / 10;
+    if (!(enough > 0) || slopes[1] <= enough) return 1;
+    T length = 1;
+    for (int tries = 0, last_side = -1; tries < 30; ++tries) {
+      length = (at[0] * slopes[1] - at[1] * slopes[0]) / (slopes[1] - slopes[0]);
+      const T here = slope(length);
+      if (!(absolute(here) > enough)) break;
+      const int side = here < 0 ? 0 : 1;
+      at[side] = length;
+      slopes[side] = here;
+      if (side == last_side) slopes[1 - side] /= 2;
+      last_side = side;
+    }
+    return length;
+  }
+
+  T slope(T length) const {
+    T sum = 0;
+    for (int i = 0; i < assembly_->size(); ++i) {
+      const Rows impulse = impulses_[i] + length * direction_[i];
+      sum += dot(change_[i], impulse - project(i, u_[i] + length * change_[i]));
+    }
+    return sum;
+  }
+
+  struct Errors {
+    T miss;      // F'N F
+    T distance;  // σ ‖Π − γ_c‖² in the metric B⁻¹
+  };
+
+  Errors measure() {
+    Errors errors{};
+    for (int i = 0; i < assembly_->size(); ++i) {
+      projected_[i] = project(i, u_[i]);
+      direction_[i] = impulses_[i] - projected_[i];
+      const Rows moved = projected_[i] - centre_[i];
+      for (int k = 0; k < D; ++k) {
+        errors.distance += sigma_ * moved[k] / assembly_->blocks[i].steps[k] * moved[k];
+      }
+    }
+    assembly_->multiply(direction_, change_, false);
+    for (int i = 0; i < assembly_->size(); ++i) errors.miss += dot(direction_[i], change_[i]);
+    return errors;
+  }
+
+  bool normal_first(int i) const {
+    return normal_first_ && assembly_->blocks[i].functions->separable;
+  }
+  bool shifted(int i) const { return !normal_first(i); }
+
+  /// A normal step that is as good as zero leaves the normal to itself.
+  Rows metric(int i) const {
+    Rows steps = assembly_->blocks[i].steps;
+    if (normal_first(i)) steps[0] *= epsilon<T> * epsilon<T>;
+    return steps;
+  }
+  Rows target(int i, const Rows& velocity) const {
+    return centre_[i] - (1 / sigma_) * each_times(assembly_->blocks[i].steps, velocity);
+  }
+  Rows project(int i, Rows u) const {
+    const auto& functions = *assembly_->blocks[i].functions;
+    if (shifted(i)) u = functions.velocity(assembly_->cone(i), u);
+    return functions.project(assembly_->cone(i), target(i, u), metric(i));
+  }
+
+  Factorising<T, D, V>* work_;
+  Assembly<T, D>* assembly_;
+  Field impulses_, u_, centre_, projected_, direction_, change_, start_, kept_, kept_centre_;
+  T sigma_ = 0;
+  bool normal_first_ = true;
+};
+
+}  // namespace detail
+
+/// Few, costly iterations, to any accuracy that the number type allows.
+struct Newton {
+  template <class Run>
+  void iterate(Run& run) const {
+    detail::run_factorising(run, [](auto& work) { detail::ProximalNewton(work).run(); });
+  }
+};
+
+}  // namespace stiction
