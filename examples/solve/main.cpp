@@ -62,7 +62,7 @@ void check(const Options& options) {
 
 bool solve(const Options& options, const fclib::File& file) {
   const example::Law law = options.law == "exact" ? example::Law::exact : example::Law::relaxed;
-  const example::Scheme& scheme = example::scheme_for(file, options.scheme);
+  const example::Scheme& scheme = example::scheme_for(options.scheme);
   const example::Judge judge = example::judge_of(file, law);
   const example::Solver solver = scheme.make(file, law);
   const example::Answer answer =

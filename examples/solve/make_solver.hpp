@@ -1,43 +1,61 @@
-// Instantiates a scheme for the problem types. This is what takes the compiler long, so each scheme
-// has a source file of its own.
+// Instantiates every scheme for a problem type. This is what takes the compiler long, so each
+// problem type has a source file of its own.
 #pragma once
 
-#include "solve/problems.hpp"
+#include <memory>
+#include <optional>
+#include <utility>
+
 #include "solve/solver.hpp"
+#include "stiction/io/fclib_problem.hpp"
+#include "stiction/solvers/apgd.hpp"
 
 namespace example {
 
-/// Without a `solve` if the file does not fit the problem type.
-template <class Problem>
-Solver solver_of(const File& file, const auto& scheme) {
-  constexpr bool by_bodies = requires { Problem::of(file); };
-  const std::shared_ptr<Problem> problem = load<Problem>(file);
-  if (!problem) return {};
-  return {by_bodies ? "matrix-free" : "assembled", [=](const stiction::Settings<>& settings) {
-            if constexpr (by_bodies) {
-              return Attempt{problem->solve(settings, scheme), problem->impulses()};
-            } else {
-              return Attempt{stiction::solve(*problem, settings, scheme), problem->impulses()};
-            }
-          }};
+/// A scheme that hands the run to another, chosen at run time. All of these take the same layout.
+struct Chosen {
+  Method method;
+
+  void iterate(auto& run) const {
+    switch (method) {
+      case Method::automatic: return stiction::Auto{}.iterate(run);
+      case Method::accelerated: return stiction::FixedPoint{stiction::momentum}.iterate(run);
+      case Method::sweeps: return stiction::FixedPoint{}.iterate(run);
+      case Method::apgd: return stiction::Apgd{}.iterate(run);
+      case Method::admm: return stiction::Admm{}.iterate(run);
+      case Method::newton: return stiction::Newton{}.iterate(run);
+    }
+  }
+};
+
+/// Calls make(Exact{}) or make(Relaxed{}).
+auto under(Law law, const auto& make) {
+  return law == Law::exact ? make(stiction::Exact{}) : make(stiction::Relaxed{});
 }
 
-template <template <class> class Problem>
-Solver solver_under(Law law, const File& file, const auto& scheme) {
-  return law == Law::exact ? solver_of<Problem<stiction::Exact>>(file, scheme)
-                           : solver_of<Problem<stiction::Relaxed>>(file, scheme);
+template <class... Cones>
+Solver assembled(const File& file, Law law, Method method) {
+  return under(law, [&]<class L>(L /*law*/) -> Solver {
+    const auto problem = std::make_shared<stiction::AssembledProblem<Cones..., L>>(
+        stiction::fclib::to_assembled<Cones..., L>(file));
+    return {"assembled", [=](const stiction::Settings<>& settings) {
+              return Attempt{solve(*problem, settings, Chosen{method}), problem->impulses()};
+            }};
+  });
 }
 
-/// Takes any standard file. Two instantiations of the scheme.
-Solver assembled(const File& file, Law law, const auto& scheme) {
-  return solver_under<types::Assembled>(law, file, scheme);
-}
-
-/// The same, but matrix-free where the file is made of rigid bodies. Six instantiations.
-Solver matrix_free(const File& file, Law law, const auto& scheme) {
-  const Solver solver = file.dimension == 2 ? solver_under<types::Planar>(law, file, scheme)
-                                            : solver_under<types::Spatial>(law, file, scheme);
-  return solver.solve ? solver : assembled(file, law, scheme);
+/// Without a `solve` if the file is not made of bodies with Dof velocities.
+template <int Dof, class... Cones>
+Solver matrix_free(const File& file, Law law, Method method) {
+  return under(law, [&]<class L>(L /*law*/) -> Solver {
+    using Problem = stiction::fclib::BodyProblem<Dof, Cones..., L>;
+    std::optional<Problem> fitted = Problem::of(file);
+    if (!fitted) return {};
+    const auto problem = std::make_shared<Problem>(std::move(*fitted));
+    return {"matrix-free", [=](const stiction::Settings<>& settings) {
+              return Attempt{problem->solve(settings, Chosen{method}), problem->impulses()};
+            }};
+  });
 }
 
 }  // namespace example

@@ -1,32 +1,39 @@
-// The table of schemes. Each `make` function is in a source file of its own.
+// The table of schemes, and the choice of a problem type for a file.
 #include <stdexcept>
 
 #include "solve/solver.hpp"
 
 namespace example {
 
-Solver coloured(const stiction::fclib::File&, Law);
-Solver gauss_seidel(const stiction::fclib::File&, Law);
-Solver jacobi(const stiction::fclib::File&, Law);
-
 const std::vector<Scheme>& schemes() {
   static const std::vector<Scheme> table{
+      {"auto", "accelerated sweeps, then Newton and ADMM if those stall", Method::automatic},
+      {"accelerated", "coloured Gauss-Seidel with momentum", Method::accelerated},
       {"coloured", "Gauss-Seidel by colours, in SIMD lanes where the file is matrix-free",
-       coloured},
-      {"gauss-seidel", "Gauss-Seidel in list order", gauss_seidel, true},
-      {"jacobi", "Jacobi with the trace rule, halving omega as the paper does", jacobi},
+       Method::sweeps},
+      {"gauss-seidel", "Gauss-Seidel in list order", Method::sweeps, true},
+      {"apgd", "accelerated projected gradient descent", Method::apgd},
+      {"admm", "proximal ADMM", Method::admm},
+      {"newton", "proximal semismooth Newton", Method::newton},
   };
   return table;
 }
 
-const Scheme& scheme_for(const stiction::fclib::File& file, const std::string& name) {
-  std::string able;
+const Scheme& scheme_for(const std::string& name) {
   for (const Scheme& scheme : schemes()) {
-    if (file.dimension == 0 && !scheme.every_cone) continue;
     if (name.empty() || name == scheme.name) return scheme;
-    able += " " + scheme.name;
   }
-  throw std::runtime_error("this file cannot be solved with " + name + ", only with:" + able);
+  throw std::runtime_error("there is no scheme called " + name);
+}
+
+Solver Scheme::make(const File& file, Law law) const {
+  if (file.form == stiction::fclib::Form::global && file.dimension > 0 && !list_order) {
+    Solver solver = (file.dimension == 2 ? planar_bodies : spatial_bodies)(file, law, method);
+    if (solver.solve) return solver;
+  }
+  if (file.dimension == 2) return planar_matrices(file, law, method);
+  if (file.dimension == 3) return spatial_matrices(file, law, method);
+  return any_matrices(file, law, method);
 }
 
 }  // namespace example

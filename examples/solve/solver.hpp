@@ -2,6 +2,7 @@
 #pragma once
 
 #include <Eigen/Core>
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <vector>
@@ -10,6 +11,8 @@
 #include "stiction/solvers/settings.hpp"
 
 namespace example {
+
+using stiction::fclib::File;
 
 enum class Law : bool { exact, relaxed };
 
@@ -33,19 +36,27 @@ struct Judge {
 /// Keeps a reference to the file.
 Judge judge_of(const stiction::fclib::File& file, Law law);
 
-using MakeSolver = Solver (*)(const stiction::fclib::File&, Law);
+enum class Method : std::uint8_t { automatic, accelerated, sweeps, apgd, admm, newton };
+
+// One for each problem type. Those on bodies give no `solve` if the file does not fit.
+Solver planar_bodies(const File& file, Law law, Method method);
+Solver spatial_bodies(const File& file, Law law, Method method);
+Solver planar_matrices(const File& file, Law law, Method method);
+Solver spatial_matrices(const File& file, Law law, Method method);
+Solver any_matrices(const File& file, Law law, Method method);
 
 struct Scheme {
   std::string name;
   std::string description;
-  MakeSolver make;
-  bool every_cone = false;  ///< Takes files with cones beyond the standard's too.
+  Method method;
+  bool list_order = false;  ///< Takes the file as matrices, which are swept in list order.
+
+  Solver make(const File& file, Law law) const;
 };
 
-/// The first that takes a file is its default.
 const std::vector<Scheme>& schemes();
 
-/// The named scheme, or with an empty name the default. Throws if it does not take the file.
-const Scheme& scheme_for(const stiction::fclib::File& file, const std::string& name);
+/// The named scheme, or with an empty name the default.
+const Scheme& scheme_for(const std::string& name);
 
 }  // namespace example

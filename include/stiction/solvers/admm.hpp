@@ -116,8 +116,7 @@ class ProximalAdmm {
 struct Admm {
   template <class Run>
   void iterate(Run& run) const {
-    static constexpr int patience = 20'000;
-    detail::run_factorising(run, [](auto& work) { detail::ProximalAdmm(work).run(patience); });
+    detail::run_factorising(run, [](auto& work) { detail::ProximalAdmm(work).run(20'000); });
   }
 };
 
