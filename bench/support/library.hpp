@@ -33,7 +33,6 @@ class Library {
       }
     }
     require(problem.reserve(static_cast<int>(scene.contacts.size())));
-    if constexpr (spheres) radius_ = T(norm(scene.contacts.at(0).arm_b));
   }
 
   void reset() {
@@ -52,7 +51,8 @@ class Library {
                   .gap = T(c.gap),
                   .cone = {T(scene_->friction)}};
       if constexpr (spheres) {
-        touch.radius_a = touch.radius_b = radius_;
+        touch.radius_a = T(dot(c.arm_a, c.normal));
+        touch.radius_b = T(-dot(c.arm_b, c.normal));
       } else {
         touch.arm_a = to_eigen(c.arm_a);
         touch.arm_b = to_eigen(c.arm_b);
@@ -93,7 +93,6 @@ class Library {
 
   const Scene* scene_;
   Scheme scheme_;
-  T radius_ = 0;  ///< The spheres of a scene are all alike.
 };
 
 template <class Mass, class Scheme>

@@ -72,9 +72,10 @@ double miss(const Scene& scene, const std::vector<Vec3>& impulses, Model model) 
   double sum = 0;
   for (std::size_t i = 0; i < scene.contacts.size(); ++i) {
     const Contact& c = scene.contacts[i];
+    const double gap = model == Model::disc ? std::max(c.gap, 0.0) : c.gap;
     const double rho = 3 / (mobility(scene, c.a, c.arm_a) + mobility(scene, c.b, c.arm_b));
     const Vec3 u =
-        times(c.frame(), at(c.b, c.arm_b) - at(c.a, c.arm_a)) + Vec3{c.gap / scene.step, 0, 0};
+        times(c.frame(), at(c.b, c.arm_b) - at(c.a, c.arm_a)) + Vec3{gap / scene.step, 0, 0};
     const Vec3 impulse = times(c.frame(), impulses[i]);
     const Vec3 f = impulse - project(impulse - rho * u, scene.friction, model);
     sum += dot(f, f) / rho;

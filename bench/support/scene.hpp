@@ -65,7 +65,7 @@ Scene shuffled(const Scene& scene);
 /// The friction law that a solver's fixed point obeys.
 enum class Model : std::uint8_t {
   relaxed_cone,  ///< Coulomb's cone, with û = u.
-  disc,          ///< ‖γ_t‖ ≤ μ γ_n, apart from the normal's own complementarity.
+  disc,          ///< ‖γ_t‖ ≤ μ γ_n, with no lift, and no bias from an overlap.
   box,           ///< |γ_t| ≤ μ γ_n along each tangent of Contact::frame.
 };
 

@@ -1,0 +1,17 @@
+// The parts of `peers` that instantiate the library, which are slow to compile.
+#pragma once
+
+#include "support/entrants.hpp"
+
+namespace bench {
+
+/// The example's pile of 1,000 spheres, once it has settled.
+Scene poured_pile();
+
+/// The default scheme on general rigid bodies in double.
+Entrant automatic();
+
+/// FixedPoint{executor<OpenMp>} on the same, with two threads.
+Entrant two_threads();
+
+}  // namespace bench
