@@ -245,9 +245,7 @@ TEST_CASE("The reader takes an LCP as people save it") {
   std::string wide = "\xFF\xFE";
   for (const char c : std::string("2\r\n1\t2.5\r\n-3\t4\r\n5\t-6")) (wide += c) += '\0';
   for (const std::string& text : std::vector<std::string>{
-           "2\n1 2.5\n-3 4\n5 -6\n",
-           "\xEF\xBB\xBF"
-           "2\r\n\r\n1\t2.5 \r\n -3\t4\r\n5\t-6\r\n\r\n",
+           "2\n1 2.5\n-3 4\n5 -6\n", "\uFEFF2\r\n\r\n1\t2.5 \r\n -3\t4\r\n5\t-6\r\n\r\n",
            "2,\n1,2.5\n,\n-3, 4\n5,-6,", "2\r\"1\";\"2.5\"\r-3;+4\r5\r-0.6E1", wide}) {
     const LcpData p = parse_lcp(text);
     const std::vector<double> read{p.matrix(0, 0), p.matrix(0, 1), p.matrix(1, 0),

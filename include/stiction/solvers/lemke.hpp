@@ -32,7 +32,7 @@ struct LemkeSettings {
 };
 
 template <class T = double>
-struct LemkeResult {
+struct [[nodiscard]] LemkeResult {
   /// ok, ray_termination, pivot_limit, inaccurate, inconsistent (with the equation), or a refusal.
   Status status{};
   int pivots = 0;

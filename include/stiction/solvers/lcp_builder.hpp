@@ -1,0 +1,265 @@
+// The time-stepping LCP of Trinkle, "Formulation of Multibody Dynamics as Complementarity
+// Problems", equations 25 to 47. Friction is a sum of impulses β_j ≥ 0 along the directions d_j:
+//
+//   0 ≤ p_n ⊥ u_n ≥ 0,    0 ≤ β_j ⊥ d_j · u + σ ≥ 0,    0 ≤ σ ⊥ μ p_n − Σ β_j ≥ 0,
+//
+// and a row between two bounds likewise, with two directions and β_max in place of μ p_n.
+//
+// The mixed form keeps v and the joints' impulses as free unknowns. The reduced form eliminates
+// them: with B = W' M⁻¹ W over the joints, M⁻¹ becomes A₁₁ = M⁻¹ − M⁻¹ W B⁻¹ W' M⁻¹.
+#pragma once
+
+#include <Eigen/Core>
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <utility>
+#include <vector>
+
+#include "stiction/solvers/lemke_reduction.hpp"
+#include "stiction/solvers/row_model.hpp"
+
+namespace stiction {
+
+/// w = F z + f for Lemke. z holds (v, joint impulses) in the mixed form only, then every normal
+/// impulse, every β and every σ.
+template <class T = double>
+struct LcpSystem {
+  Status status;
+  Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic> matrix{};  ///< F
+  Vector<T, Eigen::Dynamic> vector{};                         ///< f
+  int equations = 0;
+
+  struct Row {
+    int kind, index;
+  };
+  /// The constraint of each joint row that follows from the others, and so takes no impulse.
+  std::vector<Row> redundant{};
+};
+
+namespace detail {
+
+template <class T>
+class LcpBuilder {
+ public:
+  LcpSystem<T> system;
+
+  /// Redundant joints may miss by `tolerance` times the largest free speed.
+  LcpBuilder(RowModel<T>& model, int directions, bool mixed, T tolerance)
+      : model_(model), n_(model.size()), base_(n_) {
+    for (int i = 0; i < n_; ++i) add_bounded(i);
+    for (const auto& set : model.frictions) add_friction(set, directions);
+    table_ = model.delassus();
+    for (int j = 0; j < n_; ++j) {
+      for (int i = 0; i < n_ && base_[j] != 0; ++i) at(i, n_) += at(i, j) * base_[j];
+    }
+    for (const T entry : table_) {
+      if (!finite(entry)) system.status = {Code::out_of_range};
+    }
+    if (system.status) eliminate_joints(tolerance);
+    if (!system.status) return;
+
+    system.equations = mixed ? static_cast<int>(model.velocity.size() + joints_.size()) : 0;
+    const int size =
+        system.equations + static_cast<int>(sides_.size() + spokes_.size() + sums_.size());
+    system.matrix.setZero(size, size);
+    system.vector.setZero(size);
+    for (const auto* list : {&sides_, &spokes_})
+      all_.insert(all_.end(), list->begin(), list->end());
+    if (mixed) {
+      write_mixed();
+    } else {
+      write_reduced();
+    }
+    write_sums();
+  }
+
+  static std::size_t most_unknowns(const RowModel<T>& model, int directions, bool mixed) {
+    std::size_t size = mixed ? model.velocity.size() : 0;
+    for (const auto& row : model.rows) size += finite(row.lower - row.upper) ? 3 : 1;
+    for (const auto& set : model.frictions)
+      size += set.count == 1 ? 2 : (std::max)(set.vertices, directions);
+    return size;
+  }
+
+  /// Gives each row of the model its impulse.
+  void apply(const T* z) const {
+    std::vector<T> impulse(n_);
+    const T* value = z + system.equations;
+    for (const Direction& direction : all_) model_.add(direction.terms, *value++, impulse);
+    const int velocities = static_cast<int>(model_.velocity.size());
+    for (int k = 0; k < std::ssize(joints_); ++k) {
+      T sum = at(joints_[k], n_);
+      for (int j = 0; j < n_; ++j)
+        sum += model_.rows[j].is_equation() ? 0 : at(joints_[k], j) * impulse[j];
+      impulse[joints_[k]] = system.equations > 0 ? z[velocities + k] : -sum;
+    }
+    for (int i = 0; i < n_; ++i) model_.rows[i].impulse = base_[i] + impulse[i];
+  }
+
+ private:
+  using Terms = std::vector<typename RowModel<T>::Term>;
+  /// One unknown, as a combination of rows.
+  struct Direction {
+    Terms terms;
+    int sum = -1;
+  };
+  /// Σ β ≤ limit × the normal impulse in place `normal` of z, or Σ β ≤ limit if that is −1.
+  struct Sum {
+    int normal;
+    T limit;
+  };
+
+  T& at(int i, int j) { return table_[std::size_t(j) * n_ + i]; }
+  T at(int i, int j) const { return table_[std::size_t(j) * n_ + i]; }
+  void add_spoke(Terms terms) {
+    spokes_.push_back({std::move(terms), static_cast<int>(sums_.size())});
+  }
+
+  void add_bounded(int i) {
+    const auto& row = model_.rows[i];
+    side_of_.push_back(static_cast<int>(sides_.size()));
+    if (row.friction >= 0 || row.is_equation()) return;
+    if (!finite(row.lower) || !finite(row.upper)) {
+      base_[i] = finite(row.lower) ? row.lower : row.upper;
+      sides_.push_back({{{i, finite(row.lower) ? T(1) : T(-1)}}});
+      return;
+    }
+    base_[i] = minimum(maximum(T(0), row.lower), row.upper);
+    const T limit = maximum(row.upper - base_[i], base_[i] - row.lower);
+    if (limit == 0) return;
+    for (const T bound : {row.upper, row.lower}) {
+      if (bound != base_[i]) add_spoke({{i, (bound - base_[i]) / limit}});
+    }
+    sums_.push_back({-1, limit});
+  }
+
+  /// A polygon in the first two rows, and both senses of any other.
+  void add_friction(const typename RowModel<T>::Friction& set, int directions) {
+    const T radius = model_.radius(set);
+    if (radius == 0) return;
+    const auto axis = [&](int k) { return model_.rows[set.first + k].friction / radius; };
+    const int vertices = set.count == 1 ? 0 : set.vertices > 0 ? set.vertices : directions;
+    const auto clean = [](T x) { return absolute(x) < 8 * epsilon<T> ? T(0) : x; };
+    for (int j = 0; j < vertices; ++j) {
+      const T angle = 2 * std::numbers::pi_v<T> * T(j) / T(vertices);
+      add_spoke({{set.first, axis(0) * clean(std::cos(angle))},
+                 {set.first + 1, axis(1) * clean(std::sin(angle))}});
+    }
+    for (int k = vertices > 0 ? 2 : 0; k < set.count; ++k) {
+      for (const T sign : {T(1), T(-1)}) add_spoke({{set.first + k, sign * axis(k)}});
+    }
+    sums_.push_back({side_of_[set.normal], radius});
+  }
+
+  /// Gauss-Jordan on (N, r), each time on the joint row that depends least on those before it.
+  void eliminate_joints(T tolerance) {
+    std::vector<int> left;
+    std::vector<T> diagonal(n_);
+    T speed = 0;
+    for (int i = 0; i < n_; ++i) {
+      diagonal[i] = at(i, i);
+      if (model_.rows[i].is_equation()) left.push_back(i);
+      if (model_.rows[i].is_equation()) speed = maximum(absolute(at(i, n_)), speed);
+    }
+    for (const T v : model_.velocity) speed = maximum(absolute(v), speed);
+    const auto share = [&](int i) { return diagonal[i] > 0 ? at(i, i) / diagonal[i] : T(0); };
+    while (!left.empty()) {
+      const auto best = std::ranges::max_element(left, {}, share);
+      const int row = *best;
+      if (!(share(row) > dependent)) break;
+      left.erase(best);
+      joints_.push_back(row);
+      for (int j = 0; j <= n_; ++j) {
+        if (j == row || at(row, j) == 0) continue;
+        const T factor = at(row, j) / at(row, row);
+        for (int i = 0; i < n_; ++i) at(i, j) = clean_difference(at(i, j), factor * at(i, row));
+        at(row, j) = factor;
+      }
+    }
+    for (const int i : left) {
+      system.redundant.push_back({model_.rows[i].kind, model_.rows[i].index});
+      if (system.status && absolute(at(i, n_)) > tolerance * speed) {
+        system.status = model_.blame(Code::inconsistent, i);
+      }
+    }
+    // A row that the joints hold still is left with rounding only, which scaling would blow up.
+    for (int i = 0; i < n_; ++i) {
+      if (model_.rows[i].is_equation() || diagonal[i] <= 0 || absolute(share(i)) > dependent)
+        continue;
+      for (int j = 0; j < n_; ++j) at(i, j) = 0;
+      for (int j = 0; j < n_; ++j) at(j, i) = model_.rows[j].is_equation() ? at(j, i) : 0;
+      if (absolute(at(i, n_)) <= dependent * speed) at(i, n_) = 0;
+    }
+  }
+
+  void write_reduced() {
+    std::vector<T> column(n_);
+    const int count = static_cast<int>(all_.size());
+    for (int j = 0; j <= count; ++j) {
+      for (int i = 0; i < n_; ++i) column[i] = j < count ? 0 : at(i, n_);
+      for (int k = 0; j < count && k < std::ssize(all_[j].terms); ++k) {
+        const auto& [row, value] = all_[j].terms[k];
+        for (int i = 0; i < n_; ++i) column[i] += value * at(i, row);
+      }
+      T* const target = j < count ? &system.matrix(0, j) : system.vector.data();
+      for (int i = 0; i < count; ++i) target[i] = model_.dot(all_[i].terms, column);
+    }
+  }
+
+  /// The first rows are v − v* − M⁻¹ W p = 0, which leaves a motionless body no infinite mass.
+  void write_mixed() {
+    const int velocities = static_cast<int>(model_.velocity.size());
+    std::vector<T> free = model_.velocity;
+    for (int i = 0; i < n_; ++i) model_.add(model_.rows[i].response, base_[i], free);
+    for (int k = 0; k < velocities; ++k) {
+      system.matrix(k, k) = 1;
+      system.vector[k] = -free[k];
+    }
+    std::vector<Terms> users(n_);
+    int place = velocities;
+    for (const int row : joints_) users[row].push_back({place++, 1});
+    for (const Direction& direction : all_) {
+      for (const auto& [row, value] : direction.terms) users[row].push_back({place, value});
+      ++place;
+    }
+    for (int i = 0; i < n_; ++i) {
+      const auto& row = model_.rows[i];
+      for (const auto& [own, factor] : users[i]) {
+        system.vector[own] += factor * (row.bias + row.compliance * base_[i]);
+        for (const auto& [k, value] : row.jacobian) system.matrix(own, k) += factor * value;
+        for (const auto& [k, value] : row.response) system.matrix(k, own) -= factor * value;
+        for (const auto& [k, value] : users[i])
+          system.matrix(own, k) += factor * row.compliance * value;
+      }
+    }
+  }
+
+  void write_sums() {
+    const int first = system.equations + static_cast<int>(all_.size());
+    for (int j = 0; j < std::ssize(all_); ++j) {
+      if (all_[j].sum < 0) continue;
+      system.matrix(system.equations + j, first + all_[j].sum) = 1;
+      system.matrix(first + all_[j].sum, system.equations + j) = -1;
+    }
+    for (int k = 0; k < std::ssize(sums_); ++k) {
+      const auto [normal, limit] = sums_[k];
+      (normal < 0 ? system.vector[first + k]
+                  : system.matrix(first + k, system.equations + normal)) = limit;
+    }
+  }
+
+  // The share of N_ii below which a row counts as a combination of the joints' rows.
+  static constexpr T dependent = (sizeof(T) > 4 ? 16384 : 128) * epsilon<T>;
+
+  RowModel<T>& model_;  // NOLINT(*-ref-data-members)
+  int n_;
+  std::vector<T> base_;  // The impulse of each row at z = 0.
+  std::vector<T> table_;
+  std::vector<int> side_of_, joints_;
+  std::vector<Direction> sides_, spokes_, all_;
+  std::vector<Sum> sums_;
+};
+
+}  // namespace detail
+}  // namespace stiction
