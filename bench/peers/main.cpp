@@ -132,5 +132,5 @@ void compare() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  return run_main(argc, argv, {"--benchmark_repetitions=4"}, compare);
+  return run_main(argc, argv, {"--benchmark_repetitions=5"}, compare);
 }

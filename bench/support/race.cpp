@@ -56,6 +56,7 @@ Times Race::times(const Course& course, const Entrant& entrant) const {
     const double brief = least_seconds(entry.name() + "/short") / contacts;
     const double whole = least_seconds(entry.name() + "/long") / contacts;
     const double sweep = (whole - brief) / course.extra_sweeps;
+    if (sweep <= 0) throw std::runtime_error("the machine is too busy to time " + entry.name());
     return {sweep, brief - short_sweeps * sweep};
   }
   return {};
