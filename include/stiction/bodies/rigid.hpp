@@ -16,6 +16,12 @@ STICTION_INLINE Mat<S, 3> unpack_symmetric(const Vec<S, 6>& m) {
   return {{{m[0], m[3], m[4]}, {m[3], m[1], m[5]}, {m[4], m[5], m[2]}}};
 }
 
+/// I⁻¹ times the angular half of an impulse.
+template <class S>
+STICTION_INLINE Vec<S, 3> turn(const Vec<S, 6>& inverse_inertia, const Vec<S, 6>& impulse) {
+  return times(unpack_symmetric(inverse_inertia), impulse.template segment<3, 3>());
+}
+
 template <class T>
 Vec<T, 6> pack_symmetric(const Mat<T, 3>& m) {
   const auto mean = [&](int i, int j) { return (m[i][j] + m[j][i]) / 2; };
@@ -37,9 +43,8 @@ struct LockedMass {
   Vec<S, 6> inverse_inertia{};  ///< xx, yy, zz, xy, xz, yz
 
   STICTION_INLINE Vec<S, 6> respond(const Vec<S, 6>& impulse) const {
-    return detail::join(
-        detail::each_times(inverse_mass, impulse.template segment<0, 3>()),
-        detail::times(detail::unpack_symmetric(inverse_inertia), impulse.template segment<3, 3>()));
+    return detail::join(detail::each_times(inverse_mass, impulse.template segment<0, 3>()),
+                        detail::turn(inverse_inertia, impulse));
   }
   bool valid() const {
     return detail::all_finite_non_negative(inverse_mass) &&
@@ -98,13 +103,11 @@ struct RigidMass {
   }
 
   STICTION_INLINE Vec<S, 6> respond(const Vec<S, 6>& impulse) const {
-    return unlocked().respond(impulse);
+    return detail::join(inverse_mass * impulse.template segment<0, 3>(),
+                        detail::turn(inverse_inertia, impulse));
   }
-  bool valid() const { return unlocked().valid(); }
-
- private:
-  STICTION_INLINE LockedMass<S> unlocked() const {
-    return {Vec<S, 3>::filled(inverse_mass), inverse_inertia};
+  bool valid() const {
+    return LockedMass<S>{Vec<S, 3>::filled(inverse_mass), inverse_inertia}.valid();
   }
 };
 

@@ -24,7 +24,7 @@ STICTION_INLINE S largest_normal(S top, S bottom, S normal_step, const Vec<Cap<S
   if constexpr (K == N) {
     return top * (S(1) / bottom);  // This division need not wait for the square roots.
   } else {
-    const S pull = caps[K].friction * (normal_step / caps[K].step);
+    S pull = caps[K].friction * (normal_step / caps[K].step);
     return maximum(largest_normal<K + 1>(top + pull * caps[K].size,
                                          bottom + pull * caps[K].friction, normal_step, caps),
                    largest_normal<K + 1>(top, bottom, normal_step, caps));
@@ -39,7 +39,7 @@ STICTION_INLINE S capped_normal(S normal, S normal_step, const Vec<Cap<S>, N>& c
 /// t cut back to the radius; `size` is ‖t‖. A part that is inside comes back bit for bit.
 template <class S, int N>
 STICTION_INLINE Vec<S, N> cut_back(const Vec<S, N>& t, S size, S radius) {
-  const S inverse = S(1) / maximum(size, S(tiny<S>));
+  S inverse = S(1) / maximum(size, S(tiny<S>));
   return select(size < radius, S(1), radius * inverse) * t;
 }
 

@@ -20,10 +20,9 @@ struct Coulomb {
 
   STICTION_INLINE Vec<S, Dimension> project(const Vec<S, Dimension>& x,
                                             const Vec<S, 2>& steps = {S(1), S(1)}) const {
-    const auto t = tangent(x);
-    const S size = norm(t);
-    const S n =
-        detail::capped_normal(x[0], steps[0], Vec{detail::Cap<S>{size, friction, steps[1]}});
+    auto t = tangent(x);
+    S size = norm(t);
+    S n = detail::capped_normal(x[0], steps[0], Vec{detail::Cap<S>{size, friction, steps[1]}});
     return detail::join(Vec{n}, detail::cut_back(t, size, friction * n));
   }
   STICTION_INLINE auto contains(const Vec<S, Dimension>& x, S slack = S(0)) const {

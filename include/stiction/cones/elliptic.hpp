@@ -29,14 +29,14 @@ struct Elliptic {
       const Vec<S, Dimension>& x,
       const Vec<S, Dimension>& steps = Vec<S, Dimension>::filled(S(1))) const {
     // In τ = b_n ν − max(0, −x_n), d = start + rate τ is a sum of non-negative terms.
-    const S above = maximum(x[0], S(0));
-    const S below = above - x[0];
-    const auto target = detail::each_times(friction, tangent(x));
+    S above = maximum(x[0], S(0));
+    S below = above - x[0];
+    auto target = detail::each_times(friction, tangent(x));
     Vec<S, axes> start{};
     Vec<S, axes> rate{};
     S tau(0);
     for (int k = 0; k < axes; ++k) {
-      const S ratio = steps[k + 1] / steps[0];
+      S ratio = steps[k + 1] / steps[0];
       start[k] = friction[k] * friction[k] * above + ratio * below;
       rate[k] = friction[k] * friction[k] + ratio;
       tau = maximum((absolute(target[k]) - start[k]) / rate[k], tau);
@@ -46,8 +46,8 @@ struct Elliptic {
     Vec<S, Dimension> y{};
     y[0] = above + tau;
     for (int k = 0; k < axes; ++k) {
-      const S top = friction[k] * friction[k] * y[0];
-      const S d = maximum(start[k] + rate[k] * tau, S(detail::tiny<S>));
+      S top = friction[k] * friction[k] * y[0];
+      S d = maximum(start[k] + rate[k] * tau, S(detail::tiny<S>));
       y[k + 1] = x[k + 1] * (top / d);
     }
     return y;
@@ -88,13 +88,13 @@ struct Elliptic {
       S slope(0);
       STICTION_UNROLL
       for (int k = 0; k < axes; ++k) {
-        const S inverse = S(1) / maximum(start[k] + rate[k] * tau, S(detail::tiny<S>));
-        const S term = (target[k] * inverse) * (target[k] * inverse);
+        S inverse = S(1) / maximum(start[k] + rate[k] * tau, S(detail::tiny<S>));
+        S term = (target[k] * inverse) * (target[k] * inverse);
         square = square + term;
         slope = slope + term * inverse * rate[k];
       }
-      const S miss = square_root(square) - S(1);
-      const S step = miss * square / maximum(slope, S(detail::tiny<S>));
+      S miss = square_root(square) - S(1);
+      S step = miss * square / maximum(slope, S(detail::tiny<S>));
       tau = select(going, maximum(tau + step, S(0)), tau);
       going = going && miss > S(4 * detail::epsilon<S>);
     }

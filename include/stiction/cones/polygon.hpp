@@ -24,7 +24,7 @@ consteval Vec<T, 2> on_circle(int numerator, int denominator) {
     sum[k % 2] += k % 4 < 2 ? term : -term;
     term *= angle / (k + 1);
   }
-  const auto rounded = [](long double x) { return x * x < 1e-28L ? T(0) : static_cast<T>(x); };
+  auto rounded = [](long double x) { return x * x < 1e-28L ? T(0) : static_cast<T>(x); };
   return {rounded(sum[0]), rounded(sum[1])};
 }
 
@@ -51,26 +51,25 @@ struct Polygon {
 
   STICTION_INLINE Vec<S, 3> project(const Vec<S, 3>& x,
                                     const Vec<S, 2>& steps = {S(1), S(1)}) const {
-    const Vec<S, 2> t{x[1], x[2]};
-    const Vec<S, 2> across = nearest<1>(t);
-    const Vec<S, 2> along{-across[1], across[0]};
-    const S p = dot(across, t);
-    const S q = dot(along, t);
-    const Vec<S, 2> mu = half_side();
-    const S n = detail::capped_normal(
+    Vec<S, 2> t{x[1], x[2]};
+    Vec<S, 2> across = nearest<1>(t);
+    Vec<S, 2> along{-across[1], across[0]};
+    S p = dot(across, t);
+    S q = dot(along, t);
+    Vec<S, 2> mu = half_side();
+    S n = detail::capped_normal(
         x[0], steps[0],
         Vec{detail::Cap<S>{p, mu[0], steps[1]}, detail::Cap<S>{absolute(q), mu[1], steps[1]}});
-    const Vec<S, 2> side =
-        (mu[0] * n) * across + minimum(maximum(q, -mu[1] * n), mu[1] * n) * along;
-    const auto inside = p < mu[0] * n;
+    Vec<S, 2> side = (mu[0] * n) * across + minimum(maximum(q, -mu[1] * n), mu[1] * n) * along;
+    auto inside = p < mu[0] * n;
     return {n, select(inside, t[0], side[0]), select(inside, t[1], side[1])};
   }
   STICTION_INLINE auto contains(const Vec<S, 3>& x, S slack = S(0)) const {
-    const Vec<S, 2> t{x[1], x[2]};
+    Vec<S, 2> t{x[1], x[2]};
     return x[0] >= -slack && dot(nearest<1>(t), t) <= half_side()[0] * x[0] + slack;
   }
   STICTION_INLINE S support(const Vec<S, 3>& u) const {
-    const Vec<S, 2> against{-u[1], -u[2]};
+    Vec<S, 2> against{-u[1], -u[2]};
     return friction * dot(nearest<0>(against), against);
   }
   bool valid() const { return detail::finite_non_negative(friction); }
@@ -88,8 +87,8 @@ struct Polygon {
     S most = dot(best, t);
     STICTION_UNROLL
     for (int j = 1; j < Vertices; ++j) {
-      const Vec<S, 2> spoke{S(spokes[j][0]), S(spokes[j][1])};
-      const S reach = dot(spoke, t);
+      Vec<S, 2> spoke{S(spokes[j][0]), S(spokes[j][1])};
+      S reach = dot(spoke, t);
       best = {select(reach > most, spoke[0], best[0]), select(reach > most, spoke[1], best[1])};
       most = maximum(reach, most);
     }

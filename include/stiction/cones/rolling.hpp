@@ -27,8 +27,8 @@ struct Rolling {
   STICTION_INLINE Vec<S, Dimension> project(
       const Vec<S, Dimension>& x,
       const Vec<S, Dimension - 2>& steps = Vec<S, Dimension - 2>::filled(S(1))) const {
-    const auto size = sizes(x);
-    const auto mu = coefficients();
+    auto size = sizes(x);
+    auto mu = coefficients();
     Vec<detail::Cap<S>, parts> caps{};
     STICTION_UNROLL
     for (int k = 0; k < parts; ++k) caps[k] = {size[k], mu[k], steps[k + 1]};
@@ -42,7 +42,7 @@ struct Rolling {
     return y;
   }
   STICTION_INLINE auto contains(const Vec<S, Dimension>& x, S slack = S(0)) const {
-    const auto excess = sizes(x) - x[0] * coefficients();
+    auto excess = sizes(x) - x[0] * coefficients();
     auto inside = x[0] >= -slack;
     for (int k = 0; k < parts; ++k) inside = inside && excess[k] <= slack;
     return inside;

@@ -15,10 +15,10 @@ STICTION_INLINE Mat<S, Rows, Space> frame_of(const Vec<S, Space>& n) {
   } else if constexpr (Space == 2) {
     return {{n, {-n[1], n[0]}}};
   } else {
-    const S sign = select(n[2] < S(0), S(-1), S(1));
-    const S scale = S(-1) / (sign + n[2]);
-    const S x = sign * n[0];
-    const S y = scale * n[1];
+    S sign = select(n[2] < S(0), S(-1), S(1));
+    S scale = S(-1) / (sign + n[2]);
+    S x = sign * n[0];
+    S y = scale * n[1];
     return {{n, {S(1) + scale * x * n[0], x * y, -x}, {n[0] * y, sign + n[1] * y, -n[1]}}};
   }
 }

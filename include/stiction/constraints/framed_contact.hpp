@@ -26,7 +26,7 @@ struct FramedJacobian {
 
   template <int DofA, int DofB>
   STICTION_INLINE Vec<S, Rows> velocity(const Vec<S, DofA>& a, const Vec<S, DofB>& b) const {
-    const Vec<S, 3> slip = times(frame(), velocity_at(b, arm_b) - velocity_at(a, arm_a));
+    Vec<S, 3> slip = times(frame(), velocity_at(b, arm_b) - velocity_at(a, arm_a));
     if constexpr (Rows == 3) {
       return slip;
     } else {
@@ -46,7 +46,7 @@ struct FramedJacobian {
   STICTION_INLINE Mat<S, 3> frame() const { return {{normal, tangent, cross(normal, tangent)}}; }
 
   STICTION_INLINE auto turning_axes() const {
-    const Mat<S, 3> all{{tangent, cross(normal, tangent), normal}};
+    Mat<S, 3> all{{tangent, cross(normal, tangent), normal}};
     return all.template segment<Rows == 4 ? 2 : 0, Rows - 3>();
   }
 
@@ -54,7 +54,7 @@ struct FramedJacobian {
   STICTION_INLINE Vec<S, Dof> at(const Vec<S, Rows>& impulse, const Vec<S, 3>& arm) const {
     auto p = impulse_at<Dof>(transposed_times(frame(), impulse.template segment<0, 3>()), arm);
     if constexpr (Rows > 3) {
-      const auto moment = transposed_times(turning_axes(), impulse.template segment<3, Rows - 3>());
+      auto moment = transposed_times(turning_axes(), impulse.template segment<3, Rows - 3>());
       p = join(p.template segment<0, 3>(), p.template segment<3, 3>() + moment);
     }
     return p;
@@ -87,8 +87,8 @@ struct FramedContact {
   InRows impulse = InRows::Zero();
 
   detail::FramedJacobian<T, C::dimension> jacobian() const {
-    const auto n = detail::to_unit(detail::to_vec(normal));
-    const auto t = detail::to_vec(tangent);
+    auto n = detail::to_unit(detail::to_vec(normal));
+    auto t = detail::to_vec(tangent);
     return {n, detail::to_unit(t - dot(t, n) * n), detail::to_vec(arm_a), detail::to_vec(arm_b)};
   }
   Rows row_bias(T step) const {
@@ -100,8 +100,8 @@ struct FramedContact {
   void set_row_impulse(const Rows& rows) { impulse = detail::to_eigen(rows); }
 
   Code check() const {
-    const auto n = detail::to_vec(normal);
-    const auto t = detail::to_vec(tangent);
+    auto n = detail::to_vec(normal);
+    auto t = detail::to_vec(tangent);
     if (!detail::nearly_unit(n)) return Code::bad_normal;
     if (!detail::nearly_unit(t) || absolute(dot(n, t)) > detail::axis_slack<T>) {
       return Code::bad_tangent;

@@ -7,7 +7,8 @@
 #define STICTION_DEVICE
 #endif
 
-// A kernel keeps its operands in registers only if every piece is inlined and unrolled.
+// A kernel keeps its operands in registers only if every piece is inlined and unrolled. GCC 12
+// also leaves a const local struct in memory, so kernels do not declare their locals const.
 #if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__) && \
     !defined(__CUDACC__) && !defined(STICTION_NO_FORCED_INLINING)
 #define STICTION_INLINE [[gnu::always_inline]] inline

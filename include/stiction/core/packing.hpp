@@ -22,7 +22,7 @@ template <class T, class WideRecord, class Record>
 STICTION_INLINE void set_lane(WideRecord& wide, int lane, const Record& record) {
   if constexpr (!std::is_empty_v<Record>) {
     constexpr int width = sizeof(WideRecord) / sizeof(Record);
-    const auto numbers = std::bit_cast<Vec<T, numbers_in<Record, T>>>(record);
+    auto numbers = std::bit_cast<Vec<T, numbers_in<Record, T>>>(record);
     auto* bytes = reinterpret_cast<std::byte*>(&wide);
     STICTION_UNROLL
     for (int k = 0; k < numbers_in<Record, T>; ++k) {
@@ -53,7 +53,7 @@ STICTION_INLINE To widen(const Record& record) {
   if constexpr (std::is_empty_v<Record>) {
     return {};
   } else {
-    const auto numbers = std::bit_cast<Vec<T, numbers_in<Record, T>>>(record);
+    auto numbers = std::bit_cast<Vec<T, numbers_in<Record, T>>>(record);
     Vec<S, numbers_in<Record, T>> result{};
     for (int k = 0; k < numbers_in<Record, T>; ++k) result[k] = S(numbers[k]);
     return std::bit_cast<To>(result);
@@ -97,7 +97,7 @@ struct Transposer {
     if constexpr (chunk == 2) {
       return {low(r[0], r[1]), high(r[0], r[1])};
     } else {
-      const Vec<S, 4> t{low(r[0], r[2]), low(r[1], r[3]), high(r[0], r[2]), high(r[1], r[3])};
+      Vec<S, 4> t{low(r[0], r[2]), low(r[1], r[3]), high(r[0], r[2]), high(r[1], r[3])};
       return {low(t[0], t[1]), high(t[0], t[1]), low(t[2], t[3]), high(t[2], t[3])};
     }
   }
@@ -130,7 +130,7 @@ struct Transposer {
   }
   template <int First = 0>
   STICTION_INLINE static void store(T* const* records, int offset, S row) {
-    const auto part = piece<First>(row, std::make_integer_sequence<int, chunk>{});
+    auto part = piece<First>(row, std::make_integer_sequence<int, chunk>{});
     // A typed store: unlike memcpy, it cannot alias the pointers and indices around it.
     // NOLINTNEXTLINE(modernize-use-using)
     typedef T Unaligned __attribute__((vector_size(16), aligned(alignof(T))));

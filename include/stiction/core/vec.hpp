@@ -97,6 +97,13 @@ STICTION_INLINE constexpr Vec<S, 3> cross(const Vec<S, 3>& a, const Vec<S, 3>& b
 
 namespace detail {
 
+/// Entry by entry: GCC copies a whole Vec of lanes through the stack, in pieces that stall.
+template <class S, int N>
+STICTION_INLINE constexpr void copy(const Vec<S, N>& from, Vec<S, N>& to) {
+  STICTION_UNROLL
+  for (int i = 0; i < N; ++i) to[i] = from[i];
+}
+
 /// a, then b.
 template <class S, int N, int M>
 STICTION_INLINE constexpr Vec<S, N + M> join(const Vec<S, N>& a, const Vec<S, M>& b) {

@@ -45,7 +45,8 @@ struct BodySet {
   using Mass = MassOf<MyBody>;
   static constexpr int dof = Mass::dof;
   static constexpr int mass_numbers = numbers_in<Mass, T>;
-  static constexpr std::ptrdiff_t stride = padded<S>(dof);
+  /// Six velocities take eight places, so that no body straddles a cache line.
+  static constexpr std::ptrdiff_t stride = width_of<S> > 1 && dof == 6 ? 8 : padded<S>(dof);
   static constexpr std::ptrdiff_t mass_stride = padded<S>(mass_numbers);
 
   int count = 0;

@@ -99,21 +99,29 @@ struct GroupBase {
     return offset + static_cast<std::size_t>(place / width) * dimension * width + place % width;
   }
 
-  STICTION_INLINE Rows& impulse(const State<T>& state, int batch) const {
+  STICTION_INLINE Rows impulse(const State<T>& state, int batch) const {
+    Rows result{};
+    copy(stored(state, batch), result);
+    return result;
+  }
+  STICTION_INLINE void set_impulse(const State<T>& state, int batch, const Rows& value) const {
+    copy(value, stored(state, batch));
+  }
+  STICTION_INLINE Rows& stored(const State<T>& state, int batch) const {
     return reinterpret_cast<Rows*>(state.all.data() + offset)[batch];
   }
 
   void read_impulses(std::span<const X> constraints, const State<T>& state) const {
     for (std::size_t i = 0; i < constraints.size(); ++i) {
       const int place = schedule.places[i];
-      set_lane<T>(impulse(state, place / width), place % width, constraints[i].row_impulse());
+      set_lane<T>(stored(state, place / width), place % width, constraints[i].row_impulse());
     }
   }
   void write_impulses(std::span<X> constraints, const State<T>& state) const {
     for (std::size_t i = 0; i < constraints.size(); ++i) {
       const int place = schedule.places[i];
       constraints[i].set_row_impulse(
-          get_lane<T, Vec<T, dimension>>(impulse(state, place / width), place % width));
+          get_lane<T, Vec<T, dimension>>(stored(state, place / width), place % width));
     }
   }
 };

@@ -28,7 +28,11 @@ class End {
   }
 
   STICTION_INLINE Mass mass() const {
-    return std::bit_cast<Mass>(gather<S, Set::mass_numbers>(records(masses_, Set::mass_stride)));
+    auto numbers = gather<S, Set::mass_numbers>(records(masses_, Set::mass_stride));
+    Mass result;  // Filled number by number: GCC takes a bit_cast through memory.
+    STICTION_UNROLL
+    for (int k = 0; k < Set::mass_numbers; ++k) reinterpret_cast<S*>(&result)[k] = numbers[k];
+    return result;
   }
 
   /// Slot 0 is never written: lanes and threads share it.
@@ -105,7 +109,8 @@ class LaneGroup : public GroupBase<X, S> {
 
     /// δ += A⁻¹ J' impulse. A port takes one push.
     STICTION_INLINE void push(const Rows& impulse) const {
-      const auto on_b = jacobian_.template on_b<SetB::dof>(impulse);
+      // Nothing is stored until the Jacobian has been read, so its frame is built only once.
+      auto on_b = jacobian_.template on_b<SetB::dof>(impulse);
       if constexpr (two_ends) {
         a_.set(a_.velocity + a_.mass().respond(jacobian_.template on_a<SetA::dof>(impulse)));
       }
@@ -121,10 +126,10 @@ class LaneGroup : public GroupBase<X, S> {
     /// J A⁻¹ J'
     STICTION_INLINE Mat<S, dimension> block() const {
       Mat<S, dimension> result{};
-      const auto mass_b = b_.mass();
+      auto mass_b = b_.mass();
       for (int k = 0; k < dimension; ++k) {
-        const Rows probe = unit<S, dimension>(k);
-        const auto moved_b = mass_b.respond(jacobian_.template on_b<SetB::dof>(probe));
+        Rows probe = unit<S, dimension>(k);
+        auto moved_b = mass_b.respond(jacobian_.template on_b<SetB::dof>(probe));
         if constexpr (two_ends) {
           result[k] = jacobian_.velocity(
               a_.mass().respond(jacobian_.template on_a<SetA::dof>(probe)), moved_b);
@@ -136,7 +141,7 @@ class LaneGroup : public GroupBase<X, S> {
     }
 
    private:
-    Jacobian jacobian_;
+    const Jacobian& jacobian_;  // NOLINT(*-ref-data-members)
     [[no_unique_address]] std::conditional_t<two_ends, End<SetA, S>, NoEnd> a_;
     End<SetB, S> b_;
   };
@@ -147,9 +152,9 @@ class LaneGroup : public GroupBase<X, S> {
     a_ = a;
     b_ = b;
     const int count = static_cast<int>(constraints.size());
-    const auto ends = arena.uninitialised<Vec<int, 2>>(count);
+    auto ends = arena.uninitialised<Vec<int, 2>>(count);
     const int shift = same_set || !two_ends ? 0 : a.count;
-    const auto taken = arena.uninitialised<std::uint64_t>(coloured ? shift + b.count + 1 : 0);
+    auto taken = arena.uninitialised<std::uint64_t>(coloured ? shift + b.count + 1 : 0);
     if (arena.failed()) return {Code::out_of_storage};
     for (int i = 0; i < count; ++i) {
       const auto [first, second] = ends_of(constraints[i]).entries;
@@ -195,8 +200,8 @@ class LaneGroup : public GroupBase<X, S> {
   /// of its A⁻¹ J'.
   void entries(int place, const auto& jacobian, const auto& response) const {
     const Batch& batch = batches_[place / width];
-    const auto one = get_lane<T, OneJacobian>(batch.jacobian, place % width);
-    const auto emit = [&]<class Set>(const Set& set, int slot, const auto& share) {
+    auto one = get_lane<T, OneJacobian>(batch.jacobian, place % width);
+    auto emit = [&]<class Set>(const Set& set, int slot, const auto& share) {
       if (slot == 0) return;
       Mat<T, dimension, Set::dof> rows{};
       Mat<T, dimension, Set::dof> moved{};
@@ -205,7 +210,7 @@ class LaneGroup : public GroupBase<X, S> {
         moved[k] = set.mass_of(slot - 1).respond(rows[k]);
       }
       for (int j = 0; j < Set::dof; ++j) {
-        const auto pick = unit<T, Set::dof>(j);
+        auto pick = unit<T, Set::dof>(j);
         jacobian(Entry<T, dimension>{set.first_of(slot - 1) + j, times(rows, pick)});
         response(Entry<T, dimension>{set.first_of(slot - 1) + j, times(moved, pick)});
       }

@@ -11,6 +11,7 @@
 #include <tuple>
 #include <utility>
 
+#include "stiction/problem/kernels.hpp"
 #include "stiction/problem/lane_group.hpp"
 #include "stiction/problem/problem.hpp"
 #include "stiction/problem/sparse_group.hpp"
@@ -137,36 +138,16 @@ class System<TypeList<MyBodies...>, TypeList<Xs...>, TheLaw, S, Rule, Exec> {
   /// into its cones. Returns whether any impulse is not zero.
   bool settle(const State<T>& state, bool project = true) const {
     set_zero(state.changes());
-    const auto size =
-        visit<1>([=]<class Group>(const Group& group, int batch) STICTION_INLINE_LAMBDA {
-          auto& impulse = group.impulse(state, batch);
-          if (project) impulse = group.row(batch).cone.project(impulse);
-          typename Group::Number sum(0);
-          for (int k = 0; k < Group::dimension; ++k) sum = sum + absolute(impulse[k]);
-          if (any(!(sum <= typename Group::Number(0)))) group.port(state, batch).push(impulse);
-          return Vec{sum};
-        });
-    return size[0] != 0;
+    return visit<1>(Settle<T>{state, project})[0] != 0;
   }
 
   Measure<T> measure(const State<T>& state) const {
-    const auto sums = visit<2>([=](const auto& group, int batch) STICTION_INLINE_LAMBDA {
-      const auto& row = group.row(batch);
-      const auto impulse = group.impulse(state, batch);
-      const auto u = row.velocity(group.port(state, batch).velocity(), impulse);
-      return Vec{miss(row.cone, impulse, u, group.rho[batch]), dot(impulse, u + row.bias)};
-    });
+    const auto sums = visit<2>(Miss<T, Law>{state});
     return {relative(sums[0]), sums[1] / 2};
   }
 
   /// γ'N γ
-  T curvature(const State<T>& state) const {
-    return visit<1>([=](const auto& group, int batch) {
-      const auto impulse = group.impulse(state, batch);
-      const auto moved = group.port(state, batch).velocity();
-      return Vec{dot(impulse, group.row(batch).with_compliance(moved, impulse))};
-    })[0];
-  }
+  T curvature(const State<T>& state) const { return visit<1>(Curvature<T>{state})[0]; }
 
   /// A sum of squares of F, as a residual.
   T relative(T square) const { return square == 0 ? 0 : square_root(square) / reference_; }
@@ -192,14 +173,6 @@ class System<TypeList<MyBodies...>, TypeList<Xs...>, TheLaw, S, Rule, Exec> {
 
  private:
   static Status of_kind(Status status, int kind) { return {status.code, status.index, kind}; }
-
-  /// ‖F_i‖²
-  template <class C, class N>
-  STICTION_INLINE static N miss(const C& cone, const RowsOf<C>& impulse, const RowsOf<C>& u,
-                                N rho) {
-    const auto f = natural_map(cone, impulse, rho * Law::velocity(cone, u));
-    return dot(f, (N(1) / rho) * f);
-  }
 
   template <int Kind, class X>
   Status pack(std::span<X> constraints, const auto& bodies, T step, bool coloured) {
@@ -246,24 +219,10 @@ class System<TypeList<MyBodies...>, TypeList<Xs...>, TheLaw, S, Rule, Exec> {
 
   /// Works out r, ρ, B and the residual's denominator. False if they overflow.
   bool prepare(const State<T>& free, const Rule& rule) {
-    const auto sums = visit<3>([=]<class Group>(const Group& group, int batch) {
-      using N = typename Group::Number;
-      auto& row = group.row(batch);
-      const auto port = group.port(free, batch);
-      row.bias = row.bias + port.velocity();
-      auto block = port.block();
-      group.drop_motionless(batch);
-      for (int k = 0; k < Group::dimension; ++k) {
-        block[k] = row.with_compliance(block[k], unit<N, Group::dimension>(k));
-      }
-      const N mean = trace(block) / N(T(Group::dimension));
-      const N rho = group.rho[batch] = reciprocal_or(mean, N(1));
-      row.steps = rule(row.cone, block);
-      return Vec{miss(row.cone, {}, row.bias, rho), dot(row.bias, rho * row.bias), mean};
-    });
-    square_at_zero_ = sums[0];
-    reference_ = maximum(square_root(sums[0]), residual_floor<T> * square_root(sums[1]));
-    return finite(sums);
+    const auto sums = visit<2>(Prepare<T, Rule>{free, rule});
+    square_at_zero_ = visit<1>(MissAtZero<Law>{})[0];
+    reference_ = maximum(square_root(square_at_zero_), residual_floor<T> * square_root(sums[0]));
+    return finite(sums) && finite(square_at_zero_);
   }
 
   Arena arena_;

@@ -25,8 +25,8 @@ template <int Sums, class Group, class Kernel>
   using S = typename Group::Number;
   using T = ScalarOf<S>;
   // Local copies, which stores to the velocities cannot be thought to change.
-  const Group group = shared;
-  const Kernel kernel = shared_kernel;
+  Group group = shared;
+  Kernel kernel = shared_kernel;
   constexpr int registers = partial_sums / Group::width;
   const int mask = task.serial ? 0 : registers - 1;
 

@@ -41,15 +41,15 @@ class GradientStep {
  private:
   T try_step() const {
     set_zero(change_.changes());
-    const auto kernel = [state = system_->state(), change = change_,
-                         omega = 1 / lipschitz_]<class Group>(const Group& group, int batch) {
+    auto kernel = [state = system_->state(), change = change_, omega = 1 / lipschitz_]<class Group>(
+                      const Group& group, int batch) {
       const auto& row = group.row(batch);
-      const auto old = group.impulse(state, batch);
-      const auto u =
+      auto old = group.impulse(state, batch);
+      auto u =
           System::Law::velocity(row.cone, row.velocity(group.port(state, batch).velocity(), old));
-      const auto step =
+      auto step =
           row.steps.advance(AsStepsNeed{}, row.cone, old, u, typename Group::Number(omega)) - old;
-      group.impulse(change, batch) = step;
+      group.set_impulse(change, batch, step);
       group.port(change, batch).push(step);
       return Vec{row.steps.product(step, step)};
     };
@@ -67,7 +67,7 @@ struct Apgd {
   template <class Run>
   void iterate(Run& run) const {
     detail::GradientStep step(run.system());
-    const auto always = [](auto /*change*/) { return true; };
+    auto always = [](auto /*change*/) { return true; };
     detail::repeat<detail::Momentum<typename Run::System>>(run, step, always);
   }
 };

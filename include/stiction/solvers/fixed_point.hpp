@@ -35,17 +35,16 @@ struct Relax {
   STICTION_INLINE auto operator()(const Group& group, int batch) const {
     using S = typename Group::Number;
     const auto& row = group.row(batch);
-    const auto port = group.port(state, batch);
-    const auto old = group.impulse(state, batch);
+    auto port = group.port(state, batch);
+    auto old = group.impulse(state, batch);
 
-    const auto u = TheLaw::velocity(row.cone, row.velocity(port.velocity(), old));
+    auto u = TheLaw::velocity(row.cone, row.velocity(port.velocity(), old));
     auto next = row.steps.advance(projection, row.cone, old, u, S(omega));
     if constexpr (!LambdaIsOne) next = old + S(lambda) * (next - old);
 
-    const auto change = next - old;
-    const S size = row.steps.product(change, change);
-    group.impulse(state, batch) = next;
-    port.push(change);
+    S size = row.steps.product(next - old, next - old);
+    port.push(next - old);
+    group.set_impulse(state, batch, next);
     return Vec{size};
   }
 };
@@ -55,13 +54,13 @@ struct Relax {
 template <class K, class T>
 T coupling(const K& k, int pass, const auto& system, const State<T>& before, const State<T>& probe,
            const State<T>& frozen) {
-  const auto after = system.state().impulses();
+  auto after = system.state().impulses();
   for (std::size_t i = 0; i < after.size(); ++i) probe.all[i] = after[i] - before.all[i];
   set_zero(probe.changes());
   const T seen = Order<K>::pass(k, pass, system, probe, frozen, [=](const auto& group, int batch) {
-    const auto port = group.port(probe, batch);
-    const auto change = group.impulse(probe, batch);
-    const auto product = dot(change, port.velocity());
+    auto port = group.port(probe, batch);
+    auto change = group.impulse(probe, batch);
+    auto product = dot(change, port.velocity());
     port.push(change);
     return Vec{product};
   });

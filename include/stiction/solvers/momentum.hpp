@@ -21,6 +21,18 @@ struct NoMomentum {
   void finish(auto /*change*/) const {}
 };
 
+/// (γ − y)'B⁻¹(γ − γ_old)
+template <class T>
+struct Agreement {
+  State<T> state, old, start;
+
+  STICTION_INLINE auto operator()(const auto& group, int batch) const {
+    auto now = group.impulse(state, batch);
+    return Vec{group.row(batch).steps.product(now - group.impulse(start, batch),
+                                              now - group.impulse(old, batch))};
+  }
+};
+
 template <class System>
 class Momentum {
   using T = typename System::Number;
@@ -56,8 +68,8 @@ class Momentum {
     const std::size_t impulses = start_.all.size() / width_of<S>;
     const std::size_t all = state.all.size() / width_of<S>;
     for (std::size_t i = 0; i < all; ++i) {
-      const S now = x[i];
-      const S next = now + S(beta) * (now - old[i]);
+      S now = x[i];
+      S next = now + S(beta) * (now - old[i]);
       old[i] = now;
       x[i] = next;
       if (i < impulses) start[i] = next;
@@ -78,7 +90,9 @@ class Momentum {
       record_then_ = record_;
       return restart(change, age_ / 2);
     }
-    if (agreement() < 0) return restart(change, 0);
+    if (system_->template visit<1>(Agreement<T>{system_->state(), old_, start_})[0] < 0) {
+      return restart(change, 0);
+    }
     least_ = minimum(least_, change);
     age_ = minimum(age_ + 1, cap_);
     return age_ / (age_ + 3) * (change > last_ ? last_ / change : 1);
@@ -88,15 +102,6 @@ class Momentum {
     least_ = change;
     age_ = age;
     return 0;
-  }
-
-  T agreement() const {
-    return system_->template visit<1>([state = system_->state(), old = old_, start = start_](
-                                          const auto& group, int batch) STICTION_INLINE_LAMBDA {
-      const auto now = group.impulse(state, batch);
-      return Vec{group.row(batch).steps.product(now - group.impulse(start, batch),
-                                                now - group.impulse(old, batch))};
-    })[0];
   }
 
   System* system_;

@@ -105,7 +105,9 @@ class Run : public Tally<typename TheSystem::Number> {
       const auto port = group.port(state, batch);
       const auto old = group.impulse(state, batch);
       const auto u = System::Law::velocity(row.cone, row.velocity(port.velocity(), old));
-      port.push((group.impulse(state, batch) = visit(row.cone, old, u, group.rho[batch])) - old);
+      const auto next = visit(row.cone, old, u, group.rho[batch]);
+      port.push(next - old);
+      group.set_impulse(state, batch, next);
       return Vec<typename Group::Number, 1>{};
     });
   }

@@ -19,7 +19,7 @@ namespace detail {
 /// mean + deviation √(n − 1). Exact for one and two rows.
 template <class S, int N>
 STICTION_INLINE S largest_eigenvalue(const Mat<S, N>& m, int first = 0, int last = N) {
-  const auto count = static_cast<ScalarOf<S>>(last - first);
+  auto count = static_cast<ScalarOf<S>>(last - first);
   S mean(0);
   for (int i = first; i < last; ++i) mean = mean + m[i][i];
   if (last - first == 1) return mean;
@@ -29,7 +29,7 @@ STICTION_INLINE S largest_eigenvalue(const Mat<S, N>& m, int first = 0, int last
   for (int i = first; i < last; ++i) {
     S disc(0);
     for (int j = first; j < last; ++j) {
-      const S off = i == j ? m[i][j] - mean : m[i][j];
+      S off = i == j ? m[i][j] - mean : m[i][j];
       spread = spread + off * off;
       disc = disc + absolute(m[i][j]);
     }
@@ -73,7 +73,7 @@ struct Spectral {
 
   template <class C, class S, int N>
   STICTION_INLINE static S steps(const C& cone, const Mat<S, N>& block) {
-    const S rho = Trace::steps(cone, block);  // Scaling by it keeps squares in range.
+    S rho = Trace::steps(cone, block);  // Scaling by it keeps squares in range.
     return rho / detail::or_average(detail::largest_eigenvalue(detail::scaled(block, rho)));
   }
 };
@@ -85,8 +85,8 @@ struct Split {
 
   template <class C, class S, int N>
   STICTION_INLINE static auto steps(const C& cone, const Mat<S, N>& block) {
-    const S rho = Trace::steps(cone, block);
-    const Mat<S, N> m = detail::scaled(block, rho);
+    S rho = Trace::steps(cone, block);
+    Mat<S, N> m = detail::scaled(block, rho);
     detail::StepsOf<C> result{};
     detail::StepsOf<C> roots{};
     int first = 0;
@@ -98,7 +98,7 @@ struct Split {
       roots[part] = square_root(result[part]);
       first = row + 1;
     }
-    const S coupling = detail::largest_eigenvalue(detail::scaled(m, detail::by_row<C>(roots)));
+    S coupling = detail::largest_eigenvalue(detail::scaled(m, detail::by_row<C>(roots)));
     return (rho / maximum(coupling, S(1))) * result;
   }
 };
@@ -134,7 +134,9 @@ struct DiagonalSteps {
     if constexpr (std::is_same_v<Stored, S>) {
       return StepsOf<C>::filled(stored);
     } else {
-      return stored;
+      StepsOf<C> steps{};
+      copy(stored, steps);
+      return steps;
     }
   }
   template <class P>
@@ -143,7 +145,7 @@ struct DiagonalSteps {
     static_assert(uniform || P::uses_steps,
                   "stiction: with steps that differ within a cone, a Euclidean projection moves "
                   "the solution; use projection<Metric>");
-    const RowsOf<C> x = impulse - each_times(by_row<C>(omega * by_part()), velocity);
+    RowsOf<C> x = impulse - each_times(by_row<C>(omega * by_part()), velocity);
     if constexpr (std::is_same_v<P, AsStepsNeed>) {
       return std::conditional_t<uniform, Euclidean, Metric>::project(cone, x, by_part());
     } else {
@@ -166,11 +168,11 @@ struct BlockSteps {
 
   STICTION_INLINE static BlockSteps of(Mat<S, N> m, S rho) {
     // A raised diagonal lets redundant rows through, and Gauss-Jordan go without pivoting.
-    const S raise(1 + square_root(epsilon<S>));
+    S raise(1 + square_root(epsilon<S>));
     for (int i = 0; i < N; ++i) m[i][i] = raise * or_average(rho * m[i][i]) / rho;
     BlockSteps result{m, identity<S, N>()};
     for (int k = 0; k < N; ++k) {
-      const S pivot = S(1) / m[k][k];
+      S pivot = S(1) / m[k][k];
       m[k] = pivot * m[k];
       result.inverse[k] = pivot * result.inverse[k];
       for (int i = 0; i < N; ++i) {

@@ -88,7 +88,7 @@ class TileLu {
     const int count = static_cast<int>(plan_.order.size());
     for (int k = 0; k < count; ++k) work_[k] = pad(x[plan_.order[k]]);
     for (int j = 0; j < count; ++j) {
-      const Vec<T, N> known = unpad(work_[j]);
+      Vec<T, N> known = unpad(work_[j]);
       for (std::size_t e = plan_.starts[j]; e < ends_[j]; ++e) {
         subtract(work_[indices_[e]], known, lower_[e]);
       }
@@ -101,7 +101,7 @@ class TileLu {
         for (int r = 0; r < N; ++r)
           sums[r] = sums[r] + each_times(upper_[e][r], work_[indices_[e]]);
       }
-      const auto rest = unpad(work_[j]) - times(unpad(sums), Vec<T, N>::filled(1));
+      auto rest = unpad(work_[j]) - times(unpad(sums), Vec<T, N>::filled(1));
       x[plan_.order[j]] = times(unpad(pivots_[j]), rest);
       work_[j] = pad(x[plan_.order[j]]);
     }
@@ -139,7 +139,7 @@ class TileLu {
   }
   /// y −= a b
   STICTION_INLINE static void subtract(Padded& y, const Tile& a, const Padded& b) {
-    const Padded factor = b;
+    Padded factor = b;
     STICTION_UNROLL
     for (int r = 0; r < N; ++r) subtract(y[r], a[r], factor);
   }
@@ -148,8 +148,8 @@ class TileLu {
   void eliminate(int k, int j) {
     Padded product{};
     subtract(product, -unpad(std::exchange(row_[j], {})), pivots_[j]);
-    const Tile left = unpad(product);
-    const Tile above = unpad(std::exchange(column_[j], {}));
+    Tile left = unpad(product);
+    Tile above = unpad(std::exchange(column_[j], {}));
     const std::size_t first = plan_.starts[j];
     const std::size_t last = ends_[j]++;
     indices_[last] = k;

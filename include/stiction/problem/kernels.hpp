@@ -1,0 +1,97 @@
+// The passes over a system that every scheme needs. Each takes a group and a batch, and returns
+// numbers to add up. They are named types, so that problems with the same groups share their code.
+#pragma once
+
+#include "stiction/problem/group.hpp"
+#include "stiction/problem/law.hpp"
+
+namespace stiction::detail {
+
+/// ‖F_i‖²
+template <class TheLaw, class C, class S>
+STICTION_INLINE S miss(const C& cone, const RowsOf<C>& impulse, const RowsOf<C>& u, S rho) {
+  auto f = natural_map(cone, impulse, rho * TheLaw::velocity(cone, u));
+  return dot(f, (S(1) / rho) * f);
+}
+
+/// Works out r, ρ and B from the free velocities. Returns ‖√ρ r‖², and 1 / ρ to show an overflow.
+template <class T, class Rule>
+struct Prepare {
+  State<T> free;
+  [[no_unique_address]] Rule rule;
+
+  template <class Group>
+  STICTION_INLINE auto operator()(const Group& group, int batch) const {
+    using S = typename Group::Number;
+    auto& row = group.row(batch);
+    auto port = group.port(free, batch);
+    copy(row.bias + port.velocity(), row.bias);
+    auto block = port.block();
+    group.drop_motionless(batch);
+    if constexpr (HasCompliance<typename Group::Constraint>) {
+      for (int k = 0; k < Group::dimension; ++k) block[k][k] = block[k][k] + row.compliance[k];
+    }
+    S mean = trace(block) / S(T(Group::dimension));
+    S rho = group.rho[batch] = reciprocal_or(mean, S(1));
+    row.steps = rule(row.cone, block);
+    return Vec{dot(row.bias, rho * row.bias), mean};
+  }
+};
+
+/// ‖F(0)‖²
+template <class TheLaw>
+struct MissAtZero {
+  STICTION_INLINE auto operator()(const auto& group, int batch) const {
+    const auto& row = group.row(batch);
+    return Vec{miss<TheLaw>(row.cone, {}, row.bias, group.rho[batch])};
+  }
+};
+
+/// ‖F(γ)‖², and twice the objective.
+template <class T, class TheLaw>
+struct Miss {
+  State<T> state;
+
+  STICTION_INLINE auto operator()(const auto& group, int batch) const {
+    const auto& row = group.row(batch);
+    auto impulse = group.impulse(state, batch);
+    auto u = row.velocity(group.port(state, batch).velocity(), impulse);
+    return Vec{miss<TheLaw>(row.cone, impulse, u, group.rho[batch]), dot(impulse, u + row.bias)};
+  }
+};
+
+/// δ += A⁻¹ J'γ, perhaps after projecting γ. Returns the sum of |γ|.
+template <class T>
+struct Settle {
+  State<T> state;
+  bool project;
+
+  template <class Group>
+  STICTION_INLINE auto operator()(const Group& group, int batch) const {
+    using S = typename Group::Number;
+    auto impulse = group.impulse(state, batch);
+    if (project) {
+      impulse = group.row(batch).cone.project(impulse);
+      group.set_impulse(state, batch, impulse);
+    }
+    S sum(0);
+    STICTION_UNROLL
+    for (int k = 0; k < Group::dimension; ++k) sum = sum + absolute(impulse[k]);
+    if (any(!(sum <= S(0)))) group.port(state, batch).push(impulse);
+    return Vec{sum};
+  }
+};
+
+/// γ'N γ
+template <class T>
+struct Curvature {
+  State<T> state;
+
+  STICTION_INLINE auto operator()(const auto& group, int batch) const {
+    auto impulse = group.impulse(state, batch);
+    auto moved = group.port(state, batch).velocity();
+    return Vec{dot(impulse, group.row(batch).with_compliance(moved, impulse))};
+  }
+};
+
+}  // namespace stiction::detail
