@@ -19,6 +19,7 @@
 #include "stiction/problem/assembled.hpp"
 #include "stiction/problem/problem.hpp"
 #include "stiction/solvers/apgd.hpp"
+#include "stiction/solvers/capacity.hpp"
 #include "stiction/solvers/lcp.hpp"
 #include "stiction/solvers/mixed_newton.hpp"
 #include "stiction/solvers/solve.hpp"

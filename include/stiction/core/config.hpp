@@ -20,6 +20,13 @@
 #define STICTION_UNROLL
 #endif
 
+// On bare metal the standard clocks would link in system calls that nothing implements.
+#if defined(__unix__) || defined(__APPLE__) || defined(_WIN32)
+#define STICTION_SYSTEM_CLOCK 1
+#else
+#define STICTION_SYSTEM_CLOCK 0
+#endif
+
 // STICTION_ISA names the inline namespace of all that depends on the width of a register.
 #if defined(STICTION_NO_SIMD) || !defined(__GNUC__) || defined(__CUDACC__) || \
     (!defined(__clang__) && __GNUC__ < 12)

@@ -15,6 +15,7 @@ namespace stiction {
 /// A storage policy supplies two types:
 ///   List<X>    push(x) and reserve(n), which say whether there was room; clear(); items(), a span.
 ///   Workspace  allocate(bytes), aligned to 64 or null if there is no room; reset(), freeing all.
+/// With `static constexpr bool fixed = true` it also keeps the schemes off the heap.
 template <class S>
 concept Storage = requires(typename S::template List<int> list, typename S::Workspace workspace) {
   { list.push(0) } -> std::same_as<bool>;
@@ -23,6 +24,14 @@ concept Storage = requires(typename S::template List<int> list, typename S::Work
   list.clear();
   { workspace.allocate(std::size_t{}) } -> std::same_as<void*>;
   workspace.reset();
+};
+
+/// The most that a problem or a stepper holds at once.
+struct Capacity {
+  int bodies = 0;
+  int contacts = 0;
+  int joints = 0;  ///< Of a stepper.
+  int blocks = 0;  ///< Of each other type of constraint, such as DenseRows.
 };
 
 /// Storage on the heap. It keeps what it has grown to, so repeated solves stop allocating.
@@ -64,6 +73,14 @@ struct Growing {
       return blocks_.back().get() + (used_ - lines);
     }
 
+    /// Makes room for a solve that takes so many bytes, as Arena::bytes counts them.
+    bool reserve(std::size_t bytes) {
+      if (blocks_.size() == 1 && bytes / sizeof(Line) <= capacity_) return true;
+      blocks_.clear();
+      capacity_ = 0;
+      return grow(bytes / sizeof(Line));
+    }
+
     /// Merges the blocks into one that would have held the last solve.
     void reset() {
       if (blocks_.size() != 1) {
@@ -96,6 +113,44 @@ struct Growing {
 
 namespace detail {
 
+template <class S>
+concept FixedStorage = requires { requires S::fixed; };
+
+/// How many constraints X a capacity asks for. A joint has one block, and up to four single rows:
+/// two limits, a motor and friction.
+template <class X>
+constexpr int room_for(const Capacity& capacity) {
+  if constexpr (requires(X x) { x.normal; }) {
+    return capacity.contacts;
+  } else if constexpr (requires { decltype(X::cone)::dimension; }) {
+    return capacity.blocks + capacity.joints * (decltype(X::cone)::dimension == 1 ? 4 : 1);
+  } else {
+    return capacity.blocks;
+  }
+}
+
+/// The storage for lists with an item for each body, contact or joint.
+template <class S, int Capacity::* Count>
+struct StorageForEach {
+  using type = S;
+};
+template <class S, int Capacity::* Count>
+  requires requires { typename S::template ForEach<Count>; }
+struct StorageForEach<S, Count> {
+  using type = typename S::template ForEach<Count>;
+};
+
+/// The workspace of a problem with these types, which a storage may size to fit them.
+template <class S, class BodyTypes, class ConstraintTypes>
+struct WorkspaceOf {
+  using type = typename S::Workspace;
+};
+template <class S, class BodyTypes, class ConstraintTypes>
+  requires requires { typename S::template Sized<BodyTypes, ConstraintTypes>; }
+struct WorkspaceOf<S, BodyTypes, ConstraintTypes> {
+  using type = typename S::template Sized<BodyTypes, ConstraintTypes>::Workspace;
+};
+
 /// Typed arrays out of any workspace. After a failure every array is empty and `failed` is set.
 class Arena {
  public:
@@ -120,6 +175,12 @@ class Arena {
     const std::span<X> result = uninitialised<X>(count);
     for (X& item : result) item = X{};
     return result;
+  }
+
+  /// The most that an array takes from a workspace.
+  template <class X>
+  static constexpr std::size_t bytes(std::size_t count) {
+    return (count * sizeof(X) / 64 + 1) * 64;
   }
 
   bool failed() const { return failed_; }

@@ -78,6 +78,10 @@ class KeyedCache {
     discard();
     return status;
   }
+  /// Whether there is room for so many entries.
+  bool reserve(int count) {
+    return count >= 0 && lists_[0].reserve(count) && lists_[1].reserve(count);
+  }
   /// Drops what was put.
   void discard() { lists_[open_].clear(); }
   void clear() {

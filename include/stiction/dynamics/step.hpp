@@ -46,13 +46,17 @@ template <class X, class... Rest>
 struct FirstContact<X, Rest...>
     : std::conditional_t<ContactType<X>, std::type_identity<X>, FirstContact<Rest...>> {};
 
+template <class TheStorage, int Capacity::* Count, class X>
+using ListForEach = typename StorageForEach<TheStorage, Count>::type::template List<X>;
+
 /// What a step keeps of each thing that was added, to read its forces back.
 template <class X, class TheStorage>
 struct AddedList {
   void clear() {}
+  void reserve(int /*count*/) {}
 };
 template <ContactType X, class TheStorage>
-struct AddedList<X, TheStorage> : TheStorage::template List<Key> {};
+struct AddedList<X, TheStorage> : ListForEach<TheStorage, &Capacity::contacts, Key> {};
 template <class J>
 struct AddedJoint {
   Key key;
@@ -60,7 +64,7 @@ struct AddedJoint {
   JointRows<J> rows;
 };
 template <Joint J, class TheStorage>
-struct AddedList<J, TheStorage> : TheStorage::template List<AddedJoint<J>> {};
+struct AddedList<J, TheStorage> : ListForEach<TheStorage, &Capacity::joints, AddedJoint<J>> {};
 
 /// Stands in for a cache that no part needs.
 template <class Value>
@@ -69,6 +73,7 @@ struct NoCache {
   static Status commit() { return {}; }
   static void discard() {}
   static void clear() {}
+  static void reserve(int /*count*/) {}
 };
 
 }  // namespace detail
@@ -86,9 +91,11 @@ class Step {
       typename detail::WithParts<detail::TypeList<Body<Mass>>, Parts...>::type{}));
   using TheStorage = typename TheProblem::Storage;
   template <class X>
-  using List = typename TheStorage::template List<X>;
-  template <class Value, bool Needed>
-  using Cache = std::conditional_t<Needed, KeyedCache<Value, TheStorage>, detail::NoCache<Value>>;
+  using List = detail::ListForEach<TheStorage, &Capacity::bodies, X>;
+  template <class Value, int Capacity::* Count, bool Needed>
+  using Cache = std::conditional_t<
+      Needed, KeyedCache<Value, typename detail::StorageForEach<TheStorage, Count>::type>,
+      detail::NoCache<Value>>;
 
  public:
   /// A joint. Joints and contacts have separate keys.
@@ -185,6 +192,16 @@ class Step {
     std::apply([](auto&... lists) { (lists.clear(), ...); }, added_);
   }
 
+  /// All but the problem.
+  void reserve_lists(const Capacity& capacity) {
+    bodies_.reserve(capacity.bodies);
+    poses_.reserve(capacity.bodies);
+    before_.reserve(capacity.bodies);
+    contacts_.reserve(capacity.contacts);
+    joints_.reserve(capacity.joints);
+    (list<Parts>().reserve(Joint<Parts> ? capacity.joints : capacity.contacts), ...);
+  }
+
   /// Puts the solved forces into the caches, ready to be committed.
   void read_back() {
     std::apply([this](const auto&... lists) { (this->read_back(lists), ...); }, added_);
@@ -259,8 +276,8 @@ class Step {
   List<Pose<T, space>> poses_;
   List<Motion> before_;
   std::tuple<detail::AddedList<Parts, TheStorage>...> added_;
-  Cache<Wrench<T, space>, (ContactType<Parts> || ...)> contacts_;
-  Cache<JointState<T, space>, (Joint<Parts> || ...)> joints_;
+  Cache<Wrench<T, space>, &Capacity::contacts, (ContactType<Parts> || ...)> contacts_;
+  Cache<JointState<T, space>, &Capacity::joints, (Joint<Parts> || ...)> joints_;
 };
 
 }  // namespace stiction

@@ -12,7 +12,7 @@
 #include "stiction/dynamics/free_motion.hpp"
 #include "stiction/dynamics/rigid_body.hpp"
 #include "stiction/dynamics/step.hpp"
-#include "stiction/solvers/solve.hpp"
+#include "stiction/solvers/capacity.hpp"
 
 namespace stiction {
 
@@ -72,6 +72,14 @@ class Stepper {
   const auto& joints() const { return step_.joints_; }
   /// The rows of the last step tried.
   const auto& problem() const { return step_.problem_; }
+
+  /// Makes room in Growing storage. Within it only a sparse factorisation allocates.
+  template <class Scheme = Auto>
+  Status reserve(const Capacity& capacity, const Scheme& scheme = Scheme()) {
+    const Status status = stiction::reserve(step_.problem_, capacity, scheme);
+    if (status) step_.reserve_lists(capacity);
+    return status;
+  }
 
   /// Forgets the carried forces and the turns of hinges, as after a jump to another state.
   void forget() {

@@ -6,7 +6,6 @@
 #include <bit>
 #include <cstddef>
 #include <span>
-#include <vector>
 
 #include "stiction/cones/derivatives.hpp"
 #include "stiction/problem/system.hpp"
@@ -19,6 +18,20 @@ Vec<T, N> resized(const Vec<T, M>& x) {
   for (int k = 0; k < N && k < M; ++k) result[k] = x[k];
   return result;
 }
+
+/// D rows for each block.
+template <class T, int D>
+using FieldOf = std::span<Vec<T, D>>;
+
+template <class X>
+void copy_to(std::span<X> target, std::span<X> source) {
+  for (std::size_t i = 0; i < source.size(); ++i) target[i] = source[i];
+}
+
+/// The lengths of an assembly's arrays.
+struct AssemblySize {
+  std::size_t blocks = 0, entries = 0, cone_numbers = 0, velocities = 0;
+};
 
 /// A function's value and its Jacobian.
 template <class T, int D>
@@ -90,7 +103,7 @@ template <class T, int D>
 class Assembly {
  public:
   using Rows = Vec<T, D>;
-  using Field = std::vector<Rows>;  ///< Rows for each block.
+  using Field = FieldOf<T, D>;
   using Entries = std::span<const Entry<T, D>>;
 
   /// Blocks come in list order: by constraint type, then as added.
@@ -105,15 +118,46 @@ class Assembly {
     std::size_t jacobian, response, finish;  ///< Its entries.
   };
 
-  /// `rule` gives each block its steps.
+  struct Home {
+    int body, coordinate;
+  };
+
   template <class System>
-  Assembly(const System& system, const auto& rule)
-      : convex(System::Law::convex),
-        reference_(1 / system.relative(1)),
-        velocities_(system.state().changes().size()) {
-    hana::for_each(system.groups(), [&](const auto& group) { append(system, group, rule); });
+  static AssemblySize size_of(const System& system) {
+    AssemblySize size{.velocities = system.state().changes().size()};
+    const auto count = [&](const auto& /*entry*/) { ++size.entries; };
+    hana::for_each(system.groups(), [&]<class Group>(const Group& group) {
+      const auto places = group.schedule.places;
+      size.blocks += places.size();
+      size.cone_numbers += places.size() * numbers_in<ConeOf<typename Group::Constraint>, T>;
+      for (const int place : places) group.entries(place, count, count);
+    });
+    return size;
+  }
+
+  static constexpr std::size_t bytes(const AssemblySize& size) {
+    return Arena::bytes<Block>(size.blocks) + Arena::bytes<Home>(size.velocities) +
+           Arena::bytes<T>(size.cone_numbers) + Arena::bytes<Entry<T, D>>(size.entries) +
+           Arena::bytes<T>(size.velocities);
+  }
+
+  /// `rule` gives each block its steps. It lives in the system's arena, and is of no use if that
+  /// has failed.
+  template <class System>
+  Assembly(System& system, const auto& rule)
+      : convex(System::Law::convex), reference_(1 / system.relative(1)) {
+    const AssemblySize size = size_of(system);
+    Arena& arena = system.arena();
+    blocks = arena.uninitialised<Block>(size.blocks);
+    homes = arena.zeroed<Home>(System::most_dof > 0 ? size.velocities : 0);
+    cones_ = arena.uninitialised<T>(size.cone_numbers);
+    entries_ = arena.uninitialised<Entry<T, D>>(size.entries);
+    velocities_ = arena.uninitialised<T>(size.velocities);
+    if (arena.failed()) return;
+
+    AssemblySize used;
+    hana::for_each(system.groups(), [&](const auto& group) { append(system, group, rule, used); });
     if constexpr (System::most_dof > 0) {
-      homes.resize(velocities_.size());
       hana::for_each(system.sets(), [&](const auto& set) {
         for (int i = 0; i < set.count; ++i, ++body_count) {
           for (int k = 0; k < set.size_of(i); ++k) homes[set.first_of(i) + k] = {body_count, k};
@@ -128,18 +172,17 @@ class Assembly {
   Entries jacobian(int i) const { return between(blocks[i].jacobian, blocks[i].response); }
   Entries response(int i) const { return between(blocks[i].response, blocks[i].finish); }
 
-  Field read(const State<T>& state) const {
-    Field impulses(blocks.size());
+  void read(const State<T>& state, Field impulses) const {
     for (int i = 0; i < size(); ++i) {
+      impulses[i] = {};
       for (int k = 0; k < blocks[i].rows; ++k) {
         impulses[i][k] = state.all[blocks[i].impulse + k * blocks[i].stride];
       }
     }
-    return impulses;
   }
 
   /// Writes γ alone: the state must be settled afterwards.
-  void write(const Field& impulses, const State<T>& state) const {
+  void write(Field impulses, const State<T>& state) const {
     for (int i = 0; i < size(); ++i) {
       for (int k = 0; k < blocks[i].rows; ++k) {
         state.all[blocks[i].impulse + k * blocks[i].stride] = impulses[i][k];
@@ -148,14 +191,13 @@ class Assembly {
   }
 
   /// y = N x, and with `biased`, y = N x + r.
-  void multiply(const Field& x, Field& y, bool biased) {
+  void multiply(Field x, Field y, bool biased) {
     set_zero<T>(velocities_);
     for (int i = 0; i < size(); ++i) {
       const Rows impulse = x[i];
       if (dot(impulse, impulse) == 0 && impulse[0] == 0) continue;
       for (const auto& [at, values] : response(i)) velocities_[at] += dot(values, impulse);
     }
-    y.resize(x.size());
     for (int i = 0; i < size(); ++i) {
       Rows sum = each_times(blocks[i].compliance, x[i]);
       for (const auto& [at, values] : jacobian(i)) sum = sum + velocities_[at] * values;
@@ -164,7 +206,7 @@ class Assembly {
   }
 
   /// As System::measure, for γ and u = N γ + r.
-  Measure<T> measure(const Field& impulses, const Field& u) const {
+  Measure<T> measure(Field impulses, Field u) const {
     T square = 0;
     T objective = 0;
     for (int i = 0; i < size(); ++i) {
@@ -178,12 +220,8 @@ class Assembly {
     return {square == 0 ? 0 : square_root(square) / reference_, objective};
   }
 
-  struct Home {
-    int body, coordinate;
-  };
-
-  std::vector<Block> blocks;
-  std::vector<Home> homes;  ///< For each velocity, if all bodies have a fixed size.
+  std::span<Block> blocks;
+  std::span<Home> homes;  ///< For each velocity, if all bodies have a fixed size.
   int body_count = 0;
   bool convex;
 
@@ -193,10 +231,9 @@ class Assembly {
   }
 
   template <class System, class Group>
-  void append(const System& system, const Group& group, const auto& rule) {
+  void append(const System& system, const Group& group, const auto& rule, AssemblySize& used) {
     using C = ConeOf<typename Group::Constraint>;
     using Own = Vec<T, Group::dimension>;
-    std::vector<Entry<T, D>> response;
     for (const int place : group.schedule.places) {
       const int batch = place / Group::width;
       const int lane = place % Group::width;
@@ -216,29 +253,31 @@ class Assembly {
       for (int k = 0; k < D; ++k) block.steps[k] = steps[k < block.rows ? k : 0];
       block.rho = get_lane<T, T>(group.rho[batch], lane);
       block.functions = &ErasedCone<C, typename System::Law, D>::functions;
-      block.cone = cones_.size();
+      block.cone = used.cone_numbers;
       if constexpr (!std::is_empty_v<C>) {
-        for (const T x : std::bit_cast<Vec<T, numbers_in<C, T>>>(cone).entries) cones_.push_back(x);
+        for (const T x : std::bit_cast<Vec<T, numbers_in<C, T>>>(cone).entries) {
+          cones_[used.cone_numbers++] = x;
+        }
       }
       block.impulse = group.index_of(place);
       block.stride = Group::width;
 
-      response.clear();
-      block.jacobian = entries_.size();
+      const auto skip = [](const auto& /*entry*/) {};
+      block.jacobian = block.response = used.entries;
+      group.entries(place, [&](const auto& /*entry*/) { ++block.response; }, skip);
+      block.finish = block.response;
       group.entries(
-          place, [&](const auto& e) { entries_.push_back({e.at, resized<D>(e.values)}); },
-          [&](const auto& e) { response.push_back({e.at, resized<D>(e.values)}); });
-      block.response = entries_.size();
-      for (const auto& entry : response) entries_.push_back(entry);
-      block.finish = entries_.size();
-      blocks.push_back(block);
+          place, [&](const auto& e) { entries_[used.entries++] = {e.at, resized<D>(e.values)}; },
+          [&](const auto& e) { entries_[block.finish++] = {e.at, resized<D>(e.values)}; });
+      used.entries = block.finish;
+      blocks[used.blocks++] = block;
     }
   }
 
   T reference_;
-  std::vector<T> cones_;
-  std::vector<Entry<T, D>> entries_;
-  std::vector<T> velocities_;
+  std::span<T> cones_;
+  std::span<Entry<T, D>> entries_;
+  std::span<T> velocities_;
 };
 
 }  // namespace stiction::detail

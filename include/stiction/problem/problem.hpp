@@ -165,6 +165,7 @@ class Problem {
     return detail::hana::at_c<kind_of<X>()>(lists_).items();
   }
 
+  /// Room in one list. The free function `reserve` also makes room for the solve.
   template <class X = typename ConstraintTypes::template At<0>>
   Status reserve(int count) {
     if (count < 0) return {Code::bad_size};
@@ -201,7 +202,7 @@ class Problem {
   }
 
   typename detail::ListsOf<Storage, ConstraintTypes>::type lists_;
-  typename Storage::Workspace workspace_;
+  typename detail::WorkspaceOf<Storage, BodyTypes, ConstraintTypes>::type workspace_;
   Status status_;
 };
 

@@ -8,28 +8,33 @@
 // errors in balance, ever more rarely.
 #pragma once
 
-#include <vector>
-
 #include "stiction/solvers/factorising.hpp"
 
 namespace stiction {
 
 namespace detail {
+inline namespace STICTION_ISA {
 
 template <class T, int D, int V>
 class ProximalAdmm {
   using Rows = Vec<T, D>;
-  using Field = std::vector<Rows>;
+  using Field = FieldOf<T, D>;
 
  public:
-  explicit ProximalAdmm(Factorising<T, D, V>& work) : work_(&work), assembly_(&work.assembly) {}
+  explicit ProximalAdmm(Factorising<T, D, V>& work)
+      : work_(&work),
+        assembly_(&work.assembly),
+        impulses_(work.field(0)),
+        inside_(work.field(1)),
+        dual_(work.field(2)),
+        shift_(work.field(3)) {}
 
   /// Returns when the run ends, or after `patience` iterations that did not halve the residual.
   void run(int patience) {
     work_->start(inside_, dual_);
-    impulses_ = inside_;
-    shift_.assign(inside_.size(), {});
+    copy_to(impulses_, inside_);
     for (int i = 0; i < assembly_->size(); ++i) {
+      shift_[i] = {};
       update_shift(i);
       dual_[i] = dual_[i] + shift_[i];
     }
@@ -111,6 +116,7 @@ class ProximalAdmm {
   T penalty_ = 0;
 };
 
+}  // namespace STICTION_ISA
 }  // namespace detail
 
 struct Admm {

@@ -2,7 +2,8 @@
 // would cost more than Newton's method, it changes to that; if that stops gaining, ADMM has a turn.
 //
 // Costs are counted from the problem's sizes, in sweeps. The clock only ever rules Newton out,
-// under a time limit that it could not meet.
+// under a time limit that it could not meet. Under fixed storage only a small, dense problem is
+// factorised.
 #pragma once
 
 #include <cmath>
@@ -48,7 +49,7 @@ T newton_iteration_in_sweeps(Factorising<T, D, V>& work) {
   }
   const auto blocks = static_cast<T>(work.assembly.size());
   const T sweep = (25 * blocks + products) / (V > 0 ? 4 : 1);  // Rigid bodies go in lanes.
-  return (static_cast<T>(work.cost()) / 6 + 400 * blocks + 3 * products) / sweep;
+  return (work.cost() / 6 + 400 * blocks + 3 * products) / sweep;
 }
 
 /// Newton and ADMM in turns, while a turn of both halves the residual.
@@ -73,7 +74,8 @@ struct Auto {
     constexpr T least_newton_cost = 150;
 
     const Settings<T>& settings = run.settings();
-    std::optional<detail::FactorisingFor<typename Run::System>> work;
+    using System = typename Run::System;
+    std::optional<detail::FactorisingFor<System, Run::may_allocate>> work;
     T cost = least_newton_cost;
     detail::Forecast<T> forecast;
     FixedPoint{momentum}.iterate(run, [&](T change) {
@@ -86,6 +88,10 @@ struct Auto {
           minimum(maximum(*left, done), 4 * (static_cast<T>(settings.max_sweeps) - done));
       if (worth <= cost || run.sweeps() + 40 > settings.max_sweeps) return true;
       if (!work) {
+        if constexpr (!Run::may_allocate) {
+          const auto size = detail::Assembly<T, System::most_rows>::size_of(run.system());
+          if (size.blocks * System::most_rows > detail::most_dense_rows) return true;
+        }
         work.emplace(run);
         cost = work->analyse() ? newton_iterations * detail::newton_iteration_in_sweeps(*work)
                                : detail::infinity<T>;

@@ -13,11 +13,12 @@
 
 namespace stiction::detail {
 
+inline namespace STICTION_ISA {
+
 /// V is the most velocities of one body.
 template <class T, int D, int V>
 class BodySpace {
   using Tile = Mat<T, V>;
-  using Field = std::vector<Vec<T, D>>;
 
  public:
   /// False if the factors would pass the limit in bytes.
@@ -59,7 +60,7 @@ class BodySpace {
     return products * D * D * D;
   }
 
-  bool factorise(const std::vector<Coefficients<T, D>>& blocks) {
+  bool factorise(std::span<const Coefficients<T, D>> blocks) {
     if (factors_.plan().order.empty()) factors_.prepare(elimination_);
     inverses_.resize(blocks.size());
     coupled_.resize(blocks.size());
@@ -83,7 +84,7 @@ class BodySpace {
   }
 
   /// Needs D = I wherever C = 0.
-  void solve(Field& x) {
+  void solve(FieldOf<T, D> x) {
     velocities_.assign(count_, {});
     for (int i = 0; i < shares_.size(); ++i) {
       x[i] = times(inverses_[i], x[i]);
@@ -161,4 +162,5 @@ class BodySpace {
   TileLu<T, V> factors_;
 };
 
+}  // namespace STICTION_ISA
 }  // namespace stiction::detail

@@ -1,34 +1,21 @@
 // Solves (D + C G) x = b with an unknown for each row. G = J A⁻¹ J' is assembled, and D and C are
-// block diagonal. A block whose C is zero, such as an open contact, drops out. A small system is
-// factorised densely, with full row pivoting.
+// block diagonal. A block whose C is zero, such as an open contact, drops out.
 #pragma once
 
 #include <cstddef>
 #include <utility>
 #include <vector>
 
-#include "stiction/problem/assembly.hpp"
+#include "stiction/solvers/dense_space.hpp"
 #include "stiction/solvers/tile_lu.hpp"
 
 namespace stiction::detail {
 
-/// One block of D and of C.
-template <class T, int D>
-struct Coefficients {
-  Mat<T, D> own, coupling;
-
-  bool coupled() const {
-    bool any = false;
-    for (int k = 0; k < D * D; ++k) any |= coupling[k / D][k % D] != 0;
-    return any;
-  }
-};
+inline namespace STICTION_ISA {
 
 template <class T, int D>
 class ConstraintSpace {
   using Tile = Mat<T, D>;
-  using Field = std::vector<Vec<T, D>>;
-  static constexpr int most_dense_rows = 24;
 
  public:
   /// Assembles G and orders it. False if that, or the factors, would pass the limit in bytes.
@@ -66,20 +53,15 @@ class ConstraintSpace {
       graph_.close();
       if (tiles_.size() > limit / tile_bytes) return false;
     }
-    dense_ = count * D <= most_dense_rows;
     limit -= tiles_.size() * tile_bytes;
-    return dense_ || elimination_.analyse(graph_, limit / TileLu<T, D>::entry_bytes);
+    return elimination_.analyse(graph_, limit / TileLu<T, D>::entry_bytes);
   }
 
   /// Multiply-adds in one factorisation, at most.
-  double cost() const {
-    const double count = graph_.size();
-    return (dense_ ? count * count * count / 3 : elimination_.products) * D * D * D;
-  }
+  double cost() const { return elimination_.products * D * D * D; }
 
-  bool factorise(const std::vector<Coefficients<T, D>>& blocks) {
-    blocks_ = &blocks;
-    if (dense_) return factorise_densely();
+  bool factorise(std::span<const Coefficients<T, D>> blocks) {
+    blocks_ = blocks;
     if (pairs_.empty()) prepare();
     coupled_.resize(blocks.size());
     for (std::size_t i = 0; i < blocks.size(); ++i) coupled_[i] = blocks[i].coupled() ? 1 : 0;
@@ -95,22 +77,14 @@ class ConstraintSpace {
   }
 
   /// Needs D = I wherever C = 0.
-  void solve(Field& x) {
-    if (dense_) {
-      Vec<T, most_dense_rows> flat{};
-      const int rows = graph_.size() * D;
-      for (int r = 0; r < rows; ++r) flat[r] = x[r / D][r % D];
-      lu_solve(matrix_.data(), pivots_.entries, rows, flat.entries);
-      for (int r = 0; r < rows; ++r) x[r / D][r % D] = flat[r];
-      return;
-    }
+  void solve(FieldOf<T, D> x) {
     for (int i = 0; i < graph_.size(); ++i) {
       if (coupled_[i] == 0) continue;
       Vec<T, D> known{};
       for (std::size_t e = graph_.starts[i]; e < graph_.starts[i + 1]; ++e) {
         if (coupled_[graph_.items[e]] == 0) known = known + times(tiles_[e], x[graph_.items[e]]);
       }
-      x[i] = x[i] - times((*blocks_)[i].coupling, known);
+      x[i] = x[i] - times(blocks_[i].coupling, known);
     }
     factors_.solve(x);
   }
@@ -146,32 +120,14 @@ class ConstraintSpace {
     factors_.prepare(elimination_);
   }
 
-  bool factorise_densely() {
-    const int rows = graph_.size() * D;
-    matrix_.assign(static_cast<std::size_t>(rows) * rows, 0);
-    for (int i = 0; i < graph_.size(); ++i) {
-      for (std::size_t e = graph_.starts[i]; e < graph_.starts[i + 1]; ++e) {
-        const int j = graph_.items[e];
-        Tile tile = product((*blocks_)[i].coupling, tiles_[e]);
-        if (i == j) tile = tile + (*blocks_)[i].own;
-        for (int k = 0; k < D * D; ++k) {
-          matrix_[(i * D + k / D) * rows + j * D + k % D] = tile[k / D][k % D];
-        }
-      }
-    }
-    return lu_factor(matrix_.data(), pivots_.entries, rows);
-  }
-
   Lists<int> graph_;
   std::vector<Tile> tiles_;
   std::vector<Vec<std::size_t, 2>> pairs_;
   std::vector<int> coupled_;
-  const std::vector<Coefficients<T, D>>* blocks_ = nullptr;
+  std::span<const Coefficients<T, D>> blocks_;
   Elimination elimination_;
   TileLu<T, D> factors_;
-  bool dense_ = false;
-  std::vector<T> matrix_;
-  Vec<int, most_dense_rows> pivots_{};
 };
 
+}  // namespace STICTION_ISA
 }  // namespace stiction::detail

@@ -14,26 +14,31 @@
 // when progress stops.
 #pragma once
 
-#include <vector>
-
 #include "stiction/solvers/factorising.hpp"
 
 namespace stiction {
 
 namespace detail {
+inline namespace STICTION_ISA {
 
 template <class T, int D, int V>
 class ProximalNewton {
   using Rows = Vec<T, D>;
-  using Field = std::vector<Rows>;
+  using Field = FieldOf<T, D>;
 
  public:
-  explicit ProximalNewton(Factorising<T, D, V>& work) : work_(&work), assembly_(&work.assembly) {}
+  explicit ProximalNewton(Factorising<T, D, V>& work) : work_(&work), assembly_(&work.assembly) {
+    int number = 0;
+    for (Field* field : {&impulses_, &u_, &centre_, &projected_, &direction_, &change_, &start_,
+                         &kept_, &kept_centre_}) {
+      *field = work.field(number++);
+    }
+  }
 
   /// Returns when the run ends, or when it has stopped gaining.
   void run(T sigma = T(0.1)) {
     work_->start(impulses_, u_);
-    centre_ = projected_ = direction_ = impulses_;
+    for (const Field field : {centre_, projected_, direction_}) copy_to(field, impulses_);
     sigma_ = sigma;
     Patience<T, D, V> waiting(*work_, patience);
     for (int idle = 0; waiting.lasts() && idle < most_idle_rounds && sigma_ < 1 / epsilon<T>;) {
@@ -55,7 +60,7 @@ class ProximalNewton {
   int round() {
     const bool convex = assembly_->convex;
     assembly_->multiply(impulses_, u_, true);
-    start_ = impulses_;
+    copy_to(start_, impulses_);
     T least = infinity<T>;
     T error_at_least = infinity<T>;
     for (int steps = 1, since_least = 0; steps <= (convex ? 40 : 15); ++steps) {
@@ -64,25 +69,25 @@ class ProximalNewton {
       // The round is over once ‖F‖_N is small beside the distance from the centre.
       const auto [miss, distance] = measure();
       if (miss <= T(0.1) * distance) {
-        centre_ = projected_;
+        copy_to(centre_, projected_);
         return steps;
       }
       if (miss < least || (convex && finite(miss))) {
         least = miss;
         error_at_least = miss / distance;
         since_least = 0;
-        kept_ = impulses_;
-        kept_centre_ = projected_;
+        copy_to(kept_, impulses_);
+        copy_to(kept_centre_, projected_);
       } else if (++since_least >= 4) {
         break;
       }
     }
     if (error_at_least < 10) {  // Near enough to go on from.
-      impulses_ = kept_;
-      centre_ = kept_centre_;
+      copy_to(impulses_, kept_);
+      copy_to(centre_, kept_centre_);
       return 15;
     }
-    impulses_ = convex && finite(least) ? kept_ : start_;
+    copy_to(impulses_, convex && finite(least) ? kept_ : start_);
     return -1;
   }
 
@@ -189,6 +194,7 @@ class ProximalNewton {
   bool normal_first_ = true;
 };
 
+}  // namespace STICTION_ISA
 }  // namespace detail
 
 /// Few, costly iterations, to any accuracy that the number type allows.

@@ -2,13 +2,28 @@
 // are the same for every scheme.
 #pragma once
 
-#include <chrono>
+#include <cstdint>
 #include <type_traits>
 
 #include "stiction/problem/system.hpp"
 #include "stiction/solvers/settings.hpp"
 
+#if STICTION_SYSTEM_CLOCK
+#include <chrono>
+#endif
+
 namespace stiction::detail {
+
+/// In nanoseconds, on the user's clock or else the system's.
+template <class T>
+std::uint64_t read_clock(const Settings<T>& settings) {
+#if STICTION_SYSTEM_CLOCK
+  if (settings.clock == nullptr) {
+    return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+  }
+#endif
+  return settings.clock == nullptr ? 0 : settings.clock();
+}
 
 /// Any observer behind one type, so that a scheme is compiled once for all of them.
 template <class T>
@@ -23,7 +38,7 @@ class Tally {
  public:
   Tally(const Settings<T>& settings, ObserverRef<T> observer)
       : settings_(settings), observer_(observer) {
-    if (timed()) start_ = Clock::now();
+    if (timed()) start_ = read_clock(settings);
   }
 
   const Settings<T>& settings() const { return settings_; }
@@ -41,7 +56,11 @@ class Tally {
 
   /// 0 without a time limit: the clock is then never read.
   T seconds_spent() const {
-    return timed() ? std::chrono::duration<T>(Clock::now() - start_).count() : 0;
+    if (!timed()) return 0;
+    // In halves, which a 32-bit processor converts without a library.
+    const std::uint64_t spent = read_clock(settings_) - start_;
+    return static_cast<T>(static_cast<std::uint32_t>(spent >> 32U)) * T(4.294967296) +
+           static_cast<T>(static_cast<std::uint32_t>(spent)) * T(1e-9);
   }
   T seconds_left() const { return settings_.time_limit - seconds_spent(); }
 
@@ -68,28 +87,28 @@ class Tally {
   }
 
  private:
-  using Clock = std::chrono::steady_clock;
-
   bool timed() const { return settings_.time_limit < infinity<T>; }
   /// Nothing gained in the last nine tenths of the run.
   bool no_progress() const { return sweeps_ >= 50 && lowest_at_ < sweeps_ / 10; }
 
   Settings<T> settings_;
   ObserverRef<T> observer_;
-  Clock::time_point start_;
+  std::uint64_t start_ = 0;
   int sweeps_ = 0, lowest_at_ = 0;
   T lowest_ = huge<T>;
   Code outcome_ = Code::stalled;
   bool over_ = false;
 };
 
-template <class TheSystem>
+template <class TheSystem, bool MayAllocate = true>
 class Run : public Tally<typename TheSystem::Number> {
   using T = typename TheSystem::Number;
 
  public:
   using Number = T;
   using System = TheSystem;
+  /// Whether a scheme may use the heap, beyond the workspace.
+  static constexpr bool may_allocate = MayAllocate;
 
   Run(System& system, const Tally<T>& tally) : Tally<T>(tally), system_(&system) {}
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "stiction/core/number.hpp"
 #include "stiction/core/status.hpp"
@@ -20,6 +21,9 @@ struct Settings {
   T time_limit = detail::infinity<T>;
   /// In bytes, for assembled matrices and their factors.
   std::size_t memory_limit = std::size_t{1} << 30U;
+  /// Nanoseconds from any origin, for the time limit. If null, the system's steady clock; where
+  /// there is no operating system, a time limit without a clock is refused.
+  std::uint64_t (*clock)() = nullptr;
 };
 
 /// What an observer sees after each sweep.

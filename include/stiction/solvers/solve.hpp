@@ -57,6 +57,9 @@ Status check_settings(const Settings<T>& settings, const auto& scheme) {
   if (!finite_positive(settings.step)) return {Code::bad_step};
   bool good = finite_non_negative(settings.tolerance) && settings.max_sweeps >= 0 &&
               settings.time_limit >= 0;
+  if (!STICTION_SYSTEM_CLOCK && settings.clock == nullptr && finite(settings.time_limit)) {
+    good = false;
+  }
   if constexpr (requires { scheme.valid(); }) good = good && scheme.valid();
   return {good ? Code::ok : Code::bad_setting};
 }
@@ -75,7 +78,8 @@ Result<T> solve_in(P& problem, const Arrays& bodies, const Settings<T>& settings
 
   const auto plan = plan_of(scheme);
   SystemFor<P, decltype(plan_of(scheme)), S> system(Inside::workspace(problem), plan.executor);
-  Run run(system, Tally<T>(settings, observer));
+  Run<decltype(system), !FixedStorage<typename P::Storage>> run(system,
+                                                                Tally<T>(settings, observer));
   const Status loaded = system.load(problem, bodies, settings.step, plan.coloured, plan.rule);
   if (!loaded) return {loaded};
 
@@ -145,6 +149,23 @@ Result<typename P::Number> solve(P& problem, Settings<typename P::Number> settin
                           detail::refer_to<T>(observer));
   if (result.status.refused()) bodies[0].velocity.swap(last);
   return result;
+}
+
+/// `solve` for one problem type, array type and scheme, as a class that one unit instantiates and
+/// the others declare `extern template`. It stands wherever a scheme does.
+template <detail::MatrixFree P, class Arrays, class Scheme = Auto>
+struct SolverFor {
+  Scheme scheme = Scheme();
+
+  Result<typename P::Number> solve(P& problem, Arrays& bodies,
+                                   const Settings<typename P::Number>& settings) const;
+};
+
+// Defined outside its class, since `extern template` does not hold back inline functions.
+template <detail::MatrixFree P, class Arrays, class Scheme>
+Result<typename P::Number> SolverFor<P, Arrays, Scheme>::solve(
+    P& problem, Arrays& bodies, const Settings<typename P::Number>& settings) const {
+  return stiction::solve(problem, bodies, settings, scheme);
 }
 
 }  // namespace STICTION_ISA

@@ -5,6 +5,7 @@
 
 #include <bit>
 #include <cstddef>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -84,7 +85,7 @@ class TileLu {
   }
 
   /// Solves in place, for the nodes that took part.
-  void solve(std::vector<Vec<T, N>>& x) {
+  void solve(std::span<Vec<T, N>> x) {
     const int count = static_cast<int>(plan_.order.size());
     for (int k = 0; k < count; ++k) work_[k] = pad(x[plan_.order[k]]);
     for (int j = 0; j < count; ++j) {

@@ -1,0 +1,76 @@
+// A list and a workspace that keep their memory inside themselves.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <type_traits>
+
+namespace stiction::detail {
+
+template <class X, int Size>
+class InPlaceList {
+  static_assert(std::is_trivially_destructible_v<X>,
+                "stiction: fixed storage cannot hold a type that owns memory, such as SparseRows");
+
+ public:
+  InPlaceList() {}  // NOLINT(*-use-equals-default): the items stay unmade.
+  InPlaceList(const InPlaceList& other) { *this = other; }
+  InPlaceList& operator=(const InPlaceList& other) {
+    if (this == &other) return *this;
+    clear();
+    for (const X& item : other.items()) push(item);
+    return *this;
+  }
+  ~InPlaceList() = default;
+
+  bool push(const X& item) {
+    if (count_ == Size) return false;
+    std::construct_at(items_ + count_++, item);
+    return true;
+  }
+  static bool reserve(int count) { return count <= Size; }
+  void clear() { count_ = 0; }
+  std::span<X> items() { return {items_, count_}; }
+  std::span<const X> items() const { return {items_, count_}; }
+
+ private:
+  std::size_t count_ = 0;
+  union {
+    X items_[static_cast<std::size_t>(Size > 0 ? Size : 1)];  // NOLINT(*-avoid-c-arrays)
+  };
+};
+
+/// `Bytes` is a multiple of 64.
+template <std::size_t Bytes>
+class InPlaceWorkspace {
+ public:
+  InPlaceWorkspace() {}  // NOLINT(*-use-equals-default): the bytes need no value.
+  // Nothing in a workspace outlives a solve, so nothing is copied.
+  InPlaceWorkspace(const InPlaceWorkspace& /*other*/) {}
+  // NOLINTNEXTLINE(*-self-assignment)
+  InPlaceWorkspace& operator=(const InPlaceWorkspace& /*other*/) { return *this; }
+  ~InPlaceWorkspace() = default;
+
+  void* allocate(std::size_t bytes) {
+    if (bytes > Bytes - used_) return nullptr;
+    void* const start = bytes_ + used_;
+    used_ += (bytes + 63) / 64 * 64;
+    return start;
+  }
+  void reset() { used_ = 0; }
+
+ private:
+  alignas(64) std::byte bytes_[Bytes];  // NOLINT(*-avoid-c-arrays)
+  std::size_t used_ = 0;
+};
+
+/// A storage whose lists all have one size.
+template <int Size>
+struct InPlace {
+  template <class X>
+  using List = InPlaceList<X, Size>;
+  using Workspace = InPlaceWorkspace<64>;
+};
+
+}  // namespace stiction::detail

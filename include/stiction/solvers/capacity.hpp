@@ -1,0 +1,67 @@
+// Two ways to solve without allocating: storage inside the problem itself, or heap reserved ahead.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <type_traits>
+
+#include "stiction/core/in_place.hpp"
+#include "stiction/solvers/workspace_size.hpp"
+
+namespace stiction {
+
+namespace detail {
+
+constexpr bool valid_capacity(const Capacity& c) {
+  const auto good = [](int count) { return count >= 0 && count <= 1 << 28; };
+  return good(c.bodies) && good(c.contacts) && good(c.joints) && good(c.blocks);
+}
+
+}  // namespace detail
+
+// The size of a workspace depends on the lanes.
+inline namespace STICTION_ISA {
+
+/// Storage within the problem or stepper, which then never touches the heap. Its workspace fits
+/// each of the schemes named, or Auto if none is.
+template <Capacity TheCapacity, class... Schemes>
+struct Fixed {
+  static_assert(detail::valid_capacity(TheCapacity), "stiction: a capacity is out of range");
+  static constexpr bool fixed = true;
+
+  template <class X>
+  using List = detail::InPlaceList<X, detail::room_for<X>(TheCapacity)>;
+  using Workspace = detail::InPlaceWorkspace<64>;
+
+  template <int Capacity::* Count>
+  using ForEach = detail::InPlace<TheCapacity.*Count>;
+
+  template <class BodyTypes, class ConstraintTypes>
+  struct Sized {
+    template <class Scheme>
+    static constexpr std::size_t bytes =
+        detail::workspace_bytes<BodyTypes, ConstraintTypes, Scheme, false>(TheCapacity);
+    using First = typename detail::TypeList<Schemes..., Auto>::template At<0>;
+    using Workspace = detail::InPlaceWorkspace<(std::max)({bytes<First>, bytes<Schemes>...})>;
+  };
+};
+
+/// Makes room in a problem with Growing storage for so many constraints, and for the scheme to
+/// solve them on so many bodies. Only a sparse factorisation allocates after that.
+template <detail::MatrixFree P, class Scheme = Auto>
+Status reserve(P& problem, const Capacity& capacity, const Scheme& /*scheme*/ = Scheme()) {
+  static_assert(std::is_same_v<typename P::Storage, Growing>,
+                "stiction: only Growing storage is reserved");
+  if (!detail::valid_capacity(capacity)) return {Code::bad_size};
+  using Types = typename P::ConstraintTypes;
+  const std::size_t bytes =
+      detail::workspace_bytes<typename P::BodyTypes, Types, Scheme, true>(capacity);
+  if (!detail::Inside::workspace(problem).reserve(bytes)) return {Code::out_of_storage};
+  return detail::for_each_index<Types::size>([&](auto kind) {
+    using X = typename Types::template At<kind>;
+    return problem.template reserve<X>(detail::room_for<X>(capacity));
+  });
+}
+
+}  // namespace STICTION_ISA
+}  // namespace stiction
