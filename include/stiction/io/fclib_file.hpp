@@ -75,16 +75,17 @@ inline void check_size(const std::string& name, Eigen::Index found, Eigen::Index
                      " where the problem needs " + std::to_string(expected));
 }
 
-inline void check_finite(const std::string& name, double value, Eigen::Index row,
-                         Eigen::Index column = -1) {
-  if (std::isfinite(value)) return;
+[[noreturn]] inline void refuse_number(const std::string& name, double value, Eigen::Index row,
+                                       Eigen::Index column = -1) {
   const std::string place = std::to_string(row) + (column < 0 ? "" : ", " + std::to_string(column));
   throw fclib::Error(name + "[" + place + "] is " + (std::isnan(value) ? "NaN" : "infinite"));
 }
 
 inline void check_vector(const std::string& name, const Eigen::VectorXd& x, Eigen::Index size) {
   check_size(name, x.size(), size);
-  for (Eigen::Index i = 0; i < size; ++i) check_finite(name, x[i], i);
+  for (Eigen::Index i = 0; i < size; ++i) {
+    if (!std::isfinite(x[i])) refuse_number(name, x[i], i);
+  }
 }
 
 inline void check_matrix(const std::string& name, const fclib::Matrix& a, Eigen::Index rows,
@@ -94,7 +95,7 @@ inline void check_matrix(const std::string& name, const fclib::Matrix& a, Eigen:
   check_size(name, a.cols(), columns, " columns");
   for (Eigen::Index j = 0; j < columns; ++j) {
     for (fclib::Matrix::InnerIterator it(a, j); it; ++it) {
-      check_finite(name, it.value(), it.row(), j);
+      if (!std::isfinite(it.value())) refuse_number(name, it.value(), it.row(), j);
     }
   }
 }

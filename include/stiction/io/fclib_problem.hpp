@@ -8,6 +8,7 @@
 #include <array>
 #include <optional>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include "stiction/bodies/dense.hpp"
@@ -63,9 +64,14 @@ P without_cones(const fclib::File& file) {
   const Eigen::Index rows = file.rows();
   const Eigen::Index all = rows + file.bilateral_rows();
   const auto local = [](const fclib::Matrix& n, const Eigen::VectorXd& r) {
-    return P(n.cast<T>(), r.cast<T>());
+    if constexpr (std::is_same_v<T, double>) {
+      return P(n, r);
+    } else {
+      return P(n.cast<T>(), r.cast<T>());
+    }
   };
   if (file.form == fclib::Form::local) {
+    if (all == rows && rows > 0) return local(file.W, file.q);
     Mosaic n;
     n.put(0, 0, file.W).put(0, rows, file.V).put(rows, 0, file.V, true).put(rows, rows, file.R);
     return local(n.matrix(all, all), stacked(file.q, file.s));
@@ -117,11 +123,12 @@ AssembledProblem<First, Parts...> to_assembled(const File& file) {
 template <int Dof, class... Parts>
 class BodyProblem {
  public:
-  /// Empty unless M is block diagonal in such bodies and every cone acts on two of them at most.
+  /// Empty unless every cone acts on two such bodies at most, and M couples those to nothing else.
   static std::optional<BodyProblem> of(const File& file) {
     check(file);
     BodyProblem result;
-    if (!result.take_bodies(file)) return {};
+    if (file.coordinates() == 0 || file.coordinates() % Dof != 0) return {};
+    result.numbers_.assign(file.coordinates() / Dof, world);
     bool fits = true;
     detail::for_each_cone<Parts...>(
         file, [&](const auto& cone, int row) { fits = fits && result.take_rows(file, cone, row); });
@@ -158,23 +165,24 @@ class BodyProblem {
 
   BodyProblem() = default;
 
-  bool take_bodies(const File& file) {
-    if (file.coordinates() == 0 || file.coordinates() % Dof != 0) return false;
-    for (Eigen::Index first = 0; first < file.coordinates(); first += Dof) {
-      Eigen::Matrix<double, Dof, Dof> block = Eigen::Matrix<double, Dof, Dof>::Zero();
-      for (int j = 0; j < Dof; ++j) {
-        for (Matrix::InnerIterator it(file.M, first + j); it; ++it) {
-          if (it.value() == 0) continue;
-          if (it.row() < first || it.row() >= first + Dof) return false;
-          block(it.row() - first, j) = it.value();
-        }
+  /// The body that holds a coordinate, made when it is first needed; `world` if M does not fit.
+  int body_at(const File& file, Eigen::Index coordinate) {
+    int& number = numbers_[coordinate / Dof];
+    if (number != world) return number;
+    const Eigen::Index first = coordinate - coordinate % Dof;
+    Eigen::Matrix<double, Dof, Dof> block = Eigen::Matrix<double, Dof, Dof>::Zero();
+    for (int j = 0; j < Dof; ++j) {
+      for (Matrix::InnerIterator it(file.M, first + j); it; ++it) {
+        if (it.value() == 0) continue;
+        if (it.row() < first || it.row() >= first + Dof) return world;
+        block(it.row() - first, j) = it.value();
       }
-      const auto mass = DenseMass<double, Dof>::of(block);
-      if (!mass.valid()) return false;
-      const auto force = detail::to_vec<double, Dof>(file.f.data() + first);
-      bodies_.push_back({mass, detail::to_eigen(mass.respond(force))});
     }
-    return true;
+    const auto mass = DenseMass<double, Dof>::of(block);
+    if (!mass.valid()) return world;
+    const auto force = detail::to_vec<double, Dof>(file.f.data() + first);
+    bodies_.push_back({mass, detail::to_eigen(mass.respond(force))});
+    return number = static_cast<int>(bodies_.size()) - 1;
   }
 
   template <class C>
@@ -186,14 +194,16 @@ class BodyProblem {
       rows.bias[k] = (bilateral ? file.b : file.w)[first + k];
       for (Matrix::InnerIterator it(bilateral ? file.G : file.H, first + k); it; ++it) {
         if (it.value() == 0) continue;
-        const int body = it.index() / Dof;
+        const int body = body_at(file, it.index());
+        if (body == world) return false;
         if (rows.b == world) rows.b = body;
         if (rows.a == world && body != rows.b) rows.a = body;
         if (body != rows.a && body != rows.b) return false;
         (body == rows.a ? rows.block_a : rows.block_b)(k, it.index() % Dof) = it.value();
       }
     }
-    if (rows.b == world) rows.b = 0;  // Rows that move nothing still need a body.
+    if (rows.b == world) rows.b = body_at(file, 0);  // Rows that move nothing still need a body.
+    if (rows.b == world) return false;
     detail::check_status(problem_.add(rows), "constraint");
     first_rows_[Inner::ConstraintTypes::template find<DenseRows<C, Dof>>()].push_back(row);
     rows_ += C::dimension;
@@ -202,6 +212,7 @@ class BodyProblem {
 
   Inner problem_;
   std::vector<TheBody> bodies_;
+  std::vector<int> numbers_;  // From the file's bodies to those here.
   std::array<std::vector<int>, Inner::ConstraintTypes::size> first_rows_;
   int rows_ = 0;
 };

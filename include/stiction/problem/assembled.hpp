@@ -121,6 +121,7 @@ class AssembledProblem {
     if (!status_) return status_;
     if (taken_ + C::dimension > rows()) return refuse({Code::bad_size, taken_});
     Block block{{.cone = cone}, compliance};
+    block.entries.reserve(C::dimension);
     for (int k = 0; k < C::dimension; ++k) {
       block.bias[k] = bias_[taken_ + k];
       for (typename ByRows::InnerIterator entry(jacobian_, taken_ + k); entry; ++entry) {
