@@ -56,14 +56,14 @@ struct Record {
 void run_solvers(const File& file, const Options& options, Record& record) {
   const example::Scheme& scheme = example::scheme_for(options.scheme);
   const example::Judge judge = example::judge_of(file, example::Law::exact);
-  const bench::Solve solve = [&](double asked) {
+  const auto solve = [&](double asked) {
     const example::Solver solver = scheme.make(file, example::Law::exact);
     const example::Answer answer = solve_to_tolerance(solver, judge, asked, 2 * options.time_limit);
     if (answer.status.refused()) throw std::runtime_error(answer.status.message());
     return answer.impulses;
   };
-  record.trials[ours] =
-      bench::run_trial([&] { return solve; }, judge.standard_error, tolerance, options.time_limit);
+  record.trials[ours] = bench::run_trial([&] { return bench::Solve(solve); }, judge.standard_error,
+                                         tolerance, options.time_limit);
   if (options.alone) return;
 
   // Short caps come first, so that a quick solver spares the others their longest.
