@@ -151,6 +151,35 @@ TEST_CASE("A joint that depends on time holds to first order, or exactly in the 
   CHECK(worst_error(Implicit{}) < 1e-9);
 }
 
+TEST_CASE("A closed loop of four hinges, with three rows too many, swings and stays closed") {
+  const auto worst_error = [](const auto& scheme) {
+    const Pose<> tilt = turned({0, 0, 0}, {0.3, 0.2, 0.5});
+    const std::array corners{tilt({0, 0, 0}), tilt({0.6, 0, -0.8}), tilt({2.4, 0, -1.2}),
+                             tilt({2, 0, 0})};
+    Space scene(0.005);
+    for (int i = 0; i < 3; ++i) {
+      scene.bodies.push_back(RigidBody<>::sphere(1, 0.4, (corners[i] + corners[i + 1]) / 2));
+    }
+    for (int i = 0; i < 4; ++i) {
+      scene.links.push_back(
+          {attach(scene.bodies, i - 1, i < 3 ? i : world, corners[i], tilt({0, 1, 0}))});
+    }
+    double worst = 0;
+    double fastest = 0;
+    for (int k = 0; k < 600; ++k) {
+      REQUIRE(scene.step(scheme).status.code == Code::ok);
+      worst = std::max(
+          worst, joint_error(scene.links[1], scene.bodies[0].pose, scene.bodies[1].pose).norm());
+      fastest = std::max(fastest, speed(scene.bodies[0]));
+    }
+    CHECK(fastest > 1);
+    return worst;
+  };
+  CHECK(worst_error(Lcp{}) < 1e-4);
+  CHECK(worst_error(Lcp{.form = LcpForm::mixed}) < 1e-4);
+  CHECK(worst_error(Implicit{}) < 1e-9);
+}
+
 TEST_CASE("A hinged arm, held twice over, falls onto the floor and rests there") {
   Space scene = on_floor(0.01, RigidBody<>::sphere(1, 0.5, {2, 0, 1.5}), convex::sphere(0.5),
                          ellipsoid(0, 0));
