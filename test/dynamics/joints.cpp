@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "stiction/cones/coulomb.hpp"
+#include "stiction/cones/non_negative.hpp"
 #include "stiction/dynamics/stepper.hpp"
 
 using namespace stiction;
@@ -59,11 +60,7 @@ doctest::Approx near(double value, double error) {
 template <class S, class MyBody>
 struct Rig {
   std::vector<MyBody> bodies;
-  S stepper;
-
-  explicit Rig(std::vector<MyBody> all)
-      : bodies(std::move(all)),
-        stepper({.step = 0.01, .solver = {.tolerance = 1e-11, .max_sweeps = 100'000}}) {}
+  S stepper{{.step = 0.01, .solver = {.tolerance = 1e-11, .max_sweeps = 100'000}}};
 
   /// The joints get the keys 0, 1, ...
   StepResult<> attempt(const auto&... joints) {
@@ -333,6 +330,21 @@ TEST_CASE("a planar slider's friction takes a fixed force from its load") {
   rig.run(50,
           Slider<double, 2>{.at = attach(rig.bodies, world, 0, {0, 0}, {4, -3}), .friction = 2});
   CHECK((rig.bodies[0].velocity - 0.5 * (0.6 * g - 2) * Vector3d(0.8, -0.6, 0)).norm() < 1e-9);
+}
+
+TEST_CASE("in float, a hinged plank falls onto a prop, and the two share its weight") {
+  std::vector bodies{RigidBody<float>::box(4, {1, 0.5F, 0.1F}, {1, 0, 0})};
+  const Hinge<float> hinge{attach(bodies, world, 0, {0, 0, 0}, {0, 1, 0})};
+  Stepper<RigidBody<float>, Hinge<float>, Contact<NonNegative<float>>> stepper({.step = 0.01F});
+  const auto add = [&](auto& step) {
+    step.add(0, hinge);
+    const geometry::Sphere<float> tip{bodies[0].pose({1, 0, 0})};
+    step.add(0, 0, world, closest_points(tip, geometry::Plane<float>{{0, 0, -0.2F}}), {});
+  };
+  for (int k = 0; k < 100; ++k) CHECK(stepper.step(bodies, add, scheme).converged());
+  CHECK(stepper.joints().find(0)->position == near(std::asin(0.1), 1e-5));
+  CHECK(stepper.joints().find(0)->reaction.force.z() == near(2 * g, 0.02));
+  CHECK(stepper.contacts().find(0)->force.z() == near(-2 * g, 0.02));
 }
 
 TEST_CASE("a bad joint is refused by its key") {

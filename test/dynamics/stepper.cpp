@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <limits>
+#include <new>
 #include <numbers>
 #include <random>
 #include <vector>
@@ -104,6 +105,18 @@ long allocations = 0;
 }
 [[gnu::noinline]] void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
   return operator new(bytes);
+}
+[[gnu::noinline]] void* operator new(std::size_t bytes, std::align_val_t alignment) {
+  ++allocations;
+  const auto unit = static_cast<std::size_t>(alignment);
+  return std::aligned_alloc(unit, (bytes / unit + 1) * unit);
+}
+[[gnu::noinline]] void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept {
+  std::free(memory);
+}
+[[gnu::noinline]] void operator delete(void* memory, std::size_t /*bytes*/,
+                                       std::align_val_t /*alignment*/) noexcept {
+  std::free(memory);
 }
 [[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
 [[gnu::noinline]] void operator delete(void* memory, std::size_t /*bytes*/) noexcept {
@@ -544,7 +557,7 @@ TEST_CASE("a refused step names its cause and changes nothing") {
   };
   CHECK(with(8, 1) == Code::bad_index);
   CHECK(with(9, world) == Code::same_body);
-  CHECK(with(7, 0) == Code::bad_index);
+  CHECK(with(7, 0) == Code::same_key);
 }
 
 namespace {

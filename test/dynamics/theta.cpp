@@ -377,7 +377,7 @@ TEST_CASE("a step that is refused or fails says why, and changes nothing") {
     };
     expect(Code::stalled, "Newton");
   }
-  SUBCASE("key") { contacts.add(7, rows, {}), expect(Code::bad_setting, "key"); }
+  SUBCASE("key") { contacts.add(7, rows, {}), expect(Code::same_key, "key"); }
   SUBCASE("friction") { contacts.add(8, rows, {.cone = {-1}}), expect(Code::bad_cone, "friction"); }
   SUBCASE("gap") { contacts.add(8, rows, {.gap = not_a_number}), expect(Code::bad_value, "gap"); }
   SUBCASE("spring") {

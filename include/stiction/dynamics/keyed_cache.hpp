@@ -62,7 +62,7 @@ class KeyedCache {
     const std::span<Entry> list = lists_[open_].items();
     for (Entry& entry : list) entry.first_ = -1;
     for (int i = 0; i < static_cast<int>(list.size()); ++i) {
-      if (search(list, list[i].key) >= 0) return {Code::bad_index, i};
+      if (search(list, list[i].key) >= 0) return {Code::same_key, i};
       int& first = list[bucket(list[i].key, list.size())].first_;
       list[i].next_ = first;
       first = i;

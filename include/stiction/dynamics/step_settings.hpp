@@ -10,18 +10,17 @@
 namespace stiction {
 
 namespace detail {
-/// Down the last axis.
-template <class T, int Space>
-Vector<T, Space> earth_gravity() {
-  return to_eigen(T(-9.81) * unit<T, Space>(Space - 1));
-}
+/// Its last `Space` entries point down the last axis. A call in their place crashes g++ 12 where a
+/// class template has a Stepper with a default initialiser.
+template <class T>
+inline constexpr Vec<T, 3> earth_gravity{0, 0, T(-9.81)};
 }  // namespace detail
 
 template <class T = double, int Space = 3>
 struct StepSettings {
   /// h, in seconds.
   T step = 0;
-  Vector<T, Space> gravity = detail::earth_gravity<T, Space>();
+  Vector<T, Space> gravity = Vector<T, Space>(detail::earth_gravity<T>.entries + (3 - Space));
   /// The gap up to which two bodies at rest are given a contact. Their travel in a step is added.
   T margin = T(0.01);
   /// The fastest that an overlap, or a joint beyond its limit, is pushed out.

@@ -27,7 +27,7 @@ struct Surface {
   T stiffness = detail::infinity<T>;
   /// τ in seconds: the force is −k (φ + τ φ̇). A rigid contact spreads its push-out over this time.
   T dissipation_time = 0;
-  /// At the slip speed s, μ is the cone's times r + (1 − r) exp(−(s / slip_speed)²).
+  /// At the slip speed s, μ is the cone's `friction` times r + (1 − r) exp(−(s / slip_speed)²).
   T sliding_ratio = 1;
   T slip_speed = T(0.1);
   /// How each surface moves over its own body, as a belt does. In world axes.
@@ -50,6 +50,9 @@ template <class X>
 using NumberOf = typename ConeOf<X>::Number;
 template <class X>
 inline constexpr int space_of = decltype(X::normal)::RowsAtCompileTime;
+template <class C>
+concept ScalableFriction =
+    requires(C cone, typename C::Number x) { cone.friction = x * cone.friction; };
 /// Its bias and impulse are given in rows, not in world axes.
 template <class X>
 concept Framed = requires(X x) { x.tangent; };
@@ -80,6 +83,8 @@ Code check_surface(const Surface<T, Space>& s) {
   }
   if (!finite_non_negative(s.sliding_ratio) || !finite_positive(s.slip_speed))
     return Code::bad_cone;
+  if (s.sliding_ratio != 1 && HasFriction<ConeOf<X>> && !ScalableFriction<ConeOf<X>>)
+    return Code::bad_setting;
   if (!(s.restitution >= 0 && s.restitution <= T(rigid ? 1 : 0))) return Code::bad_setting;
   return finite(to_vec(s.velocity_a)) && finite(to_vec(s.velocity_b)) ? Code::ok
                                                                       : Code::bad_velocity;
@@ -142,7 +147,7 @@ Status apply_surface(X& contact, const std::type_identity_t<Surface<T, Space>>& 
     contact.bias = to_eigen(to_vec(contact.bias) + belt);
   }
 
-  if constexpr (requires { contact.cone.friction = T(1) * contact.cone.friction; }) {
+  if constexpr (ScalableFriction<ConeOf<X>>) {
     if (surface.sliding_ratio != 1) {
       const auto u = contact_velocity<Dof>(contact, a.before, b.before);
       const T slip = norm(u.template segment<1, Space - 1>()) / surface.slip_speed;
@@ -150,8 +155,6 @@ Status apply_surface(X& contact, const std::type_identity_t<Surface<T, Space>>& 
       contact.cone.friction =
           (ratio + (1 - ratio) * std::exp(-slip * slip)) * contact.cone.friction;
     }
-  } else {
-    static_assert(!HasFriction<ConeOf<X>>, "stiction: a stepped cone needs a member `friction`");
   }
 
   const T step = settings.step;

@@ -74,7 +74,7 @@ class GeneralisedContacts {
                     "a stiffness is not positive, or a dissipation time is negative or not finite");
     }
     if (!detail::finite(contact.gap.value_or(0))) return refuse(Code::bad_value);
-    if (keys_.contains(key)) return refuse(Code::bad_setting, "two contacts have the same key");
+    if (keys_.contains(key)) return refuse(Code::same_key);
 
     Block block{{.cone = contact.cone, .bias = contact.bias}, contact.compliance};
     list_entries(jacobian.derived(), block.entries);
