@@ -1,0 +1,10 @@
+# Left out where Bullet is absent, unless it is asked for by name.
+if(STICTION_ONLY)
+  set(needed REQUIRED)
+endif()
+find_package(Bullet ${needed})
+if(BULLET_FOUND)
+  stiction_add_program(example_bullet)
+  target_include_directories(example_bullet SYSTEM PRIVATE ${BULLET_INCLUDE_DIRS})
+  target_link_libraries(example_bullet PRIVATE ${BULLET_LIBRARIES})
+endif()

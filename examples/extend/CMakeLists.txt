@@ -1,0 +1,10 @@
+# Left out where GLM or oneTBB is absent, unless it is asked for by name.
+if(STICTION_ONLY)
+  set(needed REQUIRED)
+endif()
+find_package(glm CONFIG QUIET ${needed})
+find_package(TBB CONFIG QUIET ${needed})
+if(glm_FOUND AND TBB_FOUND)
+  stiction_add_program(example_extend)
+  target_link_libraries(example_extend PRIVATE glm::glm TBB::tbb)
+endif()
