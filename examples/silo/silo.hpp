@@ -1,0 +1,140 @@
+// The pebble bed of Anitescu and Tasora: a round silo that drains through a funnel. The pebbles are
+// the example's own struct, which the stepper reads through BodyTraits.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <random>
+#include <vector>
+
+#include "stiction/bodies/sphere.hpp"
+#include "stiction/cones/coulomb.hpp"
+#include "stiction/dynamics/stepper.hpp"
+#include "stiction/geometry/neighbour_grid.hpp"
+#include "support/granular.hpp"
+
+namespace silo {
+
+inline constexpr double diameter = 0.06;
+inline constexpr double mass = 0.2;
+inline constexpr double friction = 0.6;
+inline constexpr double step = 0.01;
+inline constexpr double filling_time = 0.8;  // Until then a gate shuts the opening.
+
+struct Pebble {
+  int name;  ///< Keys its contacts, since its index changes as others leave.
+  stiction::Pose<> pose{};
+  stiction::Twist<> velocity{};
+};
+
+}  // namespace silo
+
+template <>
+struct stiction::BodyTraits<silo::Pebble> {
+  using Pebble = silo::Pebble;
+  static SphereMass<> mass(const Pebble& /*pebble*/) {
+    return SphereMass<>::solid(silo::mass, silo::diameter / 2);
+  }
+  static Twist<> velocity(const Pebble& pebble) { return pebble.velocity; }
+  static void set_velocity(Pebble& pebble, const Twist<>& velocity) { pebble.velocity = velocity; }
+  static Pose<> pose(const Pebble& pebble) { return pebble.pose; }
+  static void set_pose(Pebble& pebble, const Pose<>& pose) { pebble.pose = pose; }
+};
+
+namespace silo {
+
+using namespace stiction;
+
+struct Options {
+  int spheres = 5000;
+  int sweeps = 140;
+  double width = 3.5;
+  double opening = 0.6;
+  double slope = 30;  // Of the funnel, in degrees from level.
+};
+
+class Silo {
+ public:
+  explicit Silo(const Options& options)
+      : funnel{.opening_radius = options.opening / 2,
+               .top_radius = options.width / 2,
+               .height = (options.width - options.opening) / 2 *
+                         std::tan(options.slope * std::numbers::pi / 180)},
+        stepper_({.step = step,
+                  .margin = 0.1 * diameter,
+                  .solver = {.tolerance = 0, .max_sweeps = options.sweeps}}) {
+    fill(options.spheres);
+  }
+
+  /// A pebble that has fallen clear of the opening leaves the scene.
+  example::StepFigures advance() {
+    constexpr FixedPoint scheme{momentum};
+    const auto figures = example::measured_step<Touch>(
+        stepper_, pebbles, scheme, friction, [&](auto& now, const auto& touch) {
+          const auto sphere = [&](int i) {
+            return geometry::Sphere<double>{pebbles[i].pose.position, diameter / 2};
+          };
+          const geometry::Tube<double> wall{.radius = funnel.top_radius};
+          const geometry::Plane<double> gate;
+          for (int i = 0; i < std::ssize(pebbles); ++i) {
+            touch(contact_key(pebbles[i].name, world, 0), i, world,
+                  closest_points(sphere(i), wall));
+            touch(contact_key(pebbles[i].name, world, 1), i, world,
+                  closest_points(sphere(i), funnel));
+            if (time() < filling_time - step / 2)
+              touch(contact_key(pebbles[i].name, world, 2), i, world,
+                    closest_points(sphere(i), gate));
+          }
+          example::require(
+              grid_.update(pebbles.size(), sphere, [&](int i) { return now.margin(i); }));
+          for (const auto [a, b] : grid_.pairs()) {
+            touch(contact_key(pebbles[a].name, pebbles[b].name), a, b,
+                  closest_points(sphere(a), sphere(b)));
+          }
+        });
+    discharged += static_cast<int>(std::erase_if(
+        pebbles, [](const Pebble& pebble) { return pebble.pose.position.z() < -4 * diameter; }));
+    return figures;
+  }
+
+  double time() const { return stepper_.time; }
+
+  geometry::Funnel<double> funnel;
+  std::vector<Pebble> pebbles;
+  int discharged = 0;
+
+ private:
+  using Touch = SphereContact<Coulomb<>>;
+
+  /// Loose square layers, each turned and shifted at random, which fall into a random packing.
+  void fill(int count) {
+    const double pitch = 1.12 * diameter;
+    const int reach = static_cast<int>(funnel.top_radius / pitch) + 1;
+    std::mt19937 random(1);
+    const auto any = [&] { return static_cast<double>(random()) / std::mt19937::max() - 0.5; };
+    for (int layer = 0; std::ssize(pebbles) < count; ++layer) {
+      const Pose<double, 2> grid{{pitch * any(), pitch * any()}, std::numbers::pi * any()};
+      for (int x = -reach; x <= reach; ++x) {
+        for (int y = -reach; y <= reach && std::ssize(pebbles) < count; ++y) {
+          const Eigen::Vector2d at = grid({(x + 0.1 * any()) * pitch, (y + 0.1 * any()) * pitch});
+          const Eigen::Vector3d centre{at.x(), at.y(), (layer + 0.5) * 1.01 * diameter};
+          if (fits(centre)) pebbles.push_back({static_cast<int>(pebbles.size()), {centre}});
+        }
+      }
+    }
+  }
+
+  bool fits(const Eigen::Vector3d& centre) const {
+    const double out = centre.head<2>().norm();
+    const auto near = closest_points(geometry::Sphere<double>{centre, diameter / 2}, funnel);
+    const bool above = centre.z() * (funnel.top_radius - funnel.opening_radius) >=
+                       (out - funnel.opening_radius) * funnel.height;
+    return above && near.gap > 0 && out + diameter / 2 < funnel.top_radius;
+  }
+
+  Stepper<Pebble, Touch> stepper_;
+  geometry::NeighbourGrid<double> grid_;
+};
+
+}  // namespace silo
