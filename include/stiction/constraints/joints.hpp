@@ -61,11 +61,11 @@ struct JointRow {
   Vec<T, rigid_dof<Space>> on_a, on_b;
 };
 
-/// The angle that differs from `angle` by whole turns and is nearest to `near`.
+/// The angle that differs from `angle` by whole turns and is nearest to `guess`.
 template <class T>
-T nearest_turn(T angle, T near) {
+T nearest_turn(T angle, T guess) {
   constexpr T turn = 2 * std::numbers::pi_v<T>;
-  return angle + turn * std::round((near - angle) / turn);
+  return angle + turn * std::round((guess - angle) / turn);
 }
 
 /// The two frames of a joint in the world, and the rows that joints are made of.

@@ -126,20 +126,20 @@ class Step {
 
   /// A contact of type X from the closest points of a and b, unless the gap is beyond their reach.
   template <ContactType X = typename detail::FirstContact<Parts...>::type>
-  void add(Key key, int a, int b, const geometry::Proximity<T, space>& near,
+  void add(Key key, int a, int b, const geometry::Proximity<T, space>& closest,
            const detail::ConeOf<X>& cone, const Surface<T, space>& surface = {}) {
     using namespace detail;
     static_assert(Isotropic<ConeOf<X>>, "stiction: this cone needs a tangent; add a FramedContact");
     if (!accepts(key, a, b)) return;
-    const auto point_a = to_vec(near.point_a);
-    const auto point_b = to_vec(near.point_b);
+    const auto point_a = to_vec(closest.point_a);
+    const auto point_b = to_vec(closest.point_b);
     const T speed = speed_at(a, point_a) + speed_at(b, point_b);
     const T ahead = settings_.step + absolute(surface.dissipation_time);
-    if (near.gap > settings_.margin + ahead * speed) return;
+    if (closest.gap > settings_.margin + ahead * speed) return;
     // One point for both keeps angular momentum. Against a fixed body it is the other's own.
     const T share = moves(a) == moves(b) ? T(0.5) : T(moves(b) ? 1 : 0);
     add(key,
-        make_contact<X>(a, b, near, to_eigen(point_a + share * (point_b - point_a)),
+        make_contact<X>(a, b, closest, to_eigen(point_a + share * (point_b - point_a)),
                         pose(a).position, pose(b).position, cone),
         surface);
   }

@@ -94,16 +94,16 @@ Code check_surface(const Surface<T, Space>& s) {
 
 /// A contact of type X at `point`, between bodies whose centres are given.
 template <ContactType X, class T, int Space>
-X make_contact(int a, int b, const geometry::Proximity<T, Space>& near,
+X make_contact(int a, int b, const geometry::Proximity<T, Space>& closest,
                const Vector<T, Space>& point, const Vector<T, Space>& centre_a,
                const Vector<T, Space>& centre_b, const detail::ConeOf<X>& cone) {
   X contact{};
   contact.a = a;
   contact.b = b;
-  contact.normal = near.normal;
-  contact.gap = near.gap;
+  contact.normal = closest.normal;
+  contact.gap = closest.gap;
   contact.cone = cone;
-  const auto normal = detail::to_vec(near.normal);
+  const auto normal = detail::to_vec(closest.normal);
   const auto arm_a = detail::to_vec(point) - detail::to_vec(centre_a);
   const auto arm_b = detail::to_vec(point) - detail::to_vec(centre_b);
   if constexpr (requires { contact.radius_a; }) {
