@@ -1,14 +1,18 @@
 file(READ ${source} text)
-if(NOT "\n${text}" MATCHES "\n// expect: ([^\n]+)")
-  message(FATAL_ERROR "${source} has no `// expect: REGEX` line")
+if(NOT text MATCHES "#ifdef ${name}\n// expect: ([^\n]+)")
+  message(FATAL_ERROR "${source} has no `// expect: REGEX` line after `#ifdef ${name}`")
 endif()
 set(expected "${CMAKE_MATCH_1}")
 
-list(TRANSFORM folders PREPEND -I)
-execute_process(COMMAND ${compiler} -std=c++20 -fsyntax-only -w ${folders} ${source}
+set(ENV{LC_ALL} C)
+execute_process(COMMAND ${compile} -fsyntax-only -D${name} ${source}
                 RESULT_VARIABLE status OUTPUT_VARIABLE output ERROR_VARIABLE output)
+string(REGEX MATCHALL " error: " errors "${output}")
+list(LENGTH errors count)
 if(status EQUAL 0)
-  message(FATAL_ERROR "${source} compiles, and should not")
+  message(FATAL_ERROR "${name} compiles, and should not")
 elseif(NOT output MATCHES "${expected}")
   message(FATAL_ERROR "The compiler's message does not match `${expected}`:\n${output}")
+elseif(NOT count EQUAL 1)
+  message(FATAL_ERROR "One mistake gave ${count} errors:\n${output}")
 endif()

@@ -16,14 +16,30 @@
 
 namespace stiction {
 
+namespace detail {
+
+template <class X, class... Index>
+concept Posed = requires(X& x, const X& view, Index... i) {
+  BodyTraits<X>::set_pose(x, i..., BodyTraits<X>::pose(view, i...));
+};
+
+template <class X>
+constexpr bool is_posed_body() {
+  if constexpr (is_body<X>()) {
+    static_assert(Posed<X> || Posed<X, int>,
+                  "stiction: to be stepped, BodyTraits also needs pose and set_pose");
+  }
+  return BodyType<X> && (Posed<X> || Posed<X, int>);
+}
+
+}  // namespace detail
+
 /// `MyBody` has BodyTraits with a pose. `Parts` are the types of contacts and joints and, if
 /// wanted, a law and a storage, in any order.
 template <class MyBody, class... Parts>
 class Stepper {
-  static_assert(BodyType<MyBody>,
-                "stiction: specialise BodyTraits for the body type, with mass, velocity, "
-                "set_velocity, pose and set_pose");
-  using Mass = detail::MassOf<MyBody>;
+  static constexpr bool sound = detail::is_posed_body<MyBody>();
+  using Mass = detail::MassOf<std::conditional_t<sound || BodyType<MyBody>, MyBody, RigidBody<>>>;
   using T = typename Mass::Number;
   using Traits = BodyTraits<MyBody>;
   using Access = detail::Access<MyBody>;
@@ -45,7 +61,9 @@ class Stepper {
   StepResult<T> step(Arrays&& bodies, Add&& add_constraints,  // NOLINT(*-missing-std-forward)
                      Scheme&& scheme = Scheme()) {            // NOLINT(*-missing-std-forward)
     step_.begin(settings, time);
-    if (const Status status = load(bodies); !status) return {{status}};
+    if constexpr (sound) {
+      if (const Status status = load(bodies); !status) return {{status}};
+    }
     add_constraints(step_);
     if (step_.refusal_ != Code::ok) return refusal();
 
@@ -59,7 +77,7 @@ class Stepper {
     if (step_.refusal_ != Code::ok) return refusal();
     if (const Status status = move(); !status) return {{status}};
 
-    store(bodies);
+    if constexpr (sound) store(bodies);
     step_.contacts_.commit();
     step_.joints_.commit();
     time += step_.settings_.step;

@@ -4,8 +4,6 @@
 #pragma once
 
 #include <boost/hana/at.hpp>
-#include <boost/hana/concat.hpp>
-#include <boost/hana/filter.hpp>
 #include <boost/hana/find_if.hpp>
 #include <boost/hana/for_each.hpp>
 #include <boost/hana/optional.hpp>
@@ -15,10 +13,12 @@
 #include <type_traits>
 #include <utility>
 
+#include "stiction/bodies/point.hpp"
 #include "stiction/bodies/traits.hpp"
 #include "stiction/constraints/constraint.hpp"
 #include "stiction/core/status.hpp"
 #include "stiction/core/storage.hpp"
+#include "stiction/problem/diagnostics.hpp"
 #include "stiction/problem/law.hpp"
 
 namespace stiction {
@@ -35,8 +35,15 @@ template <class... Types>
 struct TypeList {
   static constexpr int size = sizeof...(Types);
 
+  /// One past the end is void, so that an empty list has a first.
   template <int I>
-  using At = typename std::remove_cvref_t<decltype(hana::at_c<I>(hana::tuple_t<Types...>))>::type;
+  using At =
+      typename std::remove_cvref_t<decltype(hana::at_c<I>(hana::tuple_t<Types..., void>))>::type;
+
+  template <class... More>
+  constexpr TypeList<Types..., More...> operator+(TypeList<More...> /*more*/) const {
+    return {};
+  }
 
   /// The position of X, or -1.
   template <class X>
@@ -47,15 +54,15 @@ struct TypeList {
   }
 };
 
+/// A type that is no body has had its one error, and another stands in for it.
 template <class X>
 struct BodyList {
-  static_assert(BodyType<X>,
-                "stiction: specialise BodyTraits for the body type, with mass (a mass layout), "
-                "velocity and set_velocity");
-  using type = TypeList<X>;
+  static constexpr bool sound = is_body<X>();
+  using type = TypeList<std::conditional_t<sound, X, Body<PointMass<>>>>;
 };
 template <class... Xs>
 struct BodyList<Bodies<Xs...>> {
+  static constexpr bool sound = (BodyList<Xs>::sound && ...);
   using type = TypeList<typename BodyList<Xs>::type::template At<0>...>;
 };
 
@@ -72,8 +79,7 @@ STICTION_INLINE Status for_each_index(const F& f) {
 /// Sorts a problem's template arguments by what they are.
 template <class... Parts>
 struct Sorted {
-  static_assert(((Constraint<Parts> || Law<Parts> || Storage<Parts>) && ...),
-                "stiction: after the body type, a problem takes constraints, a law and a storage");
+  static constexpr bool sound = (is_part<Parts>() && ...);
   static_assert((Law<Parts> + ... + 0) <= 1 && (Storage<Parts> + ... + 0) <= 1,
                 "stiction: a problem has one law and one storage");
 
@@ -81,15 +87,12 @@ struct Sorted {
   static constexpr auto is_storage = []<class X>(hana::basic_type<X>) {
     return hana::bool_c<Storage<X>>;
   };
-  static constexpr auto is_constraint = []<class X>(hana::basic_type<X>) {
-    return hana::bool_c<Constraint<X>>;
-  };
   static constexpr auto all = hana::tuple_t<Parts..., Relaxed, Growing>;
 
   using TheLaw = typename decltype(+hana::find_if(all, is_law).value())::type;
   using TheStorage = typename decltype(+hana::find_if(all, is_storage).value())::type;
-  using Constraints = typename decltype(hana::unpack(hana::filter(all, is_constraint),
-                                                     hana::template_<TypeList>))::type;
+  using Constraints = decltype((
+      TypeList<>{} + ... + std::conditional_t<Constraint<Parts>, TypeList<Parts>, TypeList<>>{}));
 };
 
 /// The positions of a constraint's two body types.
@@ -106,6 +109,13 @@ constexpr Vec<int, 2> kinds_of() {
   }
 }
 
+template <class X, class BodyTypes>
+constexpr bool acts_on_its_bodies() {
+  constexpr auto kinds = kinds_of<X, BodyTypes>();
+  return acts_on<X, MassOf<typename BodyTypes::template At<kinds[OnOneBody<X> ? 1 : 0]>>,
+                 MassOf<typename BodyTypes::template At<kinds[1]>>>();
+}
+
 template <class TheStorage, class Constraints>
 struct ListsOf;
 template <class TheStorage, class... Xs>
@@ -115,6 +125,16 @@ struct ListsOf<TheStorage, TypeList<Xs...>> {
 
 /// The solver's way in to a problem.
 struct Inside {
+  /// Whether the problem's types suit each other. If not, an error has said why.
+  template <class P, class... Xs>
+  static constexpr bool solvable(TypeList<Xs...> /*constraints*/) {
+    if constexpr ((P::sound && ... && P::template takes<Xs>())) {
+      return (acts_on_its_bodies<Xs, typename P::BodyTypes>() && ...);
+    } else {
+      return false;
+    }
+  }
+
   template <int Kind>
   static auto constraints(auto& problem) {
     return hana::at_c<Kind>(problem.lists_).items();
@@ -142,20 +162,11 @@ class Problem {
   /// Appends a constraint, or refuses it. After a refusal, solve refuses too, until clear().
   template <class X>
   Status add(const X& constraint) {
-    constexpr int kind = kind_of<X>();
-    auto& list = detail::hana::at_c<kind>(lists_);
-    const int index = static_cast<int>(list.items().size());
-    Code code = detail::check_constraint(constraint);
-    if constexpr (detail::OnTwoBodies<X>) {
-      constexpr auto kinds = detail::kinds_of<X, BodyTypes>();
-      if (constraint.a == constraint.b && (kinds[0] == kinds[1] || constraint.a == world)) {
-        code = Code::same_body;
-      }
+    if constexpr (takes<X>()) {
+      return append(constraint);
+    } else {
+      return {};
     }
-    if (code == Code::ok && list.push(constraint)) return {};
-    const Status refusal{code == Code::ok ? Code::out_of_storage : code, index, kind};
-    if (status_) status_ = refusal;
-    return refusal;
   }
 
   /// The constraints of one type, in the order added. After a solve they hold their impulses, from
@@ -192,13 +203,43 @@ class Problem {
  private:
   friend detail::Inside;
 
+  static constexpr bool sound = detail::BodyList<MyBody>::sound && detail::Sorted<Parts...>::sound;
+
+  template <class X>
+  static constexpr bool takes() {
+    if constexpr (!sound) {
+      return false;
+    } else if constexpr (ConstraintTypes::template find<X>() < 0) {
+      static_assert(detail::never<X>, "stiction: the problem does not list this constraint type");
+      return false;
+    } else {
+      constexpr bool alike = std::is_same_v<typename detail::ConeOf<X>::Number, Number>;
+      static_assert(alike, "stiction: cones and mass layouts must share one number type");
+      return alike;
+    }
+  }
+
   template <class X>
   static constexpr int kind_of() {
-    constexpr int kind = ConstraintTypes::template find<X>();
-    static_assert(kind >= 0, "stiction: the problem does not list this constraint type");
-    static_assert(std::is_same_v<typename detail::ConeOf<X>::Number, Number>,
-                  "stiction: cones and mass layouts must share one number type");
-    return kind < 0 ? 0 : kind;
+    return takes<X>() ? ConstraintTypes::template find<X>() : 0;
+  }
+
+  template <class X>
+  Status append(const X& constraint) {
+    constexpr int kind = kind_of<X>();
+    auto& list = detail::hana::at_c<kind>(lists_);
+    const int index = static_cast<int>(list.items().size());
+    Code code = detail::check_constraint(constraint);
+    if constexpr (detail::OnTwoBodies<X>) {
+      constexpr auto kinds = detail::kinds_of<X, BodyTypes>();
+      if (constraint.a == constraint.b && (kinds[0] == kinds[1] || constraint.a == world)) {
+        code = Code::same_body;
+      }
+    }
+    if (code == Code::ok && list.push(constraint)) return {};
+    const Status refusal{code == Code::ok ? Code::out_of_storage : code, index, kind};
+    if (status_) status_ = refusal;
+    return refusal;
   }
 
   typename detail::ListsOf<Storage, ConstraintTypes>::type lists_;

@@ -90,7 +90,11 @@ Result<T> solve_in(P& problem, const Arrays& bodies, const Settings<T>& settings
   } else if (system.warm()) {
     done = run.confirm(true);
   }
-  if (!done && run.within_limits()) scheme.iterate(run);
+  if constexpr (requires { scheme.iterate(run); }) {
+    if (!done && run.within_limits()) scheme.iterate(run);
+  } else {
+    static_assert(never<Scheme>, "stiction: a scheme needs iterate(run) const");
+  }
 
   Code code = run.outcome();
   if (Status{code}.refused()) return {{code}};
@@ -126,6 +130,8 @@ Result<typename P::Number> solve(P& problem, Arrays&& bodies,  // NOLINT(*-missi
     static_assert(std::is_same_v<Observer, detail::NoObserver>,
                   "stiction: this formulation takes no observer");
     return scheme.solve(problem, bodies, settings);
+  } else if constexpr (!detail::Inside::solvable<P>(typename P::ConstraintTypes{})) {
+    return {};
   } else {
     constexpr int lanes = decltype(detail::plan_of(scheme))::width;
     return detail::solve_in<Wide<T, lanes == 0 ? native_width<T> : lanes>>(
