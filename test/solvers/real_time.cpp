@@ -106,7 +106,6 @@ using ToyStepper = Stepper<RigidBody<>, Touch, Hinge<>, TheStorage>;
 void check_steps(auto& stepper) {
   Pendulum bodies{RigidBody<>::sphere(1, 0.1, {1, 0, 2}), RigidBody<>::sphere(2, 1, {5, 0, 1})};
   const Hinge<> hinge{attach(bodies, world, 0, {0, 0, 2}), {-1, 1}, Motor<>::velocity(0.5), 0.1};
-  StepResult<double> result;
   int converged = 0;
   const auto add_all = [&](auto& step) {
     step.add(1, hinge);

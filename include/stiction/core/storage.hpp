@@ -66,8 +66,9 @@ struct Growing {
     Workspace& operator=(Workspace&&) noexcept = default;
 
     void* allocate(std::size_t bytes) {
-      const std::size_t lines = bytes / sizeof(Line) + 1;
-      if (used_ + lines > capacity_ && !grow(lines > total_ ? lines : total_)) return nullptr;
+      const std::size_t lines = (bytes + sizeof(Line) - 1) / sizeof(Line);
+      const bool full = blocks_.empty() || used_ + lines > capacity_;
+      if (full && !grow(lines > total_ ? lines : total_)) return nullptr;
       total_ += lines;
       used_ += lines;
       return blocks_.back().get() + (used_ - lines);
@@ -180,7 +181,7 @@ class Arena {
   /// The most that an array takes from a workspace.
   template <class X>
   static constexpr std::size_t bytes(std::size_t count) {
-    return (count * sizeof(X) / 64 + 1) * 64;
+    return (count * sizeof(X) + 63) / 64 * 64;
   }
 
   bool failed() const { return failed_; }

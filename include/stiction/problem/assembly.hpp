@@ -3,6 +3,7 @@
 // those schemes are compiled once for each D rather than once for each problem type.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <span>
@@ -15,7 +16,7 @@ namespace stiction::detail {
 template <int N, class T, int M>
 Vec<T, N> resized(const Vec<T, M>& x) {
   Vec<T, N> result{};
-  for (int k = 0; k < N && k < M; ++k) result[k] = x[k];
+  for (int k = 0; k < (std::min)(N, M); ++k) result[k] = x[k];
   return result;
 }
 

@@ -31,7 +31,8 @@ inline constexpr int colour_count = 64;
 template <class Ends>
 Schedule make_schedule(Arena& arena, int count, int width, std::span<std::uint64_t> taken,
                        const Ends& ends) {
-  Schedule schedule{arena.uninitialised<Stage>(colour_count + 1), arena.uninitialised<int>(count)};
+  const int most_stages = count <= colour_count ? count : colour_count + 1;
+  Schedule schedule{arena.uninitialised<Stage>(most_stages), arena.uninitialised<int>(count)};
   if (arena.failed()) return {};
 
   Vec<int, colour_count + 1> next{};

@@ -99,7 +99,7 @@ class WorkspaceSize {
     bytes_ += Arena::bytes<Vec<int, 2>>(count);  // LaneGroup::pack
     bytes_ += Arena::bytes<std::uint64_t>(slots_);
     bytes_ += Arena::bytes<typename Group::Batch>(batches);
-    bytes_ += Arena::bytes<Stage>(colour_count + 1);  // make_schedule
+    bytes_ += Arena::bytes<Stage>(least(count, colour_count + 1));  // make_schedule
     bytes_ += Arena::bytes<int>(count);
     bytes_ += Arena::bytes<typename Group::Number>(batches);  // System::pack
     impulses_ += whole_lines<T>(batches * Group::dimension * Group::width);

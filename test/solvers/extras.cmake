@@ -1,0 +1,3 @@
+# Its problems are tiny and its types many, so optimising would cost far more than it saves.
+target_compile_options(test_solvers_real_time PRIVATE -O0)
+list(REMOVE_ITEM targets test_solvers_real_time)
