@@ -42,7 +42,7 @@ function(stiction_test_runs_example target name)
 endfunction()
 
 stiction_list_folders(layers)
-list(REMOVE_ITEM layers compile_fail consumer docs)
+list(REMOVE_ITEM layers compile_fail consumer cross docs)
 if(NOT STICTION_BUILD_EXAMPLES)
   list(REMOVE_ITEM layers examples)
 endif()

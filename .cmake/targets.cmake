@@ -1,0 +1,53 @@
+# The library's targets over the headers in `stiction_include_dir`, for the source tree and the
+# installed package alike. Sets `stiction_lacks` if a dependency is missing.
+
+# A parent project's own Eigen, Boost and HDF5 come first.
+set(stiction_lacks "")
+if(NOT TARGET Eigen3::Eigen)
+  find_package(Eigen3 3.4 QUIET NO_MODULE)
+endif()
+if(NOT TARGET Boost::headers)
+  find_path(STICTION_HANA_INCLUDE_DIR boost/hana.hpp)
+endif()
+if(NOT TARGET Eigen3::Eigen)
+  set(stiction_lacks "stiction needs Eigen 3.4 (libeigen3-dev, or set Eigen3_DIR)")
+elseif(NOT TARGET Boost::headers AND NOT STICTION_HANA_INCLUDE_DIR)
+  set(stiction_lacks "stiction needs Boost.Hana (libboost-dev, or set STICTION_HANA_INCLUDE_DIR)")
+endif()
+if(stiction_lacks OR TARGET stiction::stiction)
+  return()
+endif()
+
+# Imported targets can be named in a consumer's own exports, and give it none of our warnings.
+add_library(stiction::stiction INTERFACE IMPORTED ${stiction_scope})
+target_include_directories(stiction::stiction INTERFACE ${stiction_include_dir})
+target_compile_features(stiction::stiction INTERFACE cxx_std_20)
+target_link_libraries(stiction::stiction INTERFACE Eigen3::Eigen)
+if(TARGET Boost::headers)
+  target_link_libraries(stiction::stiction INTERFACE Boost::headers)
+else()
+  target_include_directories(stiction::stiction SYSTEM INTERFACE ${STICTION_HANA_INCLUDE_DIR})
+endif()
+
+# stiction::io exists where HDF5 does. CMake's FindHDF5 would enable C in the parent project.
+if(NOT TARGET HDF5::HDF5)
+  find_path(STICTION_HDF5_INCLUDE_DIR hdf5.h PATH_SUFFIXES hdf5/serial)
+  find_library(STICTION_HDF5_LIBRARY NAMES hdf5_serial hdf5)
+endif()
+if(TARGET HDF5::HDF5 OR (STICTION_HDF5_INCLUDE_DIR AND STICTION_HDF5_LIBRARY))
+  add_library(stiction::io INTERFACE IMPORTED ${stiction_scope})
+  target_link_libraries(stiction::io INTERFACE stiction::stiction)
+  if(TARGET HDF5::HDF5)
+    target_link_libraries(stiction::io INTERFACE HDF5::HDF5)
+  else()
+    target_include_directories(stiction::io SYSTEM INTERFACE ${STICTION_HDF5_INCLUDE_DIR})
+    target_link_libraries(stiction::io INTERFACE ${STICTION_HDF5_LIBRARY})
+  endif()
+endif()
+
+# stiction::openmp exists where OpenMP does.
+find_package(OpenMP QUIET COMPONENTS CXX)
+if(TARGET OpenMP::OpenMP_CXX)
+  add_library(stiction::openmp INTERFACE IMPORTED ${stiction_scope})
+  target_link_libraries(stiction::openmp INTERFACE stiction::stiction OpenMP::OpenMP_CXX)
+endif()

@@ -1,0 +1,3 @@
+#include "column.hpp"
+
+template struct stiction::SolverFor<Column, std::span<Bead>, stiction::Newton>;
