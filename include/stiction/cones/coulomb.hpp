@@ -1,6 +1,8 @@
 // Coulomb's cone in two or three dimensions: K = {‖γ_t‖ ≤ μ γ_n}.
 #pragma once
 
+#include <type_traits>
+
 #include "stiction/cones/capped.hpp"
 #include "stiction/cones/cone.hpp"
 
@@ -22,7 +24,14 @@ struct Coulomb {
                                             const Vec<S, 2>& steps = {S(1), S(1)}) const {
     auto t = tangent(x);
     S size = norm(t);
+    auto inside = size < friction * x[0];
     S n = detail::capped_normal(x[0], steps[0], Vec{detail::Cap<S>{size, friction, steps[1]}});
+    // A lone number can skip the rest, which the next contact would have to wait for.
+    if constexpr (std::is_same_v<decltype(inside), bool>) {
+      if (inside) return x;
+      if (!(n > S(0))) return {};
+    }
+    n = select(inside, x[0], n);
     return detail::join(Vec{n}, detail::cut_back(t, size, friction * n));
   }
   STICTION_INLINE auto contains(const Vec<S, Dimension>& x, S slack = S(0)) const {

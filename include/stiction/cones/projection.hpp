@@ -1,7 +1,7 @@
 // Projection policies: how the iteration brings x = γ − ω B u back into K.
 //
-// A policy has `project(cone, x, steps)`, with one step for each part of the cone, and says through
-// `uses_steps` whether it keeps the fixed point when those steps differ.
+// A policy has `project(cone, x, steps)`, with the steps of the cone's parts up to a common factor,
+// and says through `uses_steps` whether it keeps the fixed point when those steps differ.
 #pragma once
 
 #include "stiction/cones/cone.hpp"

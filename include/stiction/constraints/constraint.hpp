@@ -13,6 +13,7 @@
 //   fits<MassA, MassB>           whether it can act on these mass layouts
 //   velocity(v_a, v_b)           J v; or velocity(v), on one body
 //   on_a<Dof>(γ), on_b<Dof>(γ)   each body's share of J'γ; only on_b, on one body
+// and may have for_scalars(), which returns a larger layout that is quicker without SIMD.
 #pragma once
 
 #include <concepts>

@@ -35,28 +35,38 @@ struct RadialArms {
   STICTION_INLINE Vec<S, Space> b(const Vec<S, Space>& normal) const { return -radius_b * normal; }
 };
 
-template <class S, int Space, int Rows, class Arms>
+/// `Kept` is how many rows of the frame are stored: the normal alone, or all.
+template <class S, int Space, int Rows, class Arms, int Kept = 1>
 struct ContactJacobian {
   template <class U>
-  using With = ContactJacobian<U, Space, Rows, typename Arms::template With<U>>;
+  using With = ContactJacobian<U, Space, Rows, typename Arms::template With<U>, Kept>;
   template <class MassA, class MassB>
   static constexpr bool fits = MassA::space == Space && MassB::space == Space;
 
-  Vec<S, Space> normal;
+  Mat<S, Kept, Space> axes;
   Arms arms;
 
   template <int DofA, int DofB>
   STICTION_INLINE Vec<S, Rows> velocity(const Vec<S, DofA>& a, const Vec<S, DofB>& b) const {
-    return times(frame_of<Rows>(normal),
-                 velocity_at(b, arms.b(normal)) - velocity_at(a, arms.a(normal)));
+    return times(frame(), velocity_at(b, arms.b(axes[0])) - velocity_at(a, arms.a(axes[0])));
   }
   template <int Dof>
   STICTION_INLINE Vec<S, Dof> on_a(const Vec<S, Rows>& impulse) const {
-    return -impulse_at<Dof>(transposed_times(frame_of<Rows>(normal), impulse), arms.a(normal));
+    return -impulse_at<Dof>(transposed_times(frame(), impulse), arms.a(axes[0]));
   }
   template <int Dof>
   STICTION_INLINE Vec<S, Dof> on_b(const Vec<S, Rows>& impulse) const {
-    return impulse_at<Dof>(transposed_times(frame_of<Rows>(normal), impulse), arms.b(normal));
+    return impulse_at<Dof>(transposed_times(frame(), impulse), arms.b(axes[0]));
+  }
+
+  ContactJacobian<S, Space, Rows, Arms, Rows> for_scalars() const { return {frame(), arms}; }
+
+  STICTION_INLINE decltype(auto) frame() const {
+    if constexpr (Kept == Rows) {
+      return (axes);
+    } else {
+      return frame_of<Rows>(axes[0]);
+    }
   }
 };
 
@@ -108,7 +118,7 @@ struct Contact {
   V impulse = V::Zero();
 
   detail::ContactJacobian<T, Space, C::dimension, detail::PointArms<T, Space>> jacobian() const {
-    return {detail::to_unit(detail::to_vec(normal)),
+    return {{{detail::to_unit(detail::to_vec(normal))}},
             {detail::to_vec(arm_a), detail::to_vec(arm_b)}};
   }
   Rows row_bias(T step) const { return Round::bias(*this, step); }
@@ -138,7 +148,7 @@ struct SphereContact {
   V impulse = V::Zero();
 
   detail::ContactJacobian<T, Space, C::dimension, detail::RadialArms<T, Space>> jacobian() const {
-    return {detail::to_unit(detail::to_vec(normal)), {radius_a, radius_b}};
+    return {{{detail::to_unit(detail::to_vec(normal))}}, {radius_a, radius_b}};
   }
   Rows row_bias(T step) const { return Round::bias(*this, step); }
   Rows row_impulse() const { return Round::impulse(*this); }

@@ -7,7 +7,7 @@
 namespace stiction::detail {
 
 /// The normal, then as many tangents as there are further rows. In space they come from the
-/// reflection that takes ±z to the normal. Rebuilding them is cheaper than reading them.
+/// reflection that takes ±z to the normal. In lanes, rebuilding them is cheaper than reading them.
 template <int Rows, class S, int Space>
 STICTION_INLINE Mat<S, Rows, Space> frame_of(const Vec<S, Space>& n) {
   if constexpr (Rows == 1) {

@@ -67,11 +67,20 @@ struct NoEnd {
   STICTION_INLINE NoEnd(const auto& /*set*/, const auto& /*slots*/, const auto* /*velocities*/) {}
 };
 
+template <int Width>
+STICTION_INLINE auto jacobian_for(const auto& constraint) {
+  if constexpr (Width == 1 && requires { constraint.jacobian().for_scalars(); }) {
+    return constraint.jacobian().for_scalars();
+  } else {
+    return constraint.jacobian();
+  }
+}
+
 template <class X, class SetA, class SetB, class S, class Rule>
 class LaneGroup : public GroupBase<X, S> {
   using Base = GroupBase<X, S>;
   using T = ScalarOf<S>;
-  using OneJacobian = decltype(std::declval<const X&>().jacobian());
+  using OneJacobian = decltype(jacobian_for<width_of<S>>(std::declval<const X&>()));
   using Jacobian = typename OneJacobian::template With<S>;
   static constexpr bool two_ends = !OnOneBody<X>;
   static_assert(SetB::dof > 0 && (SetA::dof > 0 || !two_ends),
@@ -176,7 +185,7 @@ class LaneGroup : public GroupBase<X, S> {
       const auto [first, second] = ends_of(constraints[i]).entries;
       batch.a[place % width] = first + 1;
       batch.b[place % width] = second + 1;
-      set_lane<T>(batch.jacobian, place % width, constraints[i].jacobian());
+      set_lane<T>(batch.jacobian, place % width, jacobian_for<width>(constraints[i]));
       batch.row.set(place % width, constraints[i], step);
     }
     return {};

@@ -31,9 +31,11 @@ template <int Sums, class Group, class Kernel>
   const int mask = task.serial ? 0 : registers - 1;
 
   Vec<Vec<S, Sums>, registers> partial{};
-  for (int k = 0; k < task.count; ++k) {
-    const int batch = task.first + (reversed ? task.count - 1 - k : k);
-    partial[k & mask] = partial[k & mask] + kernel(group, batch);
+  const int stride = reversed ? -1 : 1;
+  int batch = reversed ? task.first + task.count - 1 : task.first;
+  for (int k = 0; k < task.count; ++k, batch += stride) {
+    auto sums = kernel(group, batch);
+    copy(partial[k & mask] + sums, partial[k & mask]);
   }
 
   Vec<T, Sums> total{};

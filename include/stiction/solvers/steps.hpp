@@ -124,41 +124,63 @@ struct AsStepsNeed {
 
 // What a batch stores of B. `advance` is Π(γ − ω B û); `product` is x'B⁻¹y.
 
-template <class C, class Stored>
-struct DiagonalSteps {
+template <class C, class Given>
+class DiagonalSteps {
   using S = typename C::Number;
-  static constexpr bool uniform = std::is_same_v<Stored, S> || parts_of<C> == 1;
-  Stored stored;
+  static constexpr int count = std::is_same_v<Given, S> ? 1 : parts_of<C>;
+  // Lanes divide for next to nothing but wait for memory. For scalars it is the other way round.
+  static constexpr bool keeps_inverses = std::is_floating_point_v<S>;
 
-  STICTION_INLINE StepsOf<C> by_part() const {
-    if constexpr (std::is_same_v<Stored, S>) {
-      return StepsOf<C>::filled(stored);
-    } else {
-      StepsOf<C> steps{};
-      copy(stored, steps);
-      return steps;
+ public:
+  DiagonalSteps() = default;
+  STICTION_INLINE explicit DiagonalSteps(const Given& given) : steps_{given} {
+    if constexpr (keeps_inverses) {
+      for (int k = 0; k < count; ++k) inverses_[k] = 1 / steps_[k];
     }
   }
+
   template <class P>
   STICTION_INLINE RowsOf<C> advance(const P& projection, const C& cone, const RowsOf<C>& impulse,
                                     const RowsOf<C>& velocity, S omega) const {
-    static_assert(uniform || P::uses_steps,
+    static_assert(count == 1 || P::uses_steps,
                   "stiction: with steps that differ within a cone, a Euclidean projection moves "
                   "the solution; use projection<Metric>");
-    RowsOf<C> x = impulse - each_times(by_row<C>(omega * by_part()), velocity);
+    RowsOf<C> x{};
+    StepsOf<C> metric{};  // Only ratios matter, and a last step of 1 spares the cone a division.
+    STICTION_UNROLL
+    for (int row = 0; row < C::dimension; ++row) {
+      const int k = index(row);
+      x[row] = impulse[row] - omega * steps_[k] * velocity[row];
+      metric[part_of<C>(row)] = k == count - 1 ? S(1) : steps_[k] * inverse(count - 1);
+    }
     if constexpr (std::is_same_v<P, AsStepsNeed>) {
-      return std::conditional_t<uniform, Euclidean, Metric>::project(cone, x, by_part());
+      return std::conditional_t < count == 1, Euclidean, Metric > ::project(cone, x, metric);
     } else {
       static_assert(Projection<P, C>, "stiction: a projection needs project(cone, x, steps)");
-      return projection.project(cone, x, by_part());
+      return projection.project(cone, x, metric);
     }
   }
+
   STICTION_INLINE S product(const RowsOf<C>& x, const RowsOf<C>& y) const {
-    StepsOf<C> inverse = by_part();
+    RowsOf<C> weighted{};
     STICTION_UNROLL
-    for (int part = 0; part < parts_of<C>; ++part) inverse[part] = S(1) / inverse[part];
-    return dot(each_times(by_row<C>(inverse), x), y);
+    for (int row = 0; row < C::dimension; ++row) weighted[row] = inverse(index(row)) * x[row];
+    return dot(weighted, y);
   }
+
+ private:
+  STICTION_INLINE static constexpr int index(int row) { return count == 1 ? 0 : part_of<C>(row); }
+  STICTION_INLINE S inverse(int k) const {
+    if constexpr (keeps_inverses) {
+      return inverses_[k];
+    } else {
+      return S(1) / steps_[k];
+    }
+  }
+
+  Vec<S, count> steps_;
+  [[no_unique_address]] std::conditional_t<keeps_inverses, Vec<S, count>, std::false_type>
+      inverses_;
 };
 
 /// Free rows need no projection, so B can be the inverse of their whole block.
