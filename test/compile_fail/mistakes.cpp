@@ -109,3 +109,14 @@ bool done = use<Ball, Touch>(FixedPoint{B<Split>, projection<Euclidean>});
 // expect: a scheme needs iterate
 bool done = use<Ball, Touch, Mine>();
 #endif
+
+#ifdef a_cone_with_a_member_of_another_type
+// expect: every member of a cone, mass layout or Jacobian layout
+template <class S>
+struct Padded : Interval<S> {
+  template <class U>
+  using With = Padded<U>;
+  float extra = 0;
+};
+bool done = use<Ball, Contact<Padded<double>>>();
+#endif

@@ -26,6 +26,8 @@ Status project_all(const Cones& cones, Points&& points) {  // NOLINT(*-missing-s
   constexpr int width = detail::width_of<S>;
   constexpr int numbers = detail::numbers_in<C, T>;
 
+  static_assert(detail::holds_only_numbers<C>());
+
   if (sets.size() != x.size() && sets.size() != 1) return {Code::bad_size};
   for (std::size_t i = 0; i < sets.size(); ++i) {
     if (!sets[i].valid()) return {Code::bad_cone, static_cast<int>(i)};

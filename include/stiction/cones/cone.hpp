@@ -1,11 +1,11 @@
 // What the library asks of a convex set K of impulses. "Cone" covers the interval too.
 //
-// A cone is a struct C<S> whose members are all numbers of type S: float, double or lanes. C<S>{}
-// must contain 0. It has
+// A cone is a struct C<S> whose members are all numbers of type S: float, double, lanes, or the
+// numbers that carry derivatives. Empty lanes hold C<S>{}, which must contain 0. It has
 //   Number, With<U>      S, and the same cone over U
 //   dimension            its rows, the normal first
 //   project(x)           the nearest point of K
-//   contains(x, slack)   whether x lies in K, give or take the slack
+//   contains(x, slack)   whether x lies in K, give or take the slack: a comparison of S
 //   valid()              whether its parameters make sense; called for float and double only
 // and may have
 //   support(u)           σ(−u_t): the most that friction at γ_n = 1 can dissipate at velocity u

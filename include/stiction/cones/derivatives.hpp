@@ -12,6 +12,7 @@ namespace detail {
 /// The cone over jets, with its parameters held constant.
 template <class C>
 auto on_jets(const C& cone) {
+  static_assert(holds_only_numbers<C>());
   using J = Jet<typename C::Number, C::dimension>;
   return widen<typename C::Number, typename C::template With<J>, J>(cone);
 }

@@ -18,6 +18,25 @@ template <class Record, class S>
 inline constexpr int numbers_in =
     std::is_empty_v<Record> ? 0 : static_cast<int>(sizeof(Record) / sizeof(S));
 
+/// A number type of an odd size with no padding, so that any other member shows in a record's size.
+struct OddNumber {
+  using Scalar = float;
+  Vec<char, 1021> bytes;
+};
+
+/// Records are packed number by number, so a member of another type would be scrambled.
+template <class Record>
+constexpr bool holds_only_numbers() {
+  using Floats = typename Record::template With<float>;
+  using Odd = typename Record::template With<OddNumber>;
+  constexpr bool good =
+      std::is_empty_v<Floats> || sizeof(Odd) * sizeof(float) == sizeof(Floats) * sizeof(OddNumber);
+  static_assert(good,
+                "stiction: every member of a cone, mass layout or Jacobian layout must be of its "
+                "number type S, or a Vec of them");
+  return good;
+}
+
 template <class T, class WideRecord, class Record>
 STICTION_INLINE void set_lane(WideRecord& wide, int lane, const Record& record) {
   if constexpr (!std::is_empty_v<Record>) {

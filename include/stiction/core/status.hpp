@@ -55,7 +55,7 @@ struct Status {
       case Code::sweep_limit: return "not converged: the sweep limit was reached";
       case Code::time_limit: return "not converged: the time limit was reached";
       case Code::stopped: return "not converged: the observer stopped the solve";
-      case Code::stalled: return "not converged: stalled; the problem may have no solution";
+      case Code::stalled: return "not converged: stalled, for want of a solution or of precision";
       case Code::diverged: return "not converged: the iteration diverged";
       case Code::pivot_limit: return "not solved: the pivot limit was reached";
       case Code::ray_termination: return "no solution found: Lemke's algorithm ended on a ray";

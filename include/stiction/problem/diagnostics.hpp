@@ -7,6 +7,7 @@
 
 #include "stiction/bodies/traits.hpp"
 #include "stiction/constraints/constraint.hpp"
+#include "stiction/core/packing.hpp"
 #include "stiction/core/storage.hpp"
 #include "stiction/problem/law.hpp"
 
@@ -40,6 +41,7 @@ constexpr void explain_traits() {
 template <class X>
 constexpr bool is_body() {
   if constexpr (BodyType<X>) {
+    if constexpr (FixedMassLayout<MassOf<X>>) return holds_only_numbers<MassOf<X>>();
     return true;
   } else if constexpr (!requires { sizeof(BodyTraits<X>); }) {
     static_assert(never<X>,
@@ -56,7 +58,12 @@ constexpr bool is_body() {
 /// A constraint, a law or a storage.
 template <class X>
 constexpr bool is_part() {
-  if constexpr (Constraint<X> || Law<X> || Storage<X>) {
+  if constexpr (Constraint<X>) {
+    if constexpr (HasJacobian<X>) {
+      if (!holds_only_numbers<decltype(std::declval<const X&>().jacobian())>()) return false;
+    }
+    return holds_only_numbers<ConeOf<X>>();
+  } else if constexpr (Law<X> || Storage<X>) {
     return true;
   } else if constexpr (!requires { typename ConeOf<X>; }) {
     static_assert(never<X>,
