@@ -86,7 +86,10 @@ struct Auto {
       // A low sweep limit asks for little work, and a forecast that keeps slipping is no bargain.
       const T worth =
           minimum(maximum(*left, done), 4 * (static_cast<T>(settings.max_sweeps) - done));
-      if (worth <= cost || run.sweeps() + 40 > settings.max_sweeps) return true;
+      const auto too_dear = [&] {
+        return worth <= cost || cost * run.seconds_spent() / done > run.seconds_left() / 2;
+      };
+      if (too_dear() || run.sweeps() + 40 > settings.max_sweeps) return true;
       if (!work) {
         if constexpr (!Run::may_allocate) {
           const auto size = detail::Assembly<T, System::most_rows>::size_of(run.system());
@@ -96,9 +99,9 @@ struct Auto {
         cost = work->analyse() ? newton_iterations * detail::newton_iteration_in_sweeps(*work)
                                : detail::infinity<T>;
       }
-      const T time_a_sweep = run.seconds_spent() / done;
+
       // Early rates mislead, so a tenth of the price is spent on sweeps first.
-      return worth <= cost || done < cost / 10 || cost * time_a_sweep > 2 * run.seconds_left();
+      return too_dear() || done < cost / 10;
     });
     if (run.running()) detail::finish_by_factorising(*work);
   }
