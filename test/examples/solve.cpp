@@ -126,3 +126,16 @@ TEST_CASE("public problems are solved under both laws, and reach the published o
     CHECK(x.r.dot(x.u + q) / 2 / minimum == doctest::Approx(1).epsilon(1e-5));
   }
 }
+
+TEST_CASE("the default scheme solves every public problem under both laws") {
+  if (!test::have_problems()) return;
+  Session session;
+  const auto files = test::problem_files("fclib", ".hdf5");
+  REQUIRE_FALSE(files.empty());
+  for (const auto& path : files) {
+    for (const char* law : {"exact", "relaxed"}) {
+      const int status = session.solve("'" + path.string() + "' --time-limit 500 --law " + law);
+      CHECK_MESSAGE(status == 0, path.string(), session.output);
+    }
+  }
+}

@@ -48,9 +48,33 @@ STICTION_INLINE void lu_solve(const T* factors, const int* pivots, std::ptrdiff_
   }
 }
 
+/// The quick way for small matrices. It declines, leaving m alone, where the determinant has lost
+/// its digits to cancellation or its range.
+template <class T, int N>
+STICTION_INLINE bool invert_by_cofactors(Mat<T, N>& m) {
+  Mat<T, N> cofactors{};
+  if constexpr (N == 2) {
+    cofactors = {{{m[1][1], -m[1][0]}, {-m[0][1], m[0][0]}}};
+  } else {
+    cofactors = {{cross(m[1], m[2]), cross(m[2], m[0]), cross(m[0], m[1])}};
+  }
+  const T determinant = dot(m[0], cofactors[0]);
+  T bound = 1;  // Hadamard's, squared.
+  STICTION_UNROLL
+  for (int i = 0; i < N; ++i) bound *= dot(m[i], m[i]);
+  if (!(determinant * determinant > T(1e-6) * bound + tiny<T>) || !finite(bound)) return false;
+  const T scale = 1 / determinant;
+  STICTION_UNROLL
+  for (int k = 0; k < N * N; ++k) m[k / N][k % N] = scale * cofactors[k % N][k / N];
+  return true;
+}
+
 /// m becomes its inverse. False if it is singular.
 template <class T, int N>
 bool invert(Mat<T, N>& m) {
+  if constexpr (N == 2 || N == 3) {
+    if (invert_by_cofactors(m)) return true;
+  }
   Vec<T, N * N> factors{};
   Vec<int, N> pivots{};
   for (int i = 0; i < N * N; ++i) factors[i] = m[i / N][i % N];

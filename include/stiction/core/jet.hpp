@@ -15,34 +15,38 @@ struct Jet {
   Vec<T, N> slope;
 
   Jet() = default;
-  explicit Jet(T constant) : value(constant), slope{} {}
-  Jet(T x, const Vec<T, N>& dx) : value(x), slope(dx) {}
+  STICTION_INLINE explicit Jet(T constant) : value(constant), slope{} {}
+  STICTION_INLINE Jet(T x, const Vec<T, N>& dx) : value(x), slope(dx) {}
 
-  friend Jet operator-(const Jet& a) { return {-a.value, -a.slope}; }
-  friend Jet operator+(const Jet& a, const Jet& b) {
+  STICTION_INLINE friend Jet operator-(const Jet& a) { return {-a.value, -a.slope}; }
+  STICTION_INLINE friend Jet operator+(const Jet& a, const Jet& b) {
     return {a.value + b.value, a.slope + b.slope};
   }
-  friend Jet operator-(const Jet& a, const Jet& b) {
+  STICTION_INLINE friend Jet operator-(const Jet& a, const Jet& b) {
     return {a.value - b.value, a.slope - b.slope};
   }
-  friend Jet operator*(const Jet& a, const Jet& b) {
+  STICTION_INLINE friend Jet operator*(const Jet& a, const Jet& b) {
     return {a.value * b.value, b.value * a.slope + a.value * b.slope};
   }
-  friend Jet operator/(const Jet& a, const Jet& b) {
+  STICTION_INLINE friend Jet operator/(const Jet& a, const Jet& b) {
     const T quotient = a.value / b.value;
     return {quotient, (1 / b.value) * (a.slope - quotient * b.slope)};
   }
-  friend bool operator<(const Jet& a, const Jet& b) { return a.value < b.value; }
-  friend bool operator>(const Jet& a, const Jet& b) { return a.value > b.value; }
-  friend bool operator<=(const Jet& a, const Jet& b) { return a.value <= b.value; }
-  friend bool operator>=(const Jet& a, const Jet& b) { return a.value >= b.value; }
+  STICTION_INLINE friend bool operator<(const Jet& a, const Jet& b) { return a.value < b.value; }
+  STICTION_INLINE friend bool operator>(const Jet& a, const Jet& b) { return a.value > b.value; }
+  STICTION_INLINE friend bool operator<=(const Jet& a, const Jet& b) { return a.value <= b.value; }
+  STICTION_INLINE friend bool operator>=(const Jet& a, const Jet& b) { return a.value >= b.value; }
 
-  friend Jet select(bool condition, const Jet& a, const Jet& b) { return condition ? a : b; }
-  friend Jet minimum(const Jet& a, const Jet& b) { return a < b ? a : b; }
-  friend Jet maximum(const Jet& a, const Jet& b) { return a > b ? a : b; }
+  STICTION_INLINE friend Jet select(bool condition, const Jet& a, const Jet& b) {
+    return condition ? a : b;
+  }
+  STICTION_INLINE friend Jet minimum(const Jet& a, const Jet& b) { return a < b ? a : b; }
+  STICTION_INLINE friend Jet maximum(const Jet& a, const Jet& b) { return a > b ? a : b; }
   // At 0 these two take the slope 0, which is a subgradient of a norm.
-  friend Jet absolute(const Jet& x) { return x.value > 0 ? x : x.value < 0 ? -x : Jet(x.value); }
-  friend Jet square_root(const Jet& x) {
+  STICTION_INLINE friend Jet absolute(const Jet& x) {
+    return x.value > 0 ? x : x.value < 0 ? -x : Jet(x.value);
+  }
+  STICTION_INLINE friend Jet square_root(const Jet& x) {
     const T root = std::sqrt(x.value);
     return root > 0 ? Jet(root, (T(0.5) / root) * x.slope) : Jet(root);
   }
@@ -50,8 +54,9 @@ struct Jet {
 
 /// x as N independent variables.
 template <class T, int N>
-Vec<Jet<T, N>, N> variables(const Vec<T, N>& x) {
+STICTION_INLINE Vec<Jet<T, N>, N> variables(const Vec<T, N>& x) {
   Vec<Jet<T, N>, N> result{};
+  STICTION_UNROLL
   for (int i = 0; i < N; ++i) result[i] = {x[i], unit<T, N>(i)};
   return result;
 }

@@ -40,6 +40,7 @@ class StoredMass {
   explicit StoredMass(const fclib::Matrix& m) : StoredMass(m, m.transpose()) {}
 
   Eigen::VectorXd respond(const Eigen::VectorXd& impulse) const {
+    if (diagonal_.size() > 0) return impulse.cwiseQuotient(diagonal_);
     Eigen::VectorXd v = symmetric_.respond(impulse);
     for (int round = 0; round < 200; ++round) {
       Eigen::VectorXd corrected = impulse;
@@ -59,11 +60,17 @@ class StoredMass {
   StoredMass(const fclib::Matrix& m, const fclib::Matrix& transposed)
       : symmetric_(fclib::Matrix(0.5 * (transposed + m))), skew_(0.5 * (transposed - m)) {
     if (!symmetric_.valid()) throw fclib::Error("M is not positive definite");
-    skew_.prune([](Eigen::Index, Eigen::Index, double value) { return value != 0; });
+    for (Eigen::Index j = 0; j < m.cols(); ++j) {
+      for (fclib::Matrix::InnerIterator it(m, j); it; ++it) {
+        if (it.row() != j && it.value() != 0) return;
+      }
+    }
+    diagonal_ = m.diagonal();
   }
 
   SparseMass<double> symmetric_;
   fclib::Matrix skew_;
+  Eigen::VectorXd diagonal_;  // All of M, or else empty.
 };
 
 }  // namespace stiction::detail

@@ -14,9 +14,11 @@
 namespace stiction::detail {
 
 template <int N, class T, int M>
-Vec<T, N> resized(const Vec<T, M>& x) {
+STICTION_INLINE Vec<T, N> resized(const Vec<T, M>& x) {
   Vec<T, N> result{};
-  for (int k = 0; k < (std::min)(N, M); ++k) result[k] = x[k];
+  constexpr int shared = (std::min)(N, M);
+  STICTION_UNROLL
+  for (int k = 0; k < shared; ++k) result[k] = x[k];
   return result;
 }
 
@@ -69,13 +71,15 @@ struct ErasedCone {
     }
   }
   template <class S>
-  static Vec<S, parts_of<C>> by_part(const Rows& steps) {
+  STICTION_INLINE static Vec<S, parts_of<C>> by_part(const Rows& steps) {
     Vec<S, parts_of<C>> result{};
+    STICTION_UNROLL
     for (int row = 0; row < rows; ++row) result[part_of<C>(row)] = S(steps[row]);
     return result;
   }
-  static Linearised<T, D> unpack(const Vec<J, rows>& y) {
+  STICTION_INLINE static Linearised<T, D> unpack(const Vec<J, rows>& y) {
     Linearised<T, D> result{};
+    STICTION_UNROLL
     for (int row = 0; row < rows; ++row) {
       result.value[row] = y[row].value;
       result.slope[row] = resized<D>(y[row].slope);
@@ -195,7 +199,7 @@ class Assembly {
   void multiply(Field x, Field y, bool biased) {
     set_zero<T>(velocities_);
     for (int i = 0; i < size(); ++i) {
-      const Rows impulse = x[i];
+      Rows impulse = x[i];
       if (dot(impulse, impulse) == 0 && impulse[0] == 0) continue;
       for (const auto& [at, values] : response(i)) velocities_[at] += dot(values, impulse);
     }

@@ -17,8 +17,22 @@ class SparseGroup : public GroupBase<X, T> {
   using typename Base::Rows;
   using Entries = std::span<Entry<T, dimension>>;
 
+  /// A⁻¹ J' at four velocities, from a multiple of four on: a push is then one vector operation.
+  static constexpr int strip_size = 4;
+  struct Strip {
+    int at;
+    Mat<T, dimension, strip_size> values;
+
+    Rows row(int k) const {
+      Rows result{};
+      for (int r = 0; r < dimension; ++r) result[r] = values[r][k];
+      return result;
+    }
+  };
+
   struct Batch {
-    Entries jacobian, response;
+    Entries jacobian;
+    std::span<Strip> response;
     Row<X, T, Rule> row;
   };
 
@@ -31,23 +45,31 @@ class SparseGroup : public GroupBase<X, T> {
       for (const auto& [at, values] : batch_->jacobian) sum = sum + velocities_[at] * values;
       return sum;
     }
-    STICTION_INLINE void push(const Rows impulse) const {
-      bool zero = true;
-      for (int k = 0; k < dimension; ++k) zero &= impulse[k] == 0;
-      if (zero) return;
-      for (const auto& [at, values] : batch_->response) velocities_[at] += dot(values, impulse);
+    STICTION_INLINE void push(Rows impulse) const {
+      if (is_zero(impulse)) return;
+      for (const Strip& strip : batch_->response) {
+        T* const v = velocities_ + strip.at;
+        auto sum = Vec{v[0], v[1], v[2], v[3]} + transposed_times(strip.values, impulse);
+        STICTION_UNROLL
+        for (int k = 0; k < strip_size; ++k) v[k] = sum[k];
+      }
     }
     void copy(const Port& other) const {
-      for (const auto& entry : batch_->response)
-        velocities_[entry.at] = other.velocities_[entry.at];
+      for (const Strip& strip : batch_->response) {
+        for (int at = strip.at; at < strip.at + strip_size; ++at) {
+          velocities_[at] = other.velocities_[at];
+        }
+      }
     }
     Mat<T, dimension> block() const {
       Mat<T, dimension> result{};
-      for (const auto& moved : batch_->response) {
-        for (const auto& column : batch_->jacobian) {
-          if (column.at != moved.at) continue;
-          for (int k = 0; k < dimension; ++k)
-            result[k] = result[k] + moved.values[k] * column.values;
+      for (const auto& [at, column] : batch_->jacobian) {
+        for (const Strip& strip : batch_->response) {
+          if (strip.at != at - at % strip_size) continue;
+          for (int k = 0; k < dimension; ++k) {
+            result[k] = result[k] + strip.values[k][at % strip_size] * column;
+          }
+          break;
         }
       }
       return result;
@@ -65,7 +87,7 @@ class SparseGroup : public GroupBase<X, T> {
     const int count = static_cast<int>(constraints.size());
     this->schedule = make_schedule(arena, count, 1, {}, [](int) { return Vec{0, 0}; });
     batches_ = arena.zeroed<Batch>(count);
-    const auto sums = arena.uninitialised<Entry<T, dimension>>(count > 0 ? velocity_count : 0);
+    const auto sums = arena.uninitialised<Strip>(count > 0 ? velocity_count / strip_size : 0);
     const auto positions = arena.zeroed<std::size_t>(sums.size());  // In sums, where that agrees.
 
     for (int i = 0; i < count; ++i) {
@@ -77,15 +99,17 @@ class SparseGroup : public GroupBase<X, T> {
         jacobian[e] = {locate(constraint.entries[e]), to_vec(constraint.entries[e].column)};
         if (jacobian[e].at < 0) return {Code::bad_index, i};
         column(constraint.entries[e], [&](int at, T value) {
-          if (positions[at] >= used || sums[positions[at]].at != at) {
-            positions[at] = used;
-            sums[used++] = {at, {}};
+          std::size_t& position = positions[at / strip_size];
+          if (position >= used || sums[position].at != at - at % strip_size) {
+            position = used;
+            sums[used++] = {at - at % strip_size, {}};
           }
-          Rows& sum = sums[positions[at]].values;
-          sum = sum + value * jacobian[e].values;
+          for (int k = 0; k < dimension; ++k) {
+            sums[position].values[k][at % strip_size] += value * jacobian[e].values[k];
+          }
         });
       }
-      const Entries response = arena.uninitialised<Entry<T, dimension>>(used);
+      const auto response = arena.uninitialised<Strip>(used);
       for (std::size_t e = 0; e < response.size(); ++e) response[e] = sums[e];
       batches_[i].jacobian = jacobian;
       batches_[i].response = response;
@@ -103,10 +127,21 @@ class SparseGroup : public GroupBase<X, T> {
 
   void entries(int place, const auto& jacobian, const auto& response) const {
     for (const auto& entry : batches_[place].jacobian) jacobian(entry);
-    for (const auto& entry : batches_[place].response) response(entry);
+    for (const Strip& strip : batches_[place].response) {
+      for (int k = 0; k < strip_size; ++k) {
+        if (!is_zero(strip.row(k))) response(Entry<T, dimension>{strip.at + k, strip.row(k)});
+      }
+    }
   }
 
  private:
+  STICTION_INLINE static bool is_zero(const Rows& x) {
+    bool zero = true;
+    STICTION_UNROLL
+    for (int k = 0; k < dimension; ++k) zero &= x[k] == 0;
+    return zero;
+  }
+
   std::span<Batch> batches_;
 };
 

@@ -54,7 +54,7 @@ class System<TypeList<MyBodies...>, TypeList<Xs...>, TheLaw, S, Rule, Exec> {
 
  public:
   using Number = T;
-  using Lane = S;
+
   using Law = TheLaw;
   /// The most rows in a block, and the most velocities of a body: 0 if some body has no fixed size.
   static constexpr int most_rows = (std::max)({1, ConeOf<Xs>::dimension...});

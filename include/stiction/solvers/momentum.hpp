@@ -61,7 +61,7 @@ class Momentum {
     record_ = minimum(record_, change);
 
     // States are whole cache lines, so whole registers.
-    using S = typename System::Lane;
+    using S = Wide<T>;
     S* const x = reinterpret_cast<S*>(state.all.data());
     S* const old = reinterpret_cast<S*>(old_.all.data());
     S* const start = reinterpret_cast<S*>(start_.all.data());
