@@ -7,7 +7,8 @@ add_custom_target(tests)
 
 function(stiction_test_flags target)
   stiction_own_target(${target} TEST)
-  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/test)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/test
+                                               ${PROJECT_SOURCE_DIR}/examples)
   target_link_libraries(${target} PRIVATE doctest::doctest)
   target_compile_definitions(${target} PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 endfunction()
