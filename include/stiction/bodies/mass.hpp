@@ -90,6 +90,7 @@ bool positive_semidefinite(const Mat<T, N>& m) {
   for (int k = 0; k < N; ++k) {
     if (!finite_positive(rest[k][k])) return false;
     for (int i = k + 1; i < N; ++i) {
+      if (rest[i][k] == 0) continue;
       const T factor = rest[i][k] / rest[k][k];
       for (int j = k + 1; j <= i; ++j) rest[i][j] -= factor * rest[j][k];
     }

@@ -13,7 +13,7 @@
     !defined(__CUDACC__) && !defined(STICTION_NO_FORCED_INLINING)
 #define STICTION_INLINE [[gnu::always_inline]] inline
 #define STICTION_INLINE_LAMBDA __attribute__((always_inline))
-#define STICTION_UNROLL _Pragma("GCC unroll 12")
+#define STICTION_UNROLL _Pragma("GCC unroll 18")
 #else
 #define STICTION_INLINE STICTION_DEVICE inline
 #define STICTION_INLINE_LAMBDA

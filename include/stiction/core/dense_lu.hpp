@@ -72,6 +72,14 @@ STICTION_INLINE bool invert_by_cofactors(Mat<T, N>& m) {
 /// m becomes its inverse. False if it is singular.
 template <class T, int N>
 bool invert(Mat<T, N>& m) {
+  bool diagonal = true;
+  for (int i = 0; i < N && diagonal; ++i) {
+    for (int j = 0; j < N; ++j) diagonal &= i == j ? std::isnormal(m[i][j]) : m[i][j] == 0;
+  }
+  if (diagonal) {
+    for (int i = 0; i < N; ++i) m[i][i] = 1 / m[i][i];
+    return true;
+  }
   if constexpr (N == 2 || N == 3) {
     if (invert_by_cofactors(m)) return true;
   }

@@ -164,8 +164,7 @@ struct Transposer;
 
 /// Lane i gets the N numbers at records[i]. Reads padded<S>(N) numbers there.
 template <class S, int N, class Pointer>
-STICTION_INLINE Vec<S, N> gather(const Vec<Pointer, width_of<S>>& records) {
-  Vec<S, N> result{};
+STICTION_INLINE void gather_into(S* result, const Vec<Pointer, width_of<S>>& records) {
   if constexpr (width_of<S> == 1) {
     STICTION_UNROLL
     for (int k = 0; k < N; ++k) result[k] = records[0][k];
@@ -185,6 +184,12 @@ STICTION_INLINE Vec<S, N> gather(const Vec<Pointer, width_of<S>>& records) {
       }
     }
   }
+}
+
+template <class S, int N, class Pointer>
+STICTION_INLINE Vec<S, N> gather(const Vec<Pointer, width_of<S>>& records) {
+  Vec<S, N> result{};
+  gather_into<S, N>(result.entries, records);
   return result;
 }
 

@@ -129,6 +129,8 @@ class BodyProblem {
     BodyProblem result;
     if (file.coordinates() == 0 || file.coordinates() % Dof != 0) return {};
     result.numbers_.assign(file.coordinates() / Dof, world);
+    result.bodies_.reserve(
+        (std::min)(result.numbers_.size(), static_cast<std::size_t>(file.rows())));
     bool fits = true;
     detail::for_each_cone<Parts...>(
         file, [&](const auto& cone, int row) { fits = fits && result.take_rows(file, cone, row); });

@@ -28,10 +28,9 @@ class End {
   }
 
   STICTION_INLINE Mass mass() const {
-    auto numbers = gather<S, Set::mass_numbers>(records(masses_, Set::mass_stride));
-    Mass result;  // Filled number by number: GCC takes a bit_cast through memory.
-    STICTION_UNROLL
-    for (int k = 0; k < Set::mass_numbers; ++k) reinterpret_cast<S*>(&result)[k] = numbers[k];
+    Mass result;  // Filled in place: GCC takes a bit_cast through memory.
+    gather_into<S, Set::mass_numbers>(reinterpret_cast<S*>(&result),
+                                      records(masses_, Set::mass_stride));
     return result;
   }
 

@@ -98,15 +98,15 @@ class SparseGroup : public GroupBase<X, T> {
       for (std::size_t e = 0; e < jacobian.size(); ++e) {
         jacobian[e] = {locate(constraint.entries[e]), to_vec(constraint.entries[e].column)};
         if (jacobian[e].at < 0) return {Code::bad_index, i};
-        column(constraint.entries[e], [&](int at, T value) {
-          std::size_t& position = positions[at / strip_size];
-          if (position >= used || sums[position].at != at - at % strip_size) {
-            position = used;
-            sums[used++] = {at - at % strip_size, {}};
+        column(constraint.entries[e], [&, weights = jacobian[e].values](int at, T value) {
+          const int lane = at & (strip_size - 1);
+          std::size_t position = positions[at / strip_size];
+          if (position >= used || sums[position].at != at - lane) {
+            positions[at / strip_size] = position = used++;
+            sums[position] = {at - lane, {}};
           }
-          for (int k = 0; k < dimension; ++k) {
-            sums[position].values[k][at % strip_size] += value * jacobian[e].values[k];
-          }
+          STICTION_UNROLL
+          for (int k = 0; k < dimension; ++k) sums[position].values[k][lane] += value * weights[k];
         });
       }
       const auto response = arena.uninitialised<Strip>(used);
