@@ -1,6 +1,8 @@
 // Who runs independent pieces of work. The library starts no threads of its own.
 #pragma once
 
+#include <type_traits>
+
 namespace stiction {
 
 /// `run(count, task)` calls task(i) once for each i in [0, count), in any order or at once, and
@@ -15,4 +17,23 @@ struct Serial {
   }
 };
 
+namespace detail {
+
+/// Calls work(first, last) over [0, count), in pieces of `size` if there are threads to share them.
+template <class Exec, class Index>
+void in_pieces(const Exec& executor, Index count, std::type_identity_t<Index> size,
+               const auto& work) {
+  if constexpr (!std::is_same_v<Exec, Serial>) {
+    if (count > size) {
+      executor.run(static_cast<int>((count + size - 1) / size), [&](int piece) {
+        const Index first = static_cast<Index>(piece) * size;
+        work(first, count - first < size ? count : first + size);
+      });
+      return;
+    }
+  }
+  work(Index{0}, count);
+}
+
+}  // namespace detail
 }  // namespace stiction

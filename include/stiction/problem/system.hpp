@@ -134,6 +134,18 @@ class System<TypeList<MyBodies...>, TypeList<Xs...>, TheLaw, S, Rule, Exec> {
     return total;
   }
 
+  /// The same over the groups from First up to Last.
+  template <int Sums, int First, int Last, class Kernel>
+  Vec<T, Sums> visit_groups(const Kernel& kernel) const {
+    Vec<T, Sums> total{};
+    for_each_index<Last - First>([&](auto k) {
+      total = total +
+              run_group<Sums>(hana::at_c<First + k>(groups_), executor_, results_, false, kernel);
+      return Status{};
+    });
+    return total;
+  }
+
   /// Recomputes δ from γ, free of the rounding that updates gather. With `project`, first brings γ
   /// into its cones. Returns whether any impulse is not zero.
   bool settle(const State<T>& state, bool project = true) const {
@@ -168,6 +180,7 @@ class System<TypeList<MyBodies...>, TypeList<Xs...>, TheLaw, S, Rule, Exec> {
   bool warm() const { return warm_; }
   const State<T>& state() const { return state_; }
   Arena& arena() { return arena_; }
+  const Exec& executor() const { return executor_; }
   const auto& sets() const { return sets_; }
   const auto& groups() const { return groups_; }
 

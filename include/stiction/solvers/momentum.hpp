@@ -10,6 +10,7 @@
 
 #include <cstddef>
 
+#include "stiction/core/executor.hpp"
 #include "stiction/core/status.hpp"
 #include "stiction/problem/group.hpp"
 
@@ -33,6 +34,71 @@ struct Agreement {
   }
 };
 
+/// The guards, which see only the squared sizes of the sweeps' changes.
+template <class T>
+class MomentumGuard {
+ public:
+  /// β after a sweep. `agreement()` is called only if it matters.
+  T weight(T change, const auto& agreement) {
+    const T beta = guarded(change, agreement);
+    last_ = change;
+    record_ = minimum(record_, change);
+    return beta;
+  }
+
+  /// Whether the sweep before this one had the least change of all.
+  bool after_best(T change) const { return last_ == record_ && change > record_; }
+  bool overshot(T change) const { return change > 4 * record_; }
+
+ private:
+  T guarded(T change, const auto& agreement) {
+    if (change > 2 * least_) {
+      cap_ = record_ < record_then_ ? minimum(2 * cap_ + 1, T(1e6)) : minimum(age_, cap_) / 2;
+      record_then_ = record_;
+      return restart(change, age_ / 2);
+    }
+    if (agreement() < 0) return restart(change, 0);
+    least_ = minimum(least_, change);
+    age_ = minimum(age_ + 1, cap_);
+    return age_ / (age_ + 3) * (change > last_ ? last_ / change : 1);
+  }
+
+  T restart(T change, T age) {
+    least_ = change;
+    age_ = age;
+    return 0;
+  }
+
+  T age_ = 0, cap_ = T(1e6);
+  // Changes: the last, the least since a restart, the least ever, and that at the last doubling.
+  T last_ = infinity<T>, least_ = huge<T> / 2, record_ = huge<T> / 4, record_then_ = huge<T>;
+};
+
+inline namespace STICTION_ISA {
+
+/// state ← state + β (state − old), old ← state as it was, and start ← the new impulses.
+template <class T>
+void extrapolate(const auto& executor, T beta, const State<T>& state, const State<T>& old,
+                 const State<T>& start) {
+  using S = Wide<T>;  // States are whole cache lines, so whole registers.
+  const std::size_t impulses = start.all.size() / width_of<S>;
+  in_pieces(executor, state.all.size() / width_of<S>, 4096,
+            [=](std::size_t first, std::size_t last) {
+              S* const x = reinterpret_cast<S*>(state.all.data());
+              S* const before = reinterpret_cast<S*>(old.all.data());
+              S* const y = reinterpret_cast<S*>(start.all.data());
+              for (std::size_t i = first; i < last; ++i) {
+                S now = x[i];
+                S next = now + S(beta) * (now - before[i]);
+                before[i] = now;
+                x[i] = next;
+                if (i < impulses) y[i] = next;
+              }
+            });
+}
+
+}  // namespace STICTION_ISA
+
 template <class System>
 class Momentum {
   using T = typename System::Number;
@@ -55,61 +121,24 @@ class Momentum {
       system_->settle(old_, false);
       system_->settle(state, false);
     }
-    if (last_ == record_ && change > record_) best_.assign(old_);
-    const T beta = weight(change);
-    last_ = change;
-    record_ = minimum(record_, change);
-
-    // States are whole cache lines, so whole registers.
-    using S = Wide<T>;
-    S* const x = reinterpret_cast<S*>(state.all.data());
-    S* const old = reinterpret_cast<S*>(old_.all.data());
-    S* const start = reinterpret_cast<S*>(start_.all.data());
-    const std::size_t impulses = start_.all.size() / width_of<S>;
-    const std::size_t all = state.all.size() / width_of<S>;
-    for (std::size_t i = 0; i < all; ++i) {
-      S now = x[i];
-      S next = now + S(beta) * (now - old[i]);
-      old[i] = now;
-      x[i] = next;
-      if (i < impulses) start[i] = next;
-    }
+    if (guard_.after_best(change)) best_.assign(old_);
+    const T beta = guard_.weight(
+        change, [&] { return system_->template visit<1>(Agreement<T>{state, old_, start_})[0]; });
+    detail::extrapolate(system_->executor(), beta, state, old_, start_);
   }
 
   /// If the run was cut short in the middle of an overshoot, goes back to the best sweep.
   void finish(T change) const {
-    if (!(change > 4 * record_)) return;
-    system_->state().assign(last_ == record_ ? old_ : best_);
+    if (!guard_.overshot(change)) return;
+    system_->state().assign(guard_.after_best(change) ? old_ : best_);
     system_->settle(system_->state());
   }
 
  private:
-  T weight(T change) {
-    if (change > 2 * least_) {
-      cap_ = record_ < record_then_ ? minimum(2 * cap_ + 1, T(1e6)) : minimum(age_, cap_) / 2;
-      record_then_ = record_;
-      return restart(change, age_ / 2);
-    }
-    if (system_->template visit<1>(Agreement<T>{system_->state(), old_, start_})[0] < 0) {
-      return restart(change, 0);
-    }
-    least_ = minimum(least_, change);
-    age_ = minimum(age_ + 1, cap_);
-    return age_ / (age_ + 3) * (change > last_ ? last_ / change : 1);
-  }
-
-  T restart(T change, T age) {
-    least_ = change;
-    age_ = age;
-    return 0;
-  }
-
   System* system_;
   State<T> old_, start_, best_;
   unsigned sweeps_ = 0;
-  T age_ = 0, cap_ = T(1e6);
-  // Changes: the last, the least since a restart, the least ever, and that at the last doubling.
-  T last_ = infinity<T>, least_ = huge<T> / 2, record_ = huge<T> / 4, record_then_ = huge<T>;
+  MomentumGuard<T> guard_;
 };
 
 /// Repeats `sweep`, which returns the squared size of its change, until the run ends or
