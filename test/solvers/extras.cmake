@@ -1,3 +1,6 @@
 # Its problems are tiny and its types many, so optimising would cost far more than it saves.
 target_compile_options(test_solvers_real_time PRIVATE -O0)
 list(REMOVE_ITEM targets test_solvers_real_time)
+
+target_compile_options(test_solvers_islands PRIVATE -ffp-contract=off)
+list(REMOVE_ITEM targets test_solvers_islands)

@@ -136,27 +136,3 @@ TEST_CASE("neither the SIMD width nor the order of tasks changes a sweep") {
   CHECK(other == wide);
   CHECK(backwards.residual == first.residual);
 }
-
-TEST_CASE("colours share no moving body, and a crowded body overflows into a serial stage") {
-  test::Dice dice(7);
-  std::vector<Vec<int, 2>> ends;
-  for (int i = 0; i < 3000; ++i)
-    ends.push_back({i < 1000 ? 1 : dice.below(2), 2 + dice.below(900)});
-  Growing::Workspace workspace;
-  detail::Arena arena(workspace);
-  std::vector<std::uint64_t> taken(902);
-  const auto schedule =
-      detail::make_schedule(arena, 3000, 4, taken, [&](int i) { return ends[i]; });
-  std::vector<std::vector<int>> uses(schedule.stages.size(), std::vector<int>(902));
-  int clashes = 0;
-  for (int i = 0; i < 3000; ++i) {
-    std::size_t stage = 0;
-    while (schedule.places[i] / 4 >= schedule.stages[stage].first + schedule.stages[stage].count)
-      ++stage;
-    for (const int body : ends[i].entries) {
-      clashes += body != 0 && uses[stage][body]++ > 0 && !schedule.stages[stage].serial;
-    }
-  }
-  CHECK(clashes == 0);
-  CHECK(schedule.stages.back().serial);
-}

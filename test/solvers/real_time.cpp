@@ -144,6 +144,7 @@ TEST_CASE("sweeps allocate nothing in fixed or reserved storage, and the workspa
   const auto both = [](const auto& scheme) {
     check_fixed<large>(scheme);
     check_reserved(large, scheme);
+    check_reserved({.bodies = 1101, .contacts = 1100}, scheme);  // With islands and tiles.
   };
   both(FixedPoint{});
   both(FixedPoint{K<Zero>, momentum});  // The most states that a sweep keeps.

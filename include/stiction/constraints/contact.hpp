@@ -78,15 +78,21 @@ struct RoundContact {
   using T = typename C::Number;
   using Rows = RowsOf<C>;
 
-  static auto frame(const auto& c) { return frame_of<C::dimension>(to_unit(to_vec(c.normal))); }
+  STICTION_INLINE static auto frame(const auto& c) {
+    return frame_of<C::dimension>(to_unit(to_vec(c.normal)));
+  }
+  /// Most biases are zero, as are the impulses of a cold start, and zero needs no frame.
+  STICTION_INLINE static Rows to_rows(const auto& c, const Vector<T, Space>& x) {
+    return magnitude(to_vec(x)) == 0 ? Rows{} : times(frame(c), to_vec(x));
+  }
 
-  static Rows bias(const auto& c, T step) {
-    Rows rows = times(frame(c), to_vec(c.bias));
+  STICTION_INLINE static Rows bias(const auto& c, T step) {
+    Rows rows = to_rows(c, c.bias);
     rows[0] += c.gap / step;
     return rows;
   }
-  static Rows impulse(const auto& c) { return times(frame(c), to_vec(c.impulse)); }
-  static void set_impulse(auto& c, const Rows& rows) {
+  STICTION_INLINE static Rows impulse(const auto& c) { return to_rows(c, c.impulse); }
+  STICTION_INLINE static void set_impulse(auto& c, const Rows& rows) {
     c.impulse = to_eigen(transposed_times(frame(c), rows));
   }
   static Code check(const auto& c, const auto&... arms) {
@@ -121,9 +127,9 @@ struct Contact {
     return {{{detail::to_unit(detail::to_vec(normal))}},
             {detail::to_vec(arm_a), detail::to_vec(arm_b)}};
   }
-  Rows row_bias(T step) const { return Round::bias(*this, step); }
-  Rows row_impulse() const { return Round::impulse(*this); }
-  void set_row_impulse(const Rows& rows) { Round::set_impulse(*this, rows); }
+  STICTION_INLINE Rows row_bias(T step) const { return Round::bias(*this, step); }
+  STICTION_INLINE Rows row_impulse() const { return Round::impulse(*this); }
+  STICTION_INLINE void set_row_impulse(const Rows& rows) { Round::set_impulse(*this, rows); }
   Code check() const { return Round::check(*this, detail::to_vec(arm_a), detail::to_vec(arm_b)); }
 };
 
@@ -150,9 +156,9 @@ struct SphereContact {
   detail::ContactJacobian<T, Space, C::dimension, detail::RadialArms<T, Space>> jacobian() const {
     return {{{detail::to_unit(detail::to_vec(normal))}}, {radius_a, radius_b}};
   }
-  Rows row_bias(T step) const { return Round::bias(*this, step); }
-  Rows row_impulse() const { return Round::impulse(*this); }
-  void set_row_impulse(const Rows& rows) { Round::set_impulse(*this, rows); }
+  STICTION_INLINE Rows row_bias(T step) const { return Round::bias(*this, step); }
+  STICTION_INLINE Rows row_impulse() const { return Round::impulse(*this); }
+  STICTION_INLINE void set_row_impulse(const Rows& rows) { Round::set_impulse(*this, rows); }
   Code check() const { return Round::check(*this, radius_a, radius_b); }
 };
 

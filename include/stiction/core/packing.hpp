@@ -66,6 +66,24 @@ STICTION_INLINE Record get_lane(const WideRecord& wide, int lane) {
   }
 }
 
+/// Sets a record of numbers S to zero. GCC would call memset, which takes longer to start.
+template <class S, class Record>
+STICTION_INLINE void clear(Record& record) {
+  STICTION_UNROLL
+  for (int k = 0; k < numbers_in<Record, S>; ++k) reinterpret_cast<S*>(&record)[k] = S(0);
+}
+
+/// Asks for an object's cache lines ahead of their use.
+template <class X>
+STICTION_INLINE void prefetch([[maybe_unused]] const X& object) {
+#if defined(__GNUC__) && !defined(__CUDACC__)
+  const auto* const bytes = reinterpret_cast<const std::byte*>(&object);
+  STICTION_UNROLL
+  for (std::size_t at = 0; at < sizeof(X); at += 64) __builtin_prefetch(bytes + at);
+  if constexpr (alignof(X) < 64) __builtin_prefetch(bytes + sizeof(X) - 1);
+#endif
+}
+
 /// The same record over another number type: its numbers as constants.
 template <class T, class To, class S, class Record>
 STICTION_INLINE To widen(const Record& record) {
@@ -132,6 +150,10 @@ struct Transposer {
   }
   template <int First, int... I>
   STICTION_INLINE static Part<chunk> piece(S a, std::integer_sequence<int, I...> /*lanes*/) {
+#if STICTION_REGISTER_BYTES >= 32  // Nor the extraction into the store.
+    if constexpr (First == 2 && width == 4) return _mm256_extractf128_pd(a.value, 1);
+    if constexpr (First == 4 && width == 8 && chunk == 4) return _mm256_extractf128_ps(a.value, 1);
+#endif
     return __builtin_shufflevector(a.value, a.value, (First + I)...);
   }
 

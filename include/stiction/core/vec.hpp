@@ -154,7 +154,8 @@ STICTION_INLINE constexpr Mat<S, R, C> product(const Mat<S, R, M>& a, const Mat<
 template <class S, int N>
 STICTION_INLINE constexpr Vec<S, N> unit(int axis) {
   Vec<S, N> result{};
-  result[axis] = S(1);
+  STICTION_UNROLL
+  for (int i = 0; i < N; ++i) result[i] = S(i == axis ? 1 : 0);
   return result;
 }
 
@@ -168,13 +169,24 @@ STICTION_INLINE constexpr Mat<S, N> identity() {
 template <class S, int N>
 STICTION_INLINE constexpr S trace(const Mat<S, N>& m) {
   S sum = m[0][0];
+  STICTION_UNROLL
   for (int i = 1; i < N; ++i) sum = sum + m[i][i];
+  return sum;
+}
+
+/// The sum of |x_i|.
+template <class S, int N>
+STICTION_INLINE S magnitude(const Vec<S, N>& x) {
+  S sum = absolute(x[0]);
+  STICTION_UNROLL
+  for (int k = 1; k < N; ++k) sum = sum + absolute(x[k]);
   return sum;
 }
 
 template <class S, int N>
 STICTION_INLINE bool finite(const Vec<S, N>& a) {
   bool all = true;
+  STICTION_UNROLL
   for (int i = 0; i < N; ++i) all &= finite(a[i]);
   return all;
 }

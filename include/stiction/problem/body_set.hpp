@@ -1,9 +1,12 @@
 // The solver's compact copy of the bodies of one type. It works with δ = v − v* = A⁻¹ J'γ, so
-// static and kinematic bodies all share slot 0, which stays zero. Body i has slot i + 1.
+// static and kinematic bodies all share slot 0, which stays zero. Body i has slot i + 1,
+// unless the set is reordered.
 #pragma once
 
 #include <bit>
 #include <cstddef>
+#include <cstring>
+#include <numeric>
 #include <span>
 
 #include "stiction/bodies/traits.hpp"
@@ -48,18 +51,21 @@ struct BodySet {
   /// Six velocities take eight places, so that no body straddles a cache line.
   static constexpr std::ptrdiff_t stride = width_of<S> > 1 && dof == 6 ? 8 : padded<S>(dof);
   static constexpr std::ptrdiff_t mass_stride = padded<S>(mass_numbers);
+  /// A batch keeps its slots times this, which saves a multiplication at each use.
+  static constexpr int scale = static_cast<int>(std::gcd(stride, mass_stride));
 
   int count = 0;
   std::size_t offset = 0;  ///< Of slot 0, among all velocities.
   std::span<T> masses;
-  std::span<int> slots;  ///< From slot to itself, or to 0 if the body does not move.
+  /// At i + 1, the slot that holds body i's mass and v*, negated if the body does not move.
+  std::span<int> homes;
 
   /// Returns how many velocities the set needs.
   std::size_t allocate(Arena& arena, const auto& bodies, std::size_t first) {
     count = Access<MyBody>::size(bodies);
     offset = first;
     masses = arena.zeroed<T>((count + 1) * mass_stride);
-    slots = arena.zeroed<int>(count + 1);
+    homes = arena.zeroed<int>(count + 1);
     return (count + 1) * stride;
   }
 
@@ -74,7 +80,7 @@ struct BodySet {
         masses[(i + 1) * mass_stride + k] = numbers[k];
         moves |= numbers[k] != 0;
       }
-      slots[i + 1] = moves ? i + 1 : 0;
+      homes[i + 1] = moves ? i + 1 : -(i + 1);
       if (!read_velocity(Access<MyBody>::velocity(bodies, i), dof, velocities + first_of(i))) {
         return {Code::bad_velocity, i};
       }
@@ -82,21 +88,43 @@ struct BodySet {
     return {};
   }
 
+  /// Gives the bodies new slots, in the order in which first + 1, first + 2, ... occur in `order`.
+  /// Their v* moves from `given` to `velocities`.
+  void reorder(Arena& arena, std::span<const int> order, int first, const T* given, T* velocities) {
+    const auto moved = arena.uninitialised<T>(masses.size());
+    if (arena.failed()) return;
+    int slot = 0;
+    const auto take = [&](int from) {
+      std::memcpy(&moved[slot * mass_stride], &masses[from * mass_stride], mass_stride * sizeof(T));
+      std::memcpy(velocities + offset + slot * stride, given + offset + from * stride,
+                  stride * sizeof(T));
+      homes[from] = homes[from] < 0 ? -slot : slot;
+      ++slot;
+    };
+    take(0);
+    for (const int body : order) {
+      if (body > first && body <= first + count) take(body - first);
+    }
+    masses = moved;
+  }
+
   void store(auto& bodies, const T* changes) const {
     for (int i = 0; i < count; ++i) {
-      if (slots[i + 1] != 0) add_to_velocity<MyBody>(bodies, i, dof, changes + first_of(i));
+      if (homes[i + 1] > 0) add_to_velocity<MyBody>(bodies, i, dof, changes + first_of(i));
     }
   }
 
   int size_of(int /*body*/) const { return dof; }
-  int first_of(int body) const { return static_cast<int>(offset + (body + 1) * stride); }
+  int slot_of(int body) const { return homes[body + 1] < 0 ? -homes[body + 1] : homes[body + 1]; }
+  int first_in(int slot) const { return static_cast<int>(offset + slot * stride); }
+  int first_of(int body) const { return first_in(slot_of(body)); }
 
-  Mass mass_of(int body) const {
-    return std::bit_cast<Mass>(gather<T, mass_numbers>(Vec{&masses[(body + 1) * mass_stride]}));
+  Mass mass_in(int slot) const {
+    return std::bit_cast<Mass>(gather<T, mass_numbers>(Vec{&masses[slot * mass_stride]}));
   }
 
   void column(const auto& /*bodies*/, int body, int coordinate, const auto& emit) const {
-    const auto entries = mass_of(body).respond(unit<T, dof>(coordinate));
+    const auto entries = mass_in(slot_of(body)).respond(unit<T, dof>(coordinate));
     for (int k = 0; k < dof; ++k) {
       if (entries[k] != 0) emit(k, entries[k]);
     }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <bit>
+#include <cstddef>
 #include <cstdint>
 #include <span>
 
@@ -11,64 +12,107 @@
 
 namespace stiction::detail {
 
+/// The two bodies of a constraint, counted from 1 over all body types. 0 does not move.
+struct Link {
+  int a, b;
+};
+
 /// Consecutive batches. Those of a serial stage hold one constraint each, and run in order.
 struct Stage {
   int first, count;
   bool serial;
 };
 
+/// Consecutive stages, which cover neighbouring bodies of one bundle of islands.
+struct Tile {
+  int first, count;
+  int bundle;
+};
+
+/// Consecutive tiles with no moving body in common. `even` if none has most of the work.
+struct Phase {
+  int first, count;
+  bool even;
+};
+
 struct Schedule {
   std::span<Stage> stages;
-  std::span<int> places;  ///< For each constraint, batch × width + lane.
+  std::span<int> places;   ///< For each constraint, batch × width + lane.
+  std::span<int> members;  ///< For each place, its constraint or -1.
   int batches = 0;
+  std::span<Tile> tiles{};  ///< If there are none, the stages simply run in order.
+  std::span<Phase> phases{};
 };
 
 /// A constraint that finds every colour taken goes to the serial stage, which comes last.
 inline constexpr int colour_count = 64;
 
-/// `ends(i)` gives the two bodies of constraint i as indices into `taken`, with 0 for one that does
-/// not move. With an empty `taken`, every constraint is serial, in list order.
-template <class Ends>
-Schedule make_schedule(Arena& arena, int count, int width, std::span<std::uint64_t> taken,
-                       const Ends& ends) {
-  const int most_stages = count <= colour_count ? count : colour_count + 1;
-  Schedule schedule{arena.uninitialised<Stage>(most_stages), arena.uninitialised<int>(count)};
-  if (arena.failed()) return {};
+using Colours = std::uint64_t;
 
+/// The set of one colour. The serial stage's is empty.
+constexpr Colours only(int colour) { return colour < colour_count ? Colours{1} << colour : 0; }
+
+constexpr std::size_t most_stages(std::size_t constraints, std::size_t tiles = 1) {
+  return constraints < tiles * (colour_count + 1) ? constraints : tiles * (colour_count + 1);
+}
+
+/// Gives each link a place, in new stages at the end of the schedule, which has room for them.
+/// `taken` has each body's colours so far.
+inline void colour(std::span<const Link> links, Colours* taken, int width, int* places,
+                   Schedule& schedule) {
   Vec<int, colour_count + 1> next{};
-  if (count > 0) {
-    for (std::uint64_t& colours : taken) colours = 0;
-  }
-  for (int i = 0; i < count; ++i) {
-    int colour = colour_count;
-    if (!taken.empty()) {
-      const auto [a, b] = ends(i).entries;
-      colour = std::countr_one(taken[a] | taken[b]);
-      const std::uint64_t bit = colour < colour_count ? std::uint64_t{1} << colour : 0;
-      taken[a] |= bit;
-      taken[b] |= bit;
-      taken[0] = 0;
-    }
-    schedule.places[i] = colour;
-    ++next[colour];
+  for (std::size_t i = 0; i < links.size(); ++i) {
+    const auto [a, b] = links[i];
+    const Colours of_a = a == 0 ? 0 : taken[a];
+    const Colours of_b = b == 0 ? 0 : taken[b];
+    const Colours used = of_a | of_b;
+    taken[a] = of_a | (~used & (used + 1));
+    taken[b] = of_b | (~used & (used + 1));
+    places[i] = std::countr_one(used);
+    ++next[places[i]];
   }
 
-  std::size_t stages = 0;
-  for (int colour = 0; colour <= colour_count; ++colour) {
-    if (next[colour] == 0) continue;
-    const bool serial = colour == colour_count;
-    const int batches = serial ? next[colour] : (next[colour] + width - 1) / width;
-    schedule.stages[stages++] = {schedule.batches, batches, serial};
-    next[colour] = schedule.batches * width;
+  for (int c = 0; c <= colour_count && next[c] > 0; ++c) {
+    const bool serial = c == colour_count;
+    const int batches = serial ? next[c] : (next[c] + width - 1) / width;
+    schedule.stages = {schedule.stages.data(), schedule.stages.size() + 1};
+    schedule.stages.back() = {schedule.batches, batches, serial};
+    next[c] = schedule.batches * width;
     schedule.batches += batches;
   }
-  schedule.stages = schedule.stages.first(stages);
 
-  for (int& place : schedule.places) {
-    const int colour = place;
-    place = next[colour];
-    next[colour] += colour == colour_count ? width : 1;
+  for (int& place : std::span(places, links.size())) {
+    const int c = place;
+    place = next[c];
+    next[c] += c == colour_count ? width : 1;
   }
+}
+
+inline std::span<int> no_members(Arena& arena, int batches, int width) {
+  const auto members = arena.uninitialised<int>(static_cast<std::size_t>(batches) * width);
+  for (int& member : members) member = -1;
+  return members;
+}
+
+/// The links, coloured in list order. With no room in `taken`, `count` constraints that run one by
+/// one.
+inline Schedule make_schedule(Arena& arena, int count, int width, const Link* links = nullptr,
+                              std::span<Colours> taken = {}) {
+  Schedule schedule{
+      arena.uninitialised<Stage>(most_stages(count)).first(0), arena.uninitialised<int>(count), {}};
+  if (arena.failed() || count == 0) return {};
+  if (taken.empty()) {
+    schedule.stages = {schedule.stages.data(), 1};
+    schedule.stages[0] = {0, count, true};
+    schedule.batches = count;
+    for (int i = 0; i < count; ++i) schedule.places[i] = i * width;
+  } else {
+    for (Colours& colours : taken) colours = 0;
+    colour({links, schedule.places.size()}, taken.data(), width, schedule.places.data(), schedule);
+  }
+  schedule.members = no_members(arena, schedule.batches, width);
+  if (arena.failed()) return {};
+  for (int i = 0; i < count; ++i) schedule.members[schedule.places[i]] = i;
   return schedule;
 }
 

@@ -68,9 +68,9 @@ struct Row {
     return with_compliance(moved, impulse) + bias;
   }
 
-  void set(int lane, const X& constraint, ScalarOf<S> step) {
-    set_lane<ScalarOf<S>>(cone, lane, constraint.cone);
+  STICTION_INLINE void set(int lane, const X& constraint, ScalarOf<S> step) {
     set_lane<ScalarOf<S>>(bias, lane, constraint.row_bias(step));
+    set_lane<ScalarOf<S>>(cone, lane, constraint.cone);
     if constexpr (HasCompliance<X>) {
       set_lane<ScalarOf<S>>(compliance, lane, to_vec(constraint.compliance));
     }
@@ -117,8 +117,10 @@ struct GroupBase {
       set_lane<T>(stored(state, place / width), place % width, constraints[i].row_impulse());
     }
   }
-  void write_impulses(std::span<X> constraints, const State<T>& state) const {
-    for (std::size_t i = 0; i < constraints.size(); ++i) {
+  /// For the constraints from `first` up to `last`.
+  void write_impulses(std::span<X> constraints, std::size_t first, std::size_t last,
+                      const State<T>& state) const {
+    for (std::size_t i = first; i < last; ++i) {
       const int place = schedule.places[i];
       constraints[i].set_row_impulse(
           get_lane<T, Vec<T, dimension>>(stored(state, place / width), place % width));

@@ -1,5 +1,5 @@
-// The passes over a system that every scheme needs. Each takes a group and a batch, and returns
-// numbers to add up. They are named types, so that problems with the same groups share their code.
+// The passes over a system that every scheme needs. Each is a kernel, as task.hpp describes.
+// They are named types, so that problems with the same groups share their code.
 #pragma once
 
 #include "stiction/problem/group.hpp"
@@ -14,36 +14,39 @@ STICTION_INLINE S miss(const C& cone, const RowsOf<C>& impulse, const RowsOf<C>&
   return dot(f, (S(1) / rho) * f);
 }
 
-/// Works out r, ρ and B from the free velocities. Returns ‖√ρ r‖², and 1 / ρ to show an overflow.
-template <class T, class Rule>
+/// Packs the constraints X with their impulses, and works out r, ρ and B from the free velocities.
+/// Returns ‖F(0)‖², ‖√ρ r‖², 1 / ρ to show an overflow, and the sum of |γ|.
+template <class X, class T, class TheLaw, class Rule>
 struct Prepare {
-  State<T> free;
+  const X* constraints;
+  T step;
+  State<T> state, free;
   [[no_unique_address]] Rule rule;
 
   template <class Group>
-  STICTION_INLINE auto operator()(const Group& group, int batch) const {
+  struct Held {
+    typename Group::Slots homes;
+
+    STICTION_INLINE Held(const Prepare& kernel, const Group& group, int batch) {
+      group.fill(batch, kernel.constraints, kernel.step, kernel.state, homes);
+    }
+  };
+
+  template <class Group>
+  STICTION_INLINE auto operator()(const Group& group, int batch, const Held<Group>& held) const {
     using S = typename Group::Number;
     auto& row = group.row(batch);
-    auto port = group.port(free, batch);
+    auto port = group.port(free, batch, held.homes);
     copy(row.bias + port.velocity(), row.bias);
     auto block = port.block();
-    group.drop_motionless(batch);
-    if constexpr (HasCompliance<typename Group::Constraint>) {
+    if constexpr (HasCompliance<X>) {
       for (int k = 0; k < Group::dimension; ++k) block[k][k] = block[k][k] + row.compliance[k];
     }
     S mean = trace(block) / S(T(Group::dimension));
     S rho = group.rho[batch] = reciprocal_or(mean, S(1));
     row.steps = rule(row.cone, block);
-    return Vec{dot(row.bias, rho * row.bias), mean};
-  }
-};
-
-/// ‖F(0)‖²
-template <class TheLaw>
-struct MissAtZero {
-  STICTION_INLINE auto operator()(const auto& group, int batch) const {
-    const auto& row = group.row(batch);
-    return Vec{miss<TheLaw>(row.cone, {}, row.bias, group.rho[batch])};
+    return Vec{miss<TheLaw>(row.cone, {}, row.bias, rho), dot(row.bias, rho * row.bias), mean,
+               magnitude(group.impulse(state, batch))};
   }
 };
 
@@ -52,10 +55,20 @@ template <class T, class TheLaw>
 struct Miss {
   State<T> state;
 
-  STICTION_INLINE auto operator()(const auto& group, int batch) const {
+  template <class Group>
+  struct Held {
+    typename Group::Rows moved;
+
+    STICTION_INLINE Held(const Miss& kernel, const Group& group, int batch) {
+      copy(group.port(kernel.state, batch).velocity(), moved);
+    }
+  };
+
+  template <class Group>
+  STICTION_INLINE auto operator()(const Group& group, int batch, const Held<Group>& held) const {
     const auto& row = group.row(batch);
     auto impulse = group.impulse(state, batch);
-    auto u = row.velocity(group.port(state, batch).velocity(), impulse);
+    auto u = row.velocity(held.moved, impulse);
     return Vec{miss<TheLaw>(row.cone, impulse, u, group.rho[batch]), dot(impulse, u + row.bias)};
   }
 };
@@ -74,9 +87,7 @@ struct Settle {
       impulse = group.row(batch).cone.project(impulse);
       group.set_impulse(state, batch, impulse);
     }
-    S sum(0);
-    STICTION_UNROLL
-    for (int k = 0; k < Group::dimension; ++k) sum = sum + absolute(impulse[k]);
+    S sum = magnitude(impulse);
     if (any(!(sum <= S(0)))) group.port(state, batch).push(impulse);
     return Vec{sum};
   }

@@ -2,8 +2,7 @@
 // stay with the bodies and are gathered with their velocities, which keeps a batch small.
 #pragma once
 
-#include <bit>
-#include <cstdint>
+#include <cstddef>
 #include <span>
 
 #include "stiction/problem/body_set.hpp"
@@ -23,8 +22,10 @@ class End {
   using Velocity = Vec<S, Set::dof>;
 
   STICTION_INLINE End(const Set& set, const Slots& slots, T* velocities)
-      : masses_(set.masses.data()), velocities_(velocities + set.offset), slots_(slots) {
-    velocity = gather<S, Set::dof>(records(velocities_, Set::stride));
+      : masses_(set.masses.data()), velocities_(velocities + set.offset), slots_(slots) {}
+
+  STICTION_INLINE void get(Velocity& value) const {
+    gather_into<S, Set::dof>(value.entries, records(velocities_, Set::stride));
   }
 
   STICTION_INLINE Mass mass() const {
@@ -45,14 +46,13 @@ class End {
     scatter(targets, value);
   }
 
-  Velocity velocity;
-
  private:
   template <class U>
   STICTION_INLINE Vec<U*, width> records(U* first, std::ptrdiff_t stride) const {
     Vec<U*, width> result{};
     STICTION_UNROLL
-    for (int lane = 0; lane < width; ++lane) result[lane] = first + slots_[lane] * stride;
+    for (int lane = 0; lane < width; ++lane)
+      result[lane] = first + slots_[lane] * (stride / Set::scale);
     return result;
   }
 
@@ -63,6 +63,8 @@ class End {
 
 /// Stands in for end a of a constraint on one body.
 struct NoEnd {
+  struct Velocity {};
+  STICTION_INLINE void get(Velocity& /*value*/) const {}
   STICTION_INLINE NoEnd(const auto& /*set*/, const auto& /*slots*/, const auto* /*velocities*/) {}
 };
 
@@ -82,6 +84,7 @@ class LaneGroup : public GroupBase<X, S> {
   using OneJacobian = decltype(jacobian_for<width_of<S>>(std::declval<const X&>()));
   using Jacobian = typename OneJacobian::template With<S>;
   static constexpr bool two_ends = !OnOneBody<X>;
+  using EndA = std::conditional_t<two_ends, End<SetA, S>, NoEnd>;
   static_assert(SetB::dof > 0 && (SetA::dof > 0 || !two_ends),
                 "stiction: only SparseRows act on a mass layout of run-time size");
   static_assert(OneJacobian::template fits<typename SetA::Mass, typename SetB::Mass>,
@@ -92,116 +95,158 @@ class LaneGroup : public GroupBase<X, S> {
   using Base::width;
   using typename Base::Rows;
 
-  struct Batch {
+  struct Slots {
     Vec<int, width> a, b;
+  };
+
+  struct Batch {
+    Slots slots;
     Jacobian jacobian;
     Row<X, S, Rule> row;
   };
 
-  /// A batch with its bodies gathered.
+  /// The δ of a batch's bodies.
+  struct Gathered {
+    [[no_unique_address]] typename EndA::Velocity a;
+    typename End<SetB, S>::Velocity b;
+  };
+
+  /// A batch and its bodies.
   class Port {
    public:
-    STICTION_INLINE Port(const LaneGroup& group, const Batch& batch, T* velocities)
+    STICTION_INLINE Port(const LaneGroup& group, const Batch& batch, const Slots& slots,
+                         T* velocities)
         : jacobian_(batch.jacobian),
-          a_(group.a_, batch.a, velocities),
-          b_(group.b_, batch.b, velocities) {}
+          a_(group.a_, slots.a, velocities),
+          b_(group.b_, slots.b, velocities) {}
 
-    /// J δ
-    STICTION_INLINE Rows velocity() const {
+    /// J δ. What it gathers serves for one push.
+    STICTION_INLINE Rows velocity(Gathered& bodies) const {
+      gather(bodies);
       if constexpr (two_ends) {
-        return jacobian_.velocity(a_.velocity, b_.velocity);
+        return jacobian_.velocity(bodies.a, bodies.b);
       } else {
-        return jacobian_.velocity(b_.velocity);
+        return jacobian_.velocity(bodies.b);
       }
     }
+    STICTION_INLINE Rows velocity() const {
+      Gathered bodies;
+      return velocity(bodies);
+    }
 
-    /// δ += A⁻¹ J' impulse. A port takes one push.
-    STICTION_INLINE void push(const Rows& impulse) const {
+    /// δ += A⁻¹ J' impulse
+    STICTION_INLINE void push(const Rows& impulse, const Gathered& bodies) const {
       // Nothing is stored until the Jacobian has been read, so its frame is built only once.
       auto on_b = jacobian_.template on_b<SetB::dof>(impulse);
       if constexpr (two_ends) {
-        a_.set(a_.velocity + a_.mass().respond(jacobian_.template on_a<SetA::dof>(impulse)));
+        a_.set(bodies.a + a_.mass().respond(jacobian_.template on_a<SetA::dof>(impulse)));
       }
-      b_.set(b_.velocity + b_.mass().respond(on_b));
+      b_.set(bodies.b + b_.mass().respond(on_b));
+    }
+    STICTION_INLINE void push(const Rows& impulse) const {
+      Gathered bodies;
+      gather(bodies);
+      push(impulse, bodies);
     }
 
     /// Gives these bodies the velocities that they have in the other port.
     void copy(const Port& other) const {
-      if constexpr (two_ends) a_.set(other.a_.velocity);
-      b_.set(other.b_.velocity);
+      Gathered bodies;
+      other.gather(bodies);
+      if constexpr (two_ends) a_.set(bodies.a);
+      b_.set(bodies.b);
     }
 
     /// J A⁻¹ J'
     STICTION_INLINE Mat<S, dimension> block() const {
-      Mat<S, dimension> result{};
+      Mat<S, dimension> result;
       auto mass_b = b_.mass();
+      STICTION_UNROLL
       for (int k = 0; k < dimension; ++k) {
         Rows probe = unit<S, dimension>(k);
         auto moved_b = mass_b.respond(jacobian_.template on_b<SetB::dof>(probe));
         if constexpr (two_ends) {
-          result[k] = jacobian_.velocity(
-              a_.mass().respond(jacobian_.template on_a<SetA::dof>(probe)), moved_b);
+          auto moved_a = a_.mass().respond(jacobian_.template on_a<SetA::dof>(probe));
+          detail::copy(jacobian_.velocity(moved_a, moved_b), result[k]);
         } else {
-          result[k] = jacobian_.velocity(moved_b);
+          detail::copy(jacobian_.velocity(moved_b), result[k]);
         }
       }
       return result;
     }
 
    private:
+    STICTION_INLINE void gather(Gathered& bodies) const {
+      a_.get(bodies.a);
+      b_.get(bodies.b);
+    }
+
     const Jacobian& jacobian_;  // NOLINT(*-ref-data-members)
-    [[no_unique_address]] std::conditional_t<two_ends, End<SetA, S>, NoEnd> a_;
+    [[no_unique_address]] EndA a_;
     End<SetB, S> b_;
   };
 
-  /// Colours and packs the constraints.
-  Status pack(Arena& arena, std::span<const X> constraints, const SetA& a, const SetB& b,
-              bool same_set, bool coloured, T step) {
-    a_ = a;
-    b_ = b;
-    const int count = static_cast<int>(constraints.size());
-    auto ends = arena.uninitialised<Vec<int, 2>>(count);
-    const int shift = same_set || !two_ends ? 0 : a.count;
-    auto taken = arena.uninitialised<std::uint64_t>(coloured ? shift + b.count + 1 : 0);
-    if (arena.failed()) return {Code::out_of_storage};
-    for (int i = 0; i < count; ++i) {
+  /// Checks the constraints' bodies. The sets count theirs from `first_a` + 1 and `first_b` + 1.
+  static Status link(std::span<const X> constraints, const SetA& a, int first_a, const SetB& b,
+                     int first_b, Link* links) {
+    const auto node = [](int home, int first) { return home > 0 ? first + home : 0; };
+    for (int i = 0; i < static_cast<int>(constraints.size()); ++i) {
       const auto [first, second] = ends_of(constraints[i]).entries;
       if (first < world || first >= a.count || second < world || second >= b.count ||
           (second == world && !two_ends)) {
         return {Code::bad_index, i};
       }
-      const int slot = b.slots[second + 1];
-      ends[i] = {0, slot == 0 ? 0 : slot + shift};
-      if constexpr (two_ends) ends[i][0] = a.slots[first + 1];
-    }
-    this->schedule = make_schedule(arena, count, width, taken, [&](int i) { return ends[i]; });
-    batches_ = arena.zeroed<Batch>(this->schedule.batches);
-    if (arena.failed()) return {Code::out_of_storage};
-
-    for (int i = 0; i < count; ++i) {
-      const int place = this->schedule.places[i];
-      Batch& batch = batches_[place / width];
-      const auto [first, second] = ends_of(constraints[i]).entries;
-      batch.a[place % width] = first + 1;
-      batch.b[place % width] = second + 1;
-      set_lane<T>(batch.jacobian, place % width, jacobian_for<width>(constraints[i]));
-      batch.row.set(place % width, constraints[i], step);
+      links[i] = {node(a.homes[first + 1], first_a), node(b.homes[second + 1], first_b)};
     }
     return {};
   }
 
-  /// Sends the bodies that do not move to slot 0, once their velocities have gone into r.
-  STICTION_INLINE void drop_motionless(int index) const {
+  /// Makes room for the batches of the schedule.
+  void allocate(Arena& arena, const SetA& a, const SetB& b) {
+    a_ = a;
+    b_ = b;
+    batches_ = arena.uninitialised<Batch>(this->schedule.batches);
+  }
+
+  /// Packs one batch. `homes` gets the slots that hold its bodies' v*, moving or not.
+  STICTION_INLINE void fill(int index, const X* constraints, T step, const State<T>& state,
+                            Slots& homes) const {
     Batch& batch = batches_[index];
-    for (int lane = 0; lane < width; ++lane) {
-      if constexpr (two_ends) batch.a[lane] = a_.slots[batch.a[lane]];
-      batch.b[lane] = b_.slots[batch.b[lane]];
+    const auto members = this->schedule.members.subspan(std::size_t(index) * width);
+    if (width > 1 && members[width - 1] < 0) {
+      batch.slots = homes = {};
+      clear<S>(batch.jacobian);
+      clear<S>(batch.row);
+      clear<S>(this->stored(state, index));
+    }
+    // The constraints lie anywhere in their list, so the processor cannot guess the next ones.
+    constexpr int ahead = 16;
+    for (int lane = 0; lane < width && members[lane] >= 0; ++lane) {
+      if (width > 1 && std::size_t(lane) + ahead < members.size() && members[lane + ahead] >= 0) {
+        prefetch(constraints[members[lane + ahead]]);
+      }
+      const X& constraint = constraints[members[lane]];
+      // All is read before anything is stored, so that what these share is worked out once.
+      const auto [first, second] = ends_of(constraint).entries;
+      const Link ends{a_.homes[first + 1] * SetA::scale, b_.homes[second + 1] * SetB::scale};
+      auto jacobian = jacobian_for<width>(constraint);
+      auto impulse = constraint.row_impulse();
+      batch.row.set(lane, constraint, step);
+      batch.slots.a[lane] = ends.a < 0 ? 0 : ends.a;
+      batch.slots.b[lane] = ends.b < 0 ? 0 : ends.b;
+      homes.a[lane] = ends.a < 0 ? -ends.a : ends.a;
+      homes.b[lane] = ends.b < 0 ? -ends.b : ends.b;
+      set_lane<T>(batch.jacobian, lane, jacobian);
+      set_lane<T>(this->stored(state, index), lane, impulse);
     }
   }
 
   STICTION_INLINE Row<X, S, Rule>& row(int batch) const { return batches_[batch].row; }
   STICTION_INLINE Port port(const State<T>& state, int batch) const {
-    return Port(*this, batches_[batch], state.velocities);
+    return port(state, batch, batches_[batch].slots);
+  }
+  STICTION_INLINE Port port(const State<T>& state, int batch, const Slots& slots) const {
+    return Port(*this, batches_[batch], slots, state.velocities);
   }
 
   /// Calls jacobian(entry) for each column of one constraint's J, and response(entry) for each row
@@ -215,19 +260,19 @@ class LaneGroup : public GroupBase<X, S> {
       Mat<T, dimension, Set::dof> moved{};
       for (int k = 0; k < dimension; ++k) {
         rows[k] = share(unit<T, dimension>(k));
-        moved[k] = set.mass_of(slot - 1).respond(rows[k]);
+        moved[k] = set.mass_in(slot).respond(rows[k]);
       }
       for (int j = 0; j < Set::dof; ++j) {
         auto pick = unit<T, Set::dof>(j);
-        jacobian(Entry<T, dimension>{set.first_of(slot - 1) + j, times(rows, pick)});
-        response(Entry<T, dimension>{set.first_of(slot - 1) + j, times(moved, pick)});
+        jacobian(Entry<T, dimension>{set.first_in(slot) + j, times(rows, pick)});
+        response(Entry<T, dimension>{set.first_in(slot) + j, times(moved, pick)});
       }
     };
     if constexpr (two_ends) {
-      emit(a_, batch.a[place % width],
+      emit(a_, batch.slots.a[place % width] / SetA::scale,
            [&](const auto& x) { return one.template on_a<SetA::dof>(x); });
     }
-    emit(b_, batch.b[place % width],
+    emit(b_, batch.slots.b[place % width] / SetB::scale,
          [&](const auto& x) { return one.template on_b<SetB::dof>(x); });
   }
 

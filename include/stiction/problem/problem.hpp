@@ -20,6 +20,7 @@
 #include "stiction/core/storage.hpp"
 #include "stiction/problem/diagnostics.hpp"
 #include "stiction/problem/law.hpp"
+#include "stiction/problem/layout.hpp"
 
 namespace stiction {
 
@@ -123,6 +124,11 @@ struct ListsOf<TheStorage, TypeList<Xs...>> {
   using type = hana::tuple<typename TheStorage::template List<Xs>...>;
 };
 
+/// Only a workspace that grows is sure to have room for islands and tiles.
+template <class TheStorage>
+concept Arranges =
+    std::is_same_v<typename TheStorage::Workspace, Growing::Workspace> && !FixedStorage<TheStorage>;
+
 /// The solver's way in to a problem.
 struct Inside {
   /// Whether the problem's types suit each other. If not, an error has said why.
@@ -140,6 +146,7 @@ struct Inside {
     return hana::at_c<Kind>(problem.lists_).items();
   }
   static auto& workspace(auto& problem) { return problem.workspace_; }
+  static auto& layout(auto& problem) { return problem.layout_; }
   static auto& matrix_free(auto& assembled) { return assembled.problem_; }
   static auto& bodies(auto& assembled) { return assembled.bodies_; }
   static auto& free_velocity(auto& assembled) { return assembled.free_; }
@@ -244,6 +251,8 @@ class Problem {
 
   typename detail::ListsOf<Storage, ConstraintTypes>::type lists_;
   typename detail::WorkspaceOf<Storage, BodyTypes, ConstraintTypes>::type workspace_;
+  [[no_unique_address]] std::conditional_t<detail::Arranges<Storage>, detail::KeptLayout,
+                                           std::false_type> layout_;
   Status status_;
 };
 

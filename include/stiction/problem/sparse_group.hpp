@@ -36,16 +36,18 @@ class SparseGroup : public GroupBase<X, T> {
     Row<X, T, Rule> row;
   };
 
+  struct Gathered {};
+
   class Port {
    public:
     Port(const Batch& batch, T* velocities) : batch_(&batch), velocities_(velocities) {}
 
-    STICTION_INLINE Rows velocity() const {
+    STICTION_INLINE Rows velocity(Gathered /*bodies*/ = {}) const {
       Rows sum{};
       for (const auto& [at, values] : batch_->jacobian) sum = sum + velocities_[at] * values;
       return sum;
     }
-    STICTION_INLINE void push(Rows impulse) const {
+    STICTION_INLINE void push(Rows impulse, Gathered /*bodies*/ = {}) const {
       if (is_zero(impulse)) return;
       for (const Strip& strip : batch_->response) {
         T* const v = velocities_ + strip.at;
@@ -82,10 +84,10 @@ class SparseGroup : public GroupBase<X, T> {
 
   /// `locate(entry)` gives a user's entry its place among the velocities, or -1. `column(entry,
   /// emit)` calls emit(place, value) for that column of A⁻¹.
-  Status pack(Arena& arena, std::span<const X> constraints, std::size_t velocity_count, T step,
+  Status pack(Arena& arena, std::span<const X> constraints, std::size_t velocity_count,
               const auto& locate, const auto& column) {
     const int count = static_cast<int>(constraints.size());
-    this->schedule = make_schedule(arena, count, 1, {}, [](int) { return Vec{0, 0}; });
+    this->schedule = make_schedule(arena, count, 1);
     batches_ = arena.zeroed<Batch>(count);
     const auto sums = arena.uninitialised<Strip>(count > 0 ? velocity_count / strip_size : 0);
     const auto positions = arena.zeroed<std::size_t>(sums.size());  // In sums, where that agrees.
@@ -113,15 +115,20 @@ class SparseGroup : public GroupBase<X, T> {
       for (std::size_t e = 0; e < response.size(); ++e) response[e] = sums[e];
       batches_[i].jacobian = jacobian;
       batches_[i].response = response;
-      batches_[i].row.set(0, constraint, step);
     }
     return {arena.failed() ? Code::out_of_storage : Code::ok};
   }
 
-  void drop_motionless(int /*batch*/) const {}
+  struct Slots {};
+
+  void fill(int batch, const X* constraints, T step, const State<T>& state,
+            Slots& /*homes*/) const {
+    batches_[batch].row.set(0, constraints[batch], step);
+    this->set_impulse(state, batch, constraints[batch].row_impulse());
+  }
 
   STICTION_INLINE Row<X, T, Rule>& row(int batch) const { return batches_[batch].row; }
-  STICTION_INLINE Port port(const State<T>& state, int batch) const {
+  STICTION_INLINE Port port(const State<T>& state, int batch, Slots /*homes*/ = {}) const {
     return Port(batches_[batch], state.velocities);
   }
 

@@ -1,74 +1,67 @@
-// Running a kernel over the batches of a group, and adding up what it returns.
-//
-// The order of the sum is fixed, so that it gives the same bits for any SIMD width and any number
-// of threads: a colour is cut into tasks of 256 constraints, constraint j of a task adds to partial
-// sum j mod 16, and partial sums and tasks are then added in order.
+// Taking a task through a schedule. The order of the sum is fixed, so that it gives the same bits
+// for any number of threads: a colour is cut into pieces of 256 constraints, and the pieces of a
+// tile, and then the tiles, are added in order.
 #pragma once
 
+#include <cstddef>
 #include <span>
+#include <type_traits>
 
-#include "stiction/core/packing.hpp"
-#include "stiction/core/vec.hpp"
-#include "stiction/problem/colouring.hpp"
+#include "stiction/core/executor.hpp"
+#include "stiction/problem/bundles.hpp"
+#include "stiction/problem/task.hpp"
 
 namespace stiction::detail {
 
 inline constexpr int task_size = 256;
-inline constexpr int partial_sums = 16;
-/// The most numbers that a kernel may return.
-inline constexpr int most_sums = 4;
 
-/// Kept out of line, so that the kernel inlined here is compiled once and has the registers.
-template <int Sums, class Group, class Kernel>
-[[gnu::noinline]] auto run_task(const Group& shared, const Stage task, bool reversed,
-                                const Kernel& shared_kernel) {
-  using S = typename Group::Number;
-  using T = ScalarOf<S>;
-  // Local copies, which stores to the velocities cannot be thought to change.
-  Group group = shared;
-  Kernel kernel = shared_kernel;
-  constexpr int registers = partial_sums / Group::width;
-  const int mask = task.serial ? 0 : registers - 1;
-
-  Vec<Vec<S, Sums>, registers> partial{};
-  const int stride = reversed ? -1 : 1;
-  int batch = reversed ? task.first + task.count - 1 : task.first;
-  for (int k = 0; k < task.count; ++k, batch += stride) {
-    auto sums = kernel(group, batch);
-    copy(partial[k & mask] + sums, partial[k & mask]);
-  }
-
-  Vec<T, Sums> total{};
-  for (int r = 0; r <= mask && r < task.count; ++r) {
-    for (int lane = 0; lane < Group::width; ++lane) {
-      total = total + get_lane<T, Vec<T, Sums>>(partial[r], lane);
+/// The pieces of a colour go to the executor. `results` has room for one sum a piece.
+template <class T, class Exec>
+Sums<T> run_stages(const Task<T>& task, std::span<const Stage> stages, const Exec& executor,
+                   std::span<Sums<T>> results) {
+  Sums<T> total{};
+  const int length = task_size / task.width;
+  for (std::size_t s = 0; s < stages.size(); ++s) {
+    const Stage stage = stages[task.reversed ? stages.size() - 1 - s : s];
+    if (stage.serial || stage.count <= length) {
+      total = total + task(stage);
+      continue;
+    }
+    const int pieces = (stage.count + length - 1) / length;
+    const auto piece = [&](int p) {
+      const int left = stage.count - p * length;
+      return task({stage.first + p * length, left < length ? left : length, false});
+    };
+    if constexpr (std::is_same_v<Exec, Serial>) {
+      for (int p = 0; p < pieces; ++p) total = total + piece(p);
+    } else {
+      executor.run(pieces, [&](int p) { results[p] = piece(p); });
+      for (int p = 0; p < pieces; ++p) total = total + results[p];
     }
   }
   return total;
 }
 
-/// `results` has room for one sum a task.
-template <int Sums, class Group, class T, class Kernel>
-Vec<T, Sums> run_group(const Group& group, const auto& executor,
-                       std::span<Vec<T, most_sums>> results, bool reversed, const Kernel& kernel) {
-  static_assert(Sums <= most_sums);
-  Vec<T, Sums> total{};
-  const auto stages = group.schedule.stages;
-  for (std::size_t s = 0; s < stages.size(); ++s) {
-    const Stage stage = stages[reversed ? stages.size() - 1 - s : s];
-    const int length = stage.serial ? stage.count : task_size / Group::width;
-    if (stage.count <= length) {
-      total = total + run_task<Sums>(group, stage, reversed, kernel);
-      continue;
+/// The tiles of an even phase go to the executor. Each adds its first sum to its bundle's.
+template <class T, class Exec>
+Sums<T> run_tiles(const Task<T>& task, const Exec& executor, std::span<Sums<T>> results,
+                  std::span<Bundle<T>> bundles, bool sleepers_too) {
+  const Schedule& schedule = *task.schedule;
+  const auto run_tile = [&](const Tile& tile, const auto& inner) {
+    if (bundles[tile.bundle].asleep && !sleepers_too) return Sums<T>{};
+    return run_stages(task, schedule.stages.subspan(tile.first, tile.count), inner, results);
+  };
+  Sums<T> total{};
+  for (const Phase& phase : schedule.phases) {
+    const auto tiles = schedule.tiles.subspan(phase.first, phase.count);
+    const bool at_once = phase.even && !std::is_same_v<Exec, Serial>;
+    if (at_once)
+      executor.run(phase.count, [&](int t) { results[t] = run_tile(tiles[t], Serial{}); });
+    for (int t = 0; t < phase.count; ++t) {
+      const Sums<T> sums = at_once ? results[t] : run_tile(tiles[t], executor);
+      bundles[tiles[t].bundle].sum += sums[0];
+      total = total + sums;
     }
-    const int tasks = (stage.count + length - 1) / length;
-    executor.run(tasks, [&](int t) {
-      const int left = stage.count - t * length;
-      const Stage task{stage.first + t * length, left < length ? left : length, false};
-      const auto sums = run_task<Sums>(group, task, reversed, kernel);
-      for (int k = 0; k < Sums; ++k) results[t][k] = sums[k];
-    });
-    for (int t = 0; t < tasks; ++t) total = total + results[t].template segment<0, Sums>();
   }
   return total;
 }

@@ -64,9 +64,12 @@ void finish_by_factorising(Factorising<T, D, V>& work) {
   }
 }
 
-}  // namespace detail
+template <class Exec>
+struct AutoOn {
+  [[no_unique_address]] Exec threads{};
 
-struct Auto {
+  auto plan() const { return Plan<0, Split, Exec>{.executor = threads}; }
+
   template <class Run>
   void iterate(Run& run) const {
     using T = typename Run::Number;
@@ -75,9 +78,9 @@ struct Auto {
 
     const Settings<T>& settings = run.settings();
     using System = typename Run::System;
-    std::optional<detail::FactorisingFor<System, Run::may_allocate>> work;
+    std::optional<FactorisingFor<System, Run::may_allocate>> work;
     T cost = least_newton_cost;
-    detail::Forecast<T> forecast;
+    Forecast<T> forecast;
     FixedPoint{momentum}.iterate(run, [&](T change) {
       const auto done = static_cast<T>(run.sweeps());
       const auto left =
@@ -92,18 +95,33 @@ struct Auto {
       if (too_dear() || run.sweeps() + 40 > settings.max_sweeps) return true;
       if (!work) {
         if constexpr (!Run::may_allocate) {
-          const auto size = detail::Assembly<T, System::most_rows>::size_of(run.system());
-          if (size.blocks * System::most_rows > detail::most_dense_rows) return true;
+          const auto size = Assembly<T, System::most_rows>::size_of(run.system());
+          if (size.blocks * System::most_rows > most_dense_rows) return true;
         }
         work.emplace(run);
-        cost = work->analyse() ? newton_iterations * detail::newton_iteration_in_sweeps(*work)
-                               : detail::infinity<T>;
+        cost =
+            work->analyse() ? newton_iterations * newton_iteration_in_sweeps(*work) : infinity<T>;
       }
 
       // Early rates mislead, so a tenth of the price is spent on sweeps first.
       return too_dear() || done < cost / 10;
     });
-    if (run.running()) detail::finish_by_factorising(*work);
+    if (run.running()) finish_by_factorising(*work);
+  }
+};
+
+}  // namespace detail
+
+struct Auto {
+  /// The same with its sweeps on threads: Auto::with(executor<OpenMp>).
+  template <Executor Exec>
+  static constexpr detail::AutoOn<Exec> with(detail::Named<detail::ExecutorRole, Exec> named) {
+    return {named.policy};
+  }
+
+  template <class Run>
+  void iterate(Run& run) const {
+    detail::AutoOn<Serial>{}.iterate(run);
   }
 };
 

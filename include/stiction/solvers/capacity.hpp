@@ -57,10 +57,17 @@ Status reserve(P& problem, const Capacity& capacity, const Scheme& /*scheme*/ = 
   const std::size_t bytes =
       detail::workspace_bytes<typename P::BodyTypes, Types, Scheme, true>(capacity);
   if (!detail::Inside::workspace(problem).reserve(bytes)) return {Code::out_of_storage};
-  return detail::for_each_index<Types::size>([&](auto kind) {
+  Vec<int, Types::size + 1> counts{};
+  const Status status = detail::for_each_index<Types::size>([&](auto kind) {
     using X = typename Types::template At<kind>;
-    return problem.template reserve<X>(detail::room_for<X>(capacity));
+    counts[kind] = detail::room_for<X>(capacity);
+    return problem.template reserve<X>(counts[kind]);
   });
+  if (!status) return status;
+  const std::size_t bodies = std::size_t{P::BodyTypes::size} * capacity.bodies + 1;
+  const bool room = detail::Inside::layout(problem).reserve({counts.entries, Types::size}, bodies,
+                                                            native_width<typename P::Number>);
+  return {room ? Code::ok : Code::out_of_storage};
 }
 
 }  // namespace STICTION_ISA

@@ -32,19 +32,31 @@ struct Relax {
   [[no_unique_address]] TheProjection projection;
 
   template <class Group>
-  STICTION_INLINE auto operator()(const Group& group, int batch) const {
+  struct Held {
     using S = typename Group::Number;
-    const auto& row = group.row(batch);
-    auto port = group.port(state, batch);
-    auto old = group.impulse(state, batch);
+    typename Group::Gathered bodies;
+    typename Group::Rows rows;  ///< u, and then Δ.
 
-    auto u = TheLaw::velocity(row.cone, row.velocity(port.velocity(), old));
-    auto next = row.steps.advance(projection, row.cone, old, u, S(omega));
-    if constexpr (!LambdaIsOne) next = old + S(lambda) * (next - old);
+    STICTION_INLINE Held(const Relax& kernel, const Group& group, int batch) {
+      auto moved = group.port(kernel.state, batch).velocity(bodies);
+      copy(group.row(batch).velocity(moved, group.impulse(kernel.state, batch)), rows);
+    }
 
-    S size = row.steps.product(next - old, next - old);
-    port.push(next - old);
-    group.set_impulse(state, batch, next);
+    STICTION_INLINE void advance(const Relax& kernel, const Group& group, int batch) {
+      const auto& row = group.row(batch);
+      auto old = group.impulse(kernel.state, batch);
+      auto next = row.steps.advance(kernel.projection, row.cone, old,
+                                    TheLaw::velocity(row.cone, rows), S(kernel.omega));
+      if constexpr (!LambdaIsOne) next = old + S(kernel.lambda) * (next - old);
+      copy(next - old, rows);
+      group.set_impulse(kernel.state, batch, next);
+    }
+  };
+
+  template <class Group>
+  STICTION_INLINE auto operator()(const Group& group, int batch, const Held<Group>& held) const {
+    auto size = group.row(batch).steps.product(held.rows, held.rows);
+    group.port(state, batch).push(held.rows, held.bodies);
     return Vec{size};
   }
 };
@@ -110,8 +122,10 @@ class FixedPoint {
     constexpr bool accelerated =
         decltype(pick<detail::MomentumRole>(detail::MomentumSwitch<false>{}))::value;
     Sweep<System> sweep(*this, run.system());
-    detail::repeat<std::conditional_t<accelerated, detail::Momentum<System>, detail::NoMomentum>>(
-        run, sweep, keep_going);
+    constexpr bool sleeps = requires { requires System::arranges; };
+    detail::repeat<std::conditional_t<accelerated, detail::Momentum<System>, detail::NoMomentum>,
+                   std::conditional_t<sleeps, detail::Sleep<Run>, detail::NoSleep>>(run, sweep,
+                                                                                    keep_going);
   }
 
  private:

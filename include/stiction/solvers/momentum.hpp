@@ -9,16 +9,19 @@
 #pragma once
 
 #include <cstddef>
+#include <type_traits>
 
 #include "stiction/core/executor.hpp"
 #include "stiction/core/status.hpp"
 #include "stiction/problem/group.hpp"
+#include "stiction/solvers/sleep.hpp"
 
 namespace stiction::detail {
 
 struct NoMomentum {
   explicit NoMomentum(const auto& /*system*/) {}
   void extrapolate(auto /*change*/) const {}
+  void hold_sleepers() const {}
   void finish(auto /*change*/) const {}
 };
 
@@ -117,14 +120,20 @@ class Momentum {
   /// `change` is the squared size of the last sweep's change.
   void extrapolate(T change) {
     const State<T> state = system_->state();
-    if (++sweeps_ % 128 == 0) {  // Momentum also amplifies the rounding between γ and δ.
-      system_->settle(old_, false);
-      system_->settle(state, false);
-    }
+    if (++sweeps_ % 128 == 0) resettle();  // Momentum amplifies the rounding between γ and δ.
     if (guard_.after_best(change)) best_.assign(old_);
     const T beta = guard_.weight(
         change, [&] { return system_->template visit<1>(Agreement<T>{state, old_, start_})[0]; });
     detail::extrapolate(system_->executor(), beta, state, old_, start_);
+  }
+
+  /// Takes the motion out of the bundles that sleep.
+  void hold_sleepers() const {
+    const State<T> state = system_->state();
+    system_->for_each_sleeper([&](std::size_t first, std::size_t last) {
+      for (std::size_t i = first; i < last; ++i) old_.all[i] = best_.all[i] = state.all[i];
+    });
+    resettle();
   }
 
   /// If the run was cut short in the middle of an overshoot, goes back to the best sweep.
@@ -135,6 +144,11 @@ class Momentum {
   }
 
  private:
+  void resettle() const {
+    system_->settle(old_, false);
+    system_->settle(system_->state(), false);
+  }
+
   System* system_;
   State<T> old_, start_, best_;
   unsigned sweeps_ = 0;
@@ -143,15 +157,19 @@ class Momentum {
 
 /// Repeats `sweep`, which returns the squared size of its change, until the run ends or
 /// `keep_going(change)` says no.
-template <class Inertia>
+template <class Inertia, class Rest = NoSleep>
 void repeat(auto& run, auto& sweep, auto& keep_going) {
   Inertia inertia(run.system());
   if (run.system().arena().failed()) {
     run.end(Code::out_of_storage);
     return;
   }
+  Rest rest(run);
   while (true) {
     const auto change = sweep();
+    if constexpr (!std::is_same_v<Rest, NoSleep>) {
+      if (rest.after_sweep(change)) inertia.hold_sleepers();
+    }
     if (!run.next(change) || !keep_going(change)) {
       if (run.outcome() != Code::ok) inertia.finish(change);
       return;

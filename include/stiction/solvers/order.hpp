@@ -53,7 +53,7 @@ struct Order {
       frozen.assign(state);
       const int size = k.size;
       const auto sum = system.template visit<1>([=](const auto& group, int batch) {
-        const auto result = kernel(group, batch);
+        const auto result = run_batch(kernel, group, batch);
         if ((batch + 1) % size == 0 || batch + 1 == group.schedule.batches) {
           for (int done = batch - batch % size; done <= batch; ++done) {
             group.port(state, done).copy(group.port(frozen, done));

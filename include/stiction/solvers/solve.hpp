@@ -66,8 +66,9 @@ Status check_settings(const Settings<T>& settings, const auto& scheme) {
 
 /// The system that a plan asks for, in lanes S.
 template <class P, class ThePlan, class S>
-using SystemFor = System<typename P::BodyTypes, typename P::ConstraintTypes, typename P::Law, S,
-                         decltype(ThePlan::rule), decltype(ThePlan::executor)>;
+using SystemFor =
+    System<typename P::BodyTypes, typename P::ConstraintTypes, typename P::Law, S,
+           decltype(ThePlan::rule), decltype(ThePlan::executor), Arranges<typename P::Storage>>;
 
 /// Every type below here names the lanes S, so builds for different instruction sets do not mix.
 template <class S, class P, class Arrays, class Scheme, class T = typename P::Number>

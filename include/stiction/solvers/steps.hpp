@@ -20,15 +20,19 @@ namespace detail {
 template <class S, int N>
 STICTION_INLINE S largest_eigenvalue(const Mat<S, N>& m, int first = 0, int last = N) {
   auto count = static_cast<ScalarOf<S>>(last - first);
-  S mean(0);
-  for (int i = first; i < last; ++i) mean = mean + m[i][i];
+  S mean = m[first][first];
   if (last - first == 1) return mean;
+  STICTION_UNROLL
+  for (int i = 1; i < N; ++i) mean = i > first && i < last ? mean + m[i][i] : mean;
   mean = mean * S(1 / count);
   S spread(0);
   S discs(0);
-  for (int i = first; i < last; ++i) {
+  STICTION_UNROLL
+  for (int i = 0; i < N; ++i) {
     S disc(0);
-    for (int j = first; j < last; ++j) {
+    STICTION_UNROLL
+    for (int j = 0; j < N; ++j) {
+      if (i < first || i >= last || j < first || j >= last) continue;
       S off = i == j ? m[i][j] - mean : m[i][j];
       spread = spread + off * off;
       disc = disc + absolute(m[i][j]);
@@ -40,15 +44,19 @@ STICTION_INLINE S largest_eigenvalue(const Mat<S, N>& m, int first = 0, int last
 
 /// Row i and column j of m, times scale[i] scale[j].
 template <class S, int N>
-STICTION_INLINE Mat<S, N> scaled(Mat<S, N> m, const Vec<S, N>& scale) {
-  for (int i = 0; i < N; ++i) m[i] = scale[i] * each_times(m[i], scale);
-  return m;
+STICTION_INLINE Mat<S, N> scaled(const Mat<S, N>& m, const Vec<S, N>& scale) {
+  Mat<S, N> result;
+  STICTION_UNROLL
+  for (int i = 0; i < N; ++i) copy(scale[i] * each_times(m[i], scale), result[i]);
+  return result;
 }
 
 template <class S, int N>
-STICTION_INLINE Mat<S, N> scaled(Mat<S, N> m, S scale) {
-  for (int i = 0; i < N; ++i) m[i] = scale * m[i];
-  return m;
+STICTION_INLINE Mat<S, N> scaled(const Mat<S, N>& m, S scale) {
+  Mat<S, N> result;
+  STICTION_UNROLL
+  for (int i = 0; i < N; ++i) copy(scale * m[i], result[i]);
+  return result;
 }
 
 /// A row that nothing moves may take any step; it gets that of an average row.

@@ -42,6 +42,8 @@ template <>
 inline constexpr Scratch scratch_of<Admm>{0, true};
 template <>
 inline constexpr Scratch scratch_of<Auto>{states_of_policy<MomentumSwitch<true>>, true, true};
+template <class Exec>
+inline constexpr Scratch scratch_of<AutoOn<Exec>> = scratch_of<Auto>;
 
 template <class System>
 class WorkspaceSize {
@@ -59,7 +61,13 @@ class WorkspaceSize {
   constexpr std::size_t bytes(const Scratch& scratch) const {
     std::size_t total = bytes_;
     total += Arena::bytes<T>(size_.velocities);  // System::load
-    total += Arena::bytes<Vec<T, most_sums>>(size_.blocks / task_size + 1);
+    total += Arena::bytes<Link>(size_.blocks);
+    total += Arena::bytes<Colours>(slots_);  // System::allocate_groups
+    total += Arena::bytes<Sums<T>>(size_.blocks / task_size + 1);
+    if (MayAllocate && size_.blocks >= least_arranged) {  // System::reorder
+      total += Arena::bytes<Bundle<T>>(Numbering::most_bundles(size_.blocks));
+      total += Arena::bytes<T>(size_.velocities) + mass_bytes_;
+    }
     total += (1 + scratch.states) * Arena::bytes<T>(impulses_ + size_.velocities);  // make_state
     if (!scratch.factorises) return total;
 
@@ -84,8 +92,9 @@ class WorkspaceSize {
   template <class Set>
   constexpr void add_set() {
     const std::size_t slots = capacity_.bodies + 1;
-    bytes_ += Arena::bytes<T>(slots * Set::mass_stride);  // BodySet::allocate
-    bytes_ += Arena::bytes<int>(slots);
+    const std::size_t masses = Arena::bytes<T>(slots * Set::mass_stride);
+    bytes_ += masses + Arena::bytes<int>(slots);  // BodySet::allocate
+    mass_bytes_ += masses;
     size_.velocities += whole_lines<T>(slots * Set::stride);
     slots_ += slots;
   }
@@ -96,12 +105,10 @@ class WorkspaceSize {
     static_assert(!HasEntries<X>, "stiction: a capacity does not bound the entries of SparseRows");
     const std::size_t count = room_for<X>(capacity_);
     const std::size_t batches = count;  // If all act on one body, each has a batch to itself.
-    bytes_ += Arena::bytes<Vec<int, 2>>(count);  // LaneGroup::pack
-    bytes_ += Arena::bytes<std::uint64_t>(slots_);
-    bytes_ += Arena::bytes<typename Group::Batch>(batches);
-    bytes_ += Arena::bytes<Stage>(least(count, colour_count + 1));  // make_schedule
-    bytes_ += Arena::bytes<int>(count);
-    bytes_ += Arena::bytes<typename Group::Number>(batches);  // System::pack
+    bytes_ += Arena::bytes<typename Group::Batch>(batches);  // LaneGroup::allocate
+    bytes_ += Arena::bytes<Stage>(most_stages(count));       // make_schedule
+    bytes_ += Arena::bytes<int>(count) + Arena::bytes<int>(batches * Group::width);
+    bytes_ += Arena::bytes<typename Group::Number>(batches);  // System::allocate_groups
     impulses_ += whole_lines<T>(batches * Group::dimension * Group::width);
     size_.blocks += count;
     most_cone_numbers_ = (std::max)(most_cone_numbers_, numbers_in<ConeOf<X>, T>);
@@ -109,7 +116,7 @@ class WorkspaceSize {
 
   Capacity capacity_;
   AssemblySize size_;
-  std::size_t bytes_ = 0, impulses_ = 0, slots_ = 0;
+  std::size_t bytes_ = 0, mass_bytes_ = 0, impulses_ = 0, slots_ = 0;
   int most_cone_numbers_ = 0;
 };
 

@@ -1,0 +1,101 @@
+// The order of a large problem's bodies and constraints. It depends only on which bodies each
+// constraint joins, so a problem keeps it until that changes.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+#include <span>
+#include <utility>
+
+#include "stiction/problem/tiling.hpp"
+
+namespace stiction::detail {
+
+/// A problem with fewer constraints is coloured as it stands.
+inline constexpr std::size_t least_arranged = 2 * std::size_t{least_bundle};
+
+/// What a layout depends on.
+struct Graph {
+  std::span<const Link> links;
+  std::span<const int> counts;  ///< Of the links, for each type of constraint in turn.
+  int bodies = 0;
+  int width = 0;
+};
+
+struct Layout {
+  Numbering numbering;
+  std::span<Schedule> schedules;  ///< For each type of constraint.
+};
+
+class KeptLayout {
+ public:
+  KeptLayout() = default;
+  ~KeptLayout() = default;
+  // A copy starts empty, like a workspace. What an assignment leaves is still true of its graph.
+  KeptLayout(const KeptLayout& /*other*/) {}
+  KeptLayout& operator=(const KeptLayout& /*other*/) { return *this; }  // NOLINT(*-self-assignment)
+  KeptLayout(KeptLayout&& other) noexcept : memory_(std::move(other.memory_)) { other.forget(); }
+  KeptLayout& operator=(KeptLayout&& other) noexcept {
+    memory_ = std::move(other.memory_);
+    forget();
+    other.forget();
+    return *this;
+  }
+
+  /// Null if there is no memory.
+  const Layout* of(const Graph& graph) {
+    if (graph.width == graph_.width && graph.bodies == graph_.bodies &&
+        same(graph.counts, graph_.counts) && same(graph.links, graph_.links)) {
+      return &layout_;
+    }
+    forget();
+    Arena arena(memory_);
+    const Graph copied{kept(arena, graph.links), kept(arena, graph.counts), graph.bodies,
+                       graph.width};
+    layout_ = {number_bodies(arena, graph.links, graph.bodies),
+               arena.uninitialised<Schedule>(graph.counts.size())};
+    for (std::size_t k = 0, first = 0; k < graph.counts.size() && !arena.failed(); ++k) {
+      layout_.schedules[k] = Tiler::schedule(arena, graph.links.subspan(first, graph.counts[k]),
+                                             layout_.numbering, graph.width);
+      first += graph.counts[k];
+    }
+    if (arena.failed()) return nullptr;
+    graph_ = copied;
+    return &layout_;
+  }
+
+  void forget() { graph_ = {}; }
+
+  /// Room for a graph with up to these counts of links, and so many bodies.
+  bool reserve(std::span<const int> counts, std::size_t bodies, std::size_t width) {
+    std::size_t links = 0;
+    for (const int count : counts) links += count;
+    if (links < least_arranged) return true;
+    std::size_t bytes = Arena::bytes<Link>(links) + Arena::bytes<int>(counts.size()) +
+                        Numbering::bytes(links, bodies) + Arena::bytes<Schedule>(counts.size());
+    for (const int count : counts) {
+      bytes += Tiler::bytes(count, bodies, Numbering::most_bundles(links), width);
+    }
+    forget();
+    return memory_.reserve(bytes);
+  }
+
+ private:
+  template <class X>
+  static bool same(std::span<const X> x, std::span<const X> y) {
+    return x.size() == y.size() && std::memcmp(x.data(), y.data(), x.size_bytes()) == 0;
+  }
+  template <class X>
+  static std::span<const X> kept(Arena& arena, std::span<const X> items) {
+    const auto result = arena.uninitialised<X>(items.size());
+    std::copy_n(items.data(), result.size(), result.data());
+    return result;
+  }
+
+  Growing::Workspace memory_;
+  Graph graph_;
+  Layout layout_;
+};
+
+}  // namespace stiction::detail

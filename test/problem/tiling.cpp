@@ -1,0 +1,168 @@
+// Colours, islands, tiles and phases, on graphs alone.
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include "stiction/problem/layout.hpp"
+#include "support/random.hpp"
+
+using namespace stiction;
+using detail::Link;
+
+namespace {
+
+constexpr int width = 4;
+
+struct Links {
+  std::vector<Link> links;
+  int bodies = 1;
+
+  /// A cubic lattice on the ground.
+  void add_block(int side, int height) {
+    for (int k = 0; k < side * side * height; ++k, ++bodies) {
+      links.push_back({k < side * side ? 0 : bodies - side * side, bodies});
+      if (k % side > 0) links.push_back({bodies - 1, bodies});
+      if (k / side % side > 0) links.push_back({bodies - side, bodies});
+    }
+  }
+
+  void shuffle() {
+    test::Dice dice(3);
+    std::vector<int> names(bodies);
+    std::iota(names.begin(), names.end(), 0);
+    for (int i = 2; i < bodies; ++i) std::swap(names[i], names[1 + dice.below(i)]);
+    for (Link& link : links) link = {names[link.a], names[link.b]};
+    for (int i = 1; i < std::ssize(links); ++i) std::swap(links[i], links[dice.below(i + 1)]);
+  }
+
+  const detail::Layout& lay_out(detail::KeptLayout& kept) const {
+    const int count = static_cast<int>(links.size());
+    const detail::Layout* const layout = kept.of({links, {&count, 1}, bodies, width});
+    REQUIRE(layout != nullptr);
+    return *layout;
+  }
+};
+
+/// Calls use(body) for the moving bodies of a stage's constraints.
+void for_each_body(const Links& graph, const detail::Schedule& schedule, const detail::Stage& stage,
+                   const auto& use) {
+  for (const int member : schedule.members.subspan(stage.first * width, stage.count * width)) {
+    if (member < 0) continue;
+    for (const int body : {graph.links[member].a, graph.links[member].b}) {
+      if (body != 0) use(body);
+    }
+  }
+}
+
+/// Each constraint has one place, and nothing that may run at once shares a body.
+void check_schedule(const Links& graph, const detail::Schedule& schedule) {
+  int faults = 0;
+  for (int i = 0; i < std::ssize(graph.links); ++i) {
+    faults += schedule.members[schedule.places[i]] != i;
+  }
+  CHECK(std::ranges::count_if(schedule.members, [](int i) { return i >= 0; }) ==
+        std::ssize(graph.links));
+
+  std::vector<const detail::Stage*> stage_of(graph.bodies);
+  for (const detail::Stage& stage : schedule.stages) {
+    for_each_body(graph, schedule, stage, [&](int body) {
+      faults += std::exchange(stage_of[body], &stage) == &stage && !stage.serial;
+    });
+  }
+
+  std::size_t stages = 0;
+  std::vector<int> bundle_of(graph.bodies, -1);
+  for (const detail::Phase& phase : schedule.phases) {
+    std::vector<const detail::Tile*> tile_of(graph.bodies);
+    for (const detail::Tile& tile : schedule.tiles.subspan(phase.first, phase.count)) {
+      stages += tile.count;
+      for (const detail::Stage& stage : schedule.stages.subspan(tile.first, tile.count)) {
+        for_each_body(graph, schedule, stage, [&](int body) {
+          faults += phase.even && tile_of[body] != nullptr && tile_of[body] != &tile;
+          faults += bundle_of[body] >= 0 && bundle_of[body] != tile.bundle;
+          tile_of[body] = &tile;
+          bundle_of[body] = tile.bundle;
+        });
+      }
+    }
+  }
+  CHECK(faults == 0);
+  CHECK((schedule.tiles.empty() || stages == schedule.stages.size()));
+}
+
+}  // namespace
+
+TEST_CASE("colours share no moving body, and a crowded body overflows into a serial stage") {
+  test::Dice dice(7);
+  Links graph{{}, 902};
+  for (int i = 0; i < 3000; ++i) {
+    graph.links.push_back({i < 1000 ? 1 : dice.below(2), 2 + dice.below(900)});
+  }
+  Growing::Workspace workspace;
+  detail::Arena arena(workspace);
+  std::vector<detail::Colours> taken(graph.bodies);
+  const auto schedule = detail::make_schedule(arena, 3000, width, graph.links.data(), taken);
+  check_schedule(graph, schedule);
+  CHECK(schedule.stages.back().serial);
+}
+
+TEST_CASE("a shuffled pile gets its neighbours back, in tiles that can run at once") {
+  Links graph;
+  graph.add_block(24, 30);
+  graph.shuffle();
+  detail::KeptLayout kept;
+  const auto& [numbering, schedules] = graph.lay_out(kept);
+  check_schedule(graph, schedules[0]);
+
+  int farthest = 0;
+  for (const auto [a, b] : graph.links) {
+    if (a != 0) farthest = std::max(farthest, std::abs(numbering.ranks[a] - numbering.ranks[b]));
+  }
+  CHECK(farthest < 2 * 24 * 30);  // Two cross-sections, of 17,280 bodies.
+  CHECK(numbering.bundles.size() == 2);
+  CHECK(schedules[0].tiles.size() > 3 * schedules[0].phases.size());
+  CHECK(schedules[0].batches * width < 1.02 * static_cast<double>(graph.links.size()));
+}
+
+TEST_CASE("small islands share lanes, whatever lies between them") {
+  Links graph;
+  for (int k = 0; k < 1000; ++k) graph.add_block(1, 4);
+  graph.add_block(20, 20);
+  graph.bodies += 5;  // With no constraints.
+  graph.links.push_back({0, 0});
+  graph.shuffle();
+  detail::KeptLayout kept;
+  const auto& [numbering, schedules] = graph.lay_out(kept);
+  check_schedule(graph, schedules[0]);
+  CHECK(numbering.bundles.size() - 1 >= 7);
+  CHECK(numbering.bundles.back() == graph.bodies - 5);
+  CHECK(schedules[0].batches * width < 1.02 * static_cast<double>(graph.links.size()));
+}
+
+TEST_CASE("the tiles on one moving body run in turn, past the last phase too") {
+  Links graph{{}, 2};
+  for (; graph.bodies < 70 * detail::tile_size; ++graph.bodies) {
+    graph.links.push_back({1, graph.bodies});
+  }
+  detail::KeptLayout kept;
+  const detail::Schedule& schedule = graph.lay_out(kept).schedules[0];
+  check_schedule(graph, schedule);
+  CHECK(schedule.phases.back().count > 1);
+}
+
+TEST_CASE("a layout is kept until a link changes") {
+  Links graph;
+  graph.add_block(8, 8);
+  detail::KeptLayout kept;
+  graph.lay_out(kept).schedules[0].batches = -1;  // A mark.
+  CHECK(graph.lay_out(kept).schedules[0].batches == -1);
+
+  detail::KeptLayout copied = kept;
+  check_schedule(graph, graph.lay_out(copied).schedules[0]);
+  graph.links[700].a = 1;
+  CHECK(graph.lay_out(kept).schedules[0].batches > 0);
+  check_schedule(graph, graph.lay_out(kept).schedules[0]);
+}
