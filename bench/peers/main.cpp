@@ -76,7 +76,7 @@ void compare() {
        {&small, &small_shuffled, &large, &large_shuffled, &poured, &poured_shuffled}) {
     race.add(*course, everyone);
     race.add(*course, {sphere_float()});
-    if (course == &large) race.add(large, {two_threads()});
+    if (course == &large) race.add(large, {same_graph(), two_threads()});
   }
   race.add(boxes, everyone);
   race.add(boxes_shuffled, everyone);
@@ -87,7 +87,9 @@ void compare() {
   accuracy.add(automatic(), true);
   for (const Entrant& peer : {psor, overrelaxed, chrono_barzilai_borwein()}) accuracy.add(peer);
 
-  const FourContacts four(everyone);
+  std::vector<Entrant> with_scalar = everyone;
+  with_scalar.push_back(list_order());
+  const FourContacts four(with_scalar);
   add_machine();
   run_rounds();
   race.print_table();
@@ -122,10 +124,13 @@ void compare() {
 
   print_figure("setup_in_sweeps_small", race.times(small, ours).setup / sweep(small, ours));
   print_figure("setup_in_sweeps", race.times(large, ours).setup / sweep(large, ours));
+  print_figure("setup_in_sweeps_same_graph",
+               race.times(large, same_graph()).setup / sweep(large, ours));
   print_figure("shuffled_vs_ordered", sweep(large_shuffled, ours) / sweep(large, ours));
   print_figure("cost_per_contact_at_ten_times", sweep(huge, ours) / sweep(large, ours));
   print_figure("two_thread_speedup", sweep(large, ours) / sweep(large, two_threads()));
   print_figure("four_contacts_double_vs_fastest_peer", four.lead_of(ours));
+  print_figure("four_contacts_list_order_vs_fastest_peer", four.lead_of(list_order()));
   print_figure("four_contacts_float_vs_fastest_peer", four.lead_of(rigid_float()));
 }
 

@@ -8,6 +8,10 @@ using stiction::FixedPoint;
 using stiction::RigidMass;
 
 Entrant rigid_double() { return {"stiction_rigid_double", library<RigidMass<>>(FixedPoint{})}; }
+Entrant same_graph() { return {"stiction_same_graph", library<RigidMass<>>(FixedPoint{}, true)}; }
+Entrant list_order() {
+  return {"stiction_list_order", library<RigidMass<>>(FixedPoint{stiction::K<stiction::Lower>})};
+}
 Entrant rigid_float() { return {"stiction_rigid_float", library<RigidMass<float>>(FixedPoint{})}; }
 Entrant sphere_float() {
   return {"stiction_sphere_float", library<stiction::SphereMass<float>>(FixedPoint{})};

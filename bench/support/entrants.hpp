@@ -16,6 +16,9 @@ struct Entrant {
 
 /// FixedPoint{} on general rigid bodies in double and in float, and on spheres in float.
 Entrant rigid_double();
+/// The same, keeping its layout from solve to solve; and in list order, which is scalar.
+Entrant same_graph();
+Entrant list_order();
 Entrant rigid_float();
 Entrant sphere_float();
 

@@ -23,7 +23,9 @@ class Library {
   using Touch = std::conditional_t<spheres, stiction::SphereContact<Cone>, stiction::Contact<Cone>>;
 
  public:
-  Library(const Scene& scene, const Scheme& scheme) : scene_(&scene), scheme_(scheme) {
+  /// Unless `same_graph`, each solve lays the contacts out anew, as when some have come or gone.
+  Library(const Scene& scene, const Scheme& scheme, bool same_graph = false)
+      : scene_(&scene), scheme_(scheme), same_graph_(same_graph) {
     bodies.reserve(scene.bodies.size());
     for (const Body& body : scene.bodies) {
       if constexpr (spheres) {
@@ -36,6 +38,7 @@ class Library {
   }
 
   void reset() {
+    if (!same_graph_) stiction::detail::Inside::layout(problem).forget();
     for (std::size_t i = 0; i < bodies.size(); ++i) {
       const Motion& free = scene_->bodies[i].free;
       bodies[i].velocity = {to_eigen(free.linear), to_eigen(free.angular)};
@@ -93,11 +96,12 @@ class Library {
 
   const Scene* scene_;
   Scheme scheme_;
+  bool same_graph_;
 };
 
 template <class Mass, class Scheme>
-MakeSolver library(const Scheme& scheme) {
-  return local<Library<Mass, Scheme>>(scheme);
+MakeSolver library(const Scheme& scheme, bool same_graph = false) {
+  return local<Library<Mass, Scheme>>(scheme, same_graph);
 }
 
 }  // namespace bench

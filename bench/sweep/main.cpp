@@ -2,7 +2,6 @@
 #include <cmath>
 #include <stdexcept>
 
-#include "support/library.hpp"
 #include "support/race.hpp"
 #include "support/rounds.hpp"
 #include "sweep/handwritten.hpp"
@@ -30,9 +29,7 @@ double disagreement(const Scene& scene, const Entrant& first, const Entrant& sec
 }
 
 void compare() {
-  using stiction::FixedPoint;
-  const Entrant in_order{"stiction_list_order",
-                         library<stiction::RigidMass<>>(FixedPoint{stiction::K<stiction::Lower>})};
+  const Entrant in_order = list_order();
   const Entrant by_hand{"handwritten", local<Handwritten>()};
   Course small("small", small_pile, 100);
   Course large("large", large_pile, 20);

@@ -156,6 +156,10 @@ TEST_CASE("the tiles on one moving body run in turn, past the last phase too") {
 TEST_CASE("a layout is kept until a link changes") {
   Links graph;
   graph.add_block(8, 8);
+  detail::KeptLayout one_island;
+  CHECK(graph.lay_out(one_island).schedules.empty());
+
+  graph.add_block(8, 8);
   detail::KeptLayout kept;
   graph.lay_out(kept).schedules[0].batches = -1;  // A mark.
   CHECK(graph.lay_out(kept).schedules[0].batches == -1);

@@ -154,7 +154,8 @@ TEST_CASE("a warm start that still holds is not swept, and a light island does n
 
 TEST_CASE("a problem that is solved again gives the bits of a new one, whatever has changed") {
   Scene scene;
-  scene.add_block(8, 8, world, 0.05);
+  scene.add_block(8, 4, world, 0.05);
+  scene.add_block(8, 4, world, 0.05);
   const Settings<> few{.step = 0.01, .max_sweeps = 2};
   Touches problem;
   const auto check = [&](Touches& used) {
@@ -166,13 +167,15 @@ TEST_CASE("a problem that is solved again gives the bits of a new one, whatever 
   check(problem);
   scene.balls[100].mass = {};
   check(problem);
-  scene.contacts[900].a = 3;
+  scene.contacts[900].a = 259;
   check(problem);
   (void)answer(problem, scene.balls, few, FixedPoint{momentum, width<1>});
   check(problem);
   Touches moved = std::move(problem);
   check(moved);
   problem = moved;
+  check(problem);
+  scene.contacts[900].a = 3;  // One island.
   check(problem);
 
   scene.contacts[1200].b = 512;

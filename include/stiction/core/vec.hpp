@@ -174,6 +174,11 @@ STICTION_INLINE constexpr S trace(const Mat<S, N>& m) {
   return sum;
 }
 
+template <class S, int N>
+STICTION_INLINE constexpr S mean_diagonal(const Mat<S, N>& m) {
+  return trace(m) * S(ScalarOf<S>(1) / N);
+}
+
 /// The sum of |x_i|.
 template <class S, int N>
 STICTION_INLINE S magnitude(const Vec<S, N>& x) {

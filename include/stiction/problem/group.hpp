@@ -120,7 +120,12 @@ struct GroupBase {
   /// For the constraints from `first` up to `last`.
   void write_impulses(std::span<X> constraints, std::size_t first, std::size_t last,
                       const State<T>& state) const {
+    constexpr std::size_t ahead = 16;
     for (std::size_t i = first; i < last; ++i) {
+      if (width > 1 && i + ahead < last) {
+        prefetch(constraints[i + ahead]);
+        prefetch(stored(state, schedule.places[i + ahead] / width));
+      }
       const int place = schedule.places[i];
       constraints[i].set_row_impulse(
           get_lane<T, Vec<T, dimension>>(stored(state, place / width), place % width));

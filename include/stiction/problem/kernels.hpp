@@ -42,7 +42,7 @@ struct Prepare {
     if constexpr (HasCompliance<X>) {
       for (int k = 0; k < Group::dimension; ++k) block[k][k] = block[k][k] + row.compliance[k];
     }
-    S mean = trace(block) / S(T(Group::dimension));
+    S mean = mean_diagonal(block);
     S rho = group.rho[batch] = reciprocal_or(mean, S(1));
     row.steps = rule(row.cone, block);
     return Vec{miss<TheLaw>(row.cone, {}, row.bias, rho), dot(row.bias, rho * row.bias), mean,

@@ -241,6 +241,12 @@ class LaneGroup : public GroupBase<X, S> {
     }
   }
 
+  /// Above the cache size, the processor's own guess starts afresh on every page.
+  STICTION_INLINE void fetch_ahead(int batch) const {
+    constexpr std::size_t ahead = 2048 / sizeof(Batch) + 1;
+    if (batch + ahead < batches_.size()) prefetch(batches_[batch + ahead]);
+  }
+
   STICTION_INLINE Row<X, S, Rule>& row(int batch) const { return batches_[batch].row; }
   STICTION_INLINE Port port(const State<T>& state, int batch) const {
     return port(state, batch, batches_[batch].slots);

@@ -25,7 +25,8 @@ struct Graph {
 
 struct Layout {
   Numbering numbering;
-  std::span<Schedule> schedules;  ///< For each type of constraint.
+  std::span<Schedule>
+      schedules;  ///< For each type of constraint. None if tiles would gain nothing.
 };
 
 class KeptLayout {
@@ -53,9 +54,10 @@ class KeptLayout {
     Arena arena(memory_);
     const Graph copied{kept(arena, graph.links), kept(arena, graph.counts), graph.bodies,
                        graph.width};
-    layout_ = {number_bodies(arena, graph.links, graph.bodies),
-               arena.uninitialised<Schedule>(graph.counts.size())};
-    for (std::size_t k = 0, first = 0; k < graph.counts.size() && !arena.failed(); ++k) {
+    const Numbering numbering = number_bodies(arena, graph.links, graph.bodies);
+    const bool one_tile = numbering.bundles.size() == 2 && graph.links.size() <= largest_whole;
+    layout_ = {numbering, arena.uninitialised<Schedule>(one_tile ? 0 : graph.counts.size())};
+    for (std::size_t k = 0, first = 0; k < layout_.schedules.size(); ++k) {
       layout_.schedules[k] = Tiler::schedule(arena, graph.links.subspan(first, graph.counts[k]),
                                              layout_.numbering, graph.width);
       first += graph.counts[k];

@@ -91,15 +91,16 @@ class System<TypeList<MyBodies...>, TypeList<Xs...>, TheLaw, S, Rule, Exec, MayA
     if (!status) return status;
 
     const Graph graph{links, {counts.entries, group_count}, firsts_[set_count] + 1, width_of<S>};
-    const Layout* layout = nullptr;
+    std::span<const Schedule> schedules;
     if constexpr (arranges) {
       if (coloured && constraint_count_ >= least_arranged) {
-        layout = Inside::layout(problem).of(graph);
+        const Layout* const layout = Inside::layout(problem).of(graph);
         if (layout == nullptr) return {Code::out_of_storage};
-        free_velocities = reorder(layout->numbering, free_velocities);
+        schedules = layout->schedules;
+        if (!schedules.empty()) free_velocities = reorder(layout->numbering, free_velocities);
       }
     }
-    allocate_groups(graph, layout, coloured);
+    place_groups(graph, schedules, coloured);
     if (arena_.failed()) return {Code::out_of_storage};
     const bool fits = prepare(problem, step, {free_velocities, free_velocities.data()}, rule);
     return {fits ? Code::ok : Code::out_of_range};
@@ -265,18 +266,19 @@ class System<TypeList<MyBodies...>, TypeList<Xs...>, TheLaw, S, Rule, Exec, MayA
     return velocities;
   }
 
-  /// Without a layout, each group is coloured in list order, or not at all.
-  void allocate_groups(const Graph& graph, const Layout* layout, bool coloured) {
-    const auto taken = arena_.uninitialised<Colours>(coloured && !layout ? graph.bodies : 0);
+  /// Without schedules, each group is coloured in list order, or not at all.
+  void place_groups(const Graph& graph, std::span<const Schedule> schedules, bool coloured) {
+    const auto taken =
+        arena_.uninitialised<Colours>(coloured && schedules.empty() ? graph.bodies : 0);
     const Link* links = graph.links.data();
     for_each_index<group_count>([&](auto kind) {
       auto& group = hana::at_c<kind>(groups_);
       using Group = std::remove_reference_t<decltype(group)>;
       if constexpr (!HasEntries<typename Group::Constraint>) {
         constexpr Link sets = sets_of<typename Group::Constraint>;
-        group.schedule = layout
-                             ? layout->schedules[kind]
-                             : make_schedule(arena_, graph.counts[kind], graph.width, links, taken);
+        group.schedule = schedules.empty()
+                             ? make_schedule(arena_, graph.counts[kind], graph.width, links, taken)
+                             : schedules[kind];
         group.allocate(arena_, hana::at_c<sets.a>(sets_), hana::at_c<sets.b>(sets_));
       }
       links += graph.counts[kind];

@@ -53,6 +53,7 @@ STICTION_INLINE void run_overlapped(const Kernel& kernel, const Group& group, in
   };
   Vec<Slot, 2> slots;
   for (int k = 0; k <= count; ++k) {
+    group.fetch_ahead(first + k);
     Held& last = slots[(k + 1) & 1].held;
     if constexpr (requires { &Held::advance; }) {
       if (k > 0) last.advance(kernel, group, first + k - 1);

@@ -38,7 +38,7 @@ class Tiler {
 
   static Schedule schedule(Arena& arena, std::span<const Link> links, const Numbering& numbering,
                            int width) {
-    if (links.empty()) return {};
+    if (links.empty() || arena.failed()) return {};
     Tiler tiler(arena, links.size(), numbering, width);
     if (arena.failed()) return {};
     tiler.sort(links, numbering);

@@ -71,7 +71,7 @@ STICTION_INLINE S or_average(S relative_size) {
 struct Trace {
   template <class C, class S, int N>
   STICTION_INLINE static S steps(const C& /*cone*/, const Mat<S, N>& block) {
-    return detail::reciprocal_or(detail::trace(block) / S(ScalarOf<S>(N)), S(1));
+    return detail::reciprocal_or(detail::mean_diagonal(block), S(1));
   }
 };
 
