@@ -10,6 +10,7 @@
 
 #include "stiction/geometry/closest_points.hpp"
 #include "stiction/geometry/neighbour_grid.hpp"
+#include "support/backwards.hpp"
 
 namespace {
 
@@ -122,6 +123,8 @@ void check_against_all_pairs(NeighbourGrid<T, D>& grid, const std::vector<Sphere
   }
   REQUIRE(grid.update(spheres, margins));
   CHECK(grid.pairs().size() == expected.size());
+  CHECK(std::equal(expected.begin(), expected.end(), grid.pairs().begin(), grid.pairs().end()));
+  REQUIRE(grid.update(spheres, margins, test::Backwards{}));
   CHECK(std::equal(expected.begin(), expected.end(), grid.pairs().begin(), grid.pairs().end()));
 }
 
@@ -265,6 +268,27 @@ TEST_CASE("the grid finds spheres that just touch, on both sides of the origin")
   CHECK(grid.pairs().data() == memory);
   REQUIRE(grid.update(lattice, 0.21));
   CHECK(grid.pairs().size() == (3 * 8 * 8 * 7) + (6 * 8 * 7 * 7));
+}
+
+TEST_CASE("the grid's tasks find every pair of a long chain, and of a crowd at the pair limit") {
+  std::vector<Sphere<double>> chain;
+  std::vector<Pair> links;
+  for (int i = 0; i < 17'000; ++i) {
+    chain.push_back({{1. * i, 0, 0}, 0.5});
+    if (i > 0) links.push_back({i - 1, i});
+  }
+  NeighbourGrid<double> grid;
+  REQUIRE(grid.update(chain, 0, test::Backwards{}));
+  CHECK(std::equal(links.begin(), links.end(), grid.pairs().begin(), grid.pairs().end()));
+
+  // The first task alone meets more pairs than its part of the limit.
+  const std::vector<Sphere<double>> crowd(500, {.radius = 1});
+  constexpr int pairs = 500 * 499 / 2;
+  NeighbourGrid<double> enough(pairs);
+  check_against_all_pairs(enough, crowd, std::vector<double>(500));
+  NeighbourGrid<double> tight(pairs - 1);
+  CHECK(tight.update(crowd, 0, test::Backwards{}).code == Code::out_of_storage);
+  CHECK(tight.pairs().empty());
 }
 
 TEST_CASE("the rows around a cell never share a bucket") {

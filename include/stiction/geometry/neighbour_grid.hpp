@@ -22,9 +22,11 @@
 
 #include "stiction/core/config.hpp"
 #include "stiction/core/eigen.hpp"
+#include "stiction/core/executor.hpp"
 #include "stiction/core/number.hpp"
 #include "stiction/core/status.hpp"
 #include "stiction/core/vec.hpp"
+#include "stiction/core/waves.hpp"
 #include "stiction/geometry/shapes.hpp"
 
 namespace stiction::detail {
@@ -126,23 +128,28 @@ class NeighbourGrid {
 
   /// Finds the pairs whose gap is at most the sum of their two margins. A refusal names the
   /// sphere at fault and leaves no pairs.
-  Status update(std::span<const Sphere<T, D>> spheres, std::span<const T> margins) {
+  template <Executor E = Serial>
+  Status update(std::span<const Sphere<T, D>> spheres, std::span<const T> margins,
+                const E& executor = E()) {
     pairs_.clear();
     if (margins.size() != spheres.size()) return {Code::bad_size};
     return update(
         spheres.size(), [&](int i) -> auto& { return spheres[i]; },
-        [&](int i) { return margins[i]; });
+        [&](int i) { return margins[i]; }, executor);
   }
 
   /// The same margin for every sphere.
-  Status update(std::span<const Sphere<T, D>> spheres, T margin = 0) {
+  template <Executor E = Serial>
+  Status update(std::span<const Sphere<T, D>> spheres, T margin = 0, const E& executor = E()) {
     return update(
-        spheres.size(), [&](int i) -> auto& { return spheres[i]; }, [=](int) { return margin; });
+        spheres.size(), [&](int i) -> auto& { return spheres[i]; }, [=](int) { return margin; },
+        executor);
   }
 
-  /// For spheres in the caller's own storage.
-  template <std::invocable<int> SphereOf, std::invocable<int> MarginOf>
-  Status update(std::size_t count, SphereOf sphere_of, MarginOf margin_of) {
+  /// For spheres in the caller's own storage. Both functions are called on this thread.
+  template <std::invocable<int> SphereOf, std::invocable<int> MarginOf, Executor E = Serial>
+  Status update(std::size_t count, SphereOf sphere_of, MarginOf margin_of,
+                const E& executor = E()) {
     pairs_.clear();
     if (count > std::size_t{1} << 27) return {Code::bad_size};
     given_.resize(count);
@@ -158,7 +165,11 @@ class NeighbourGrid {
       }
       given_[i] = {detail::to_vec(sphere.centre), reach, i, 0};
     }
-    return count < 2 ? Status{} : search();
+    if (count < 2) return {};
+    fill_buckets();
+    const Status status = search(executor);
+    if (status) sort_pairs();
+    return status;
   }
 
   /// Each pair once, sorted by a and then b. Valid until the next update.
@@ -173,24 +184,73 @@ class NeighbourGrid {
     int bucket;
   };
 
-  Status search() {
-    fill_buckets();
-    found_ = 0;
-    int slot = 0;
-    for (auto level = levels_.begin(); level != levels_.end(); ++level) {
-      for (const int end = slot + level->count; slot < end; ++slot) {
-        meet_own_level(slot, *level);
-        for (auto above = level + 1; above != levels_.end(); ++above) {
-          meet_level(sorted_[slot], *above);
-        }
-        if (found_ > pair_limit_) return {Code::out_of_storage};
+  /// The first `count` pairs are hits, and the rest is room.
+  struct Found {
+    std::vector<Pair> pairs;
+    int count = 0;
+
+    STICTION_INLINE void make_room(int more) {
+      const auto room = static_cast<std::size_t>(count + more);
+      if (room > pairs.size()) pairs.resize(room + (room / 2));
+    }
+  };
+  /// One task's output, on a cache line of its own.
+  struct alignas(64) Part {
+    Found found;
+    int next = 0;  ///< The first slot that it has not searched.
+  };
+
+  template <class E>
+  Status search(const E& executor) {
+    const int count = static_cast<int>(sorted_.size());
+    found_.count = 0;
+    const auto finish = [this](int begin, int end) {
+      search(begin, end, pair_limit_, found_);
+      return Status{found_.count > pair_limit_ ? Code::out_of_storage : Code::ok};
+    };
+    if constexpr (!detail::is_serial<E>) {
+      if (count > detail::share_size) {
+        parts_.resize(detail::wave_size);
+        // A task in a dense crowd stops at its part of the limit, and leaves the rest to `finish`.
+        const int limit = (std::max)(pair_limit_ / detail::wave_size, 1 << 16);
+        const auto work = [&](detail::Share share) {
+          Part& part = parts_[share.slot];
+          part.found.count = 0;
+          part.next = search(share.begin, share.end, limit, part.found);
+        };
+        return detail::in_waves(executor, count, work, [&](detail::Share share) {
+          const auto& [found, next] = parts_[share.slot];
+          found_.make_room(found.count);
+          std::copy_n(found.pairs.begin(), found.count, found_.pairs.begin() + found_.count);
+          found_.count += found.count;
+          return finish(next, share.end);
+        });
       }
     }
+    return finish(0, count);
+  }
+
+  /// Returns the slot at which it stopped: `end`, unless there are more pairs than `limit`. Out of
+  /// line, so that the distance test rounds alike for every executor.
+  [[gnu::noinline]] int search(int slot, int end, int limit, Found& found) const {
+    for (auto level = levels_.begin(); level != levels_.end(); ++level) {
+      const int stop = (std::min)(end, start_[level->first_bucket + level->buckets]);
+      for (; slot < stop; ++slot) {
+        if (found.count > limit) return slot;
+        meet_own_level(slot, *level, found);
+        for (auto above = level + 1; above != levels_.end(); ++above) {
+          meet_level(sorted_[slot], *above, found);
+        }
+      }
+    }
+    return slot;
+  }
+
+  void sort_pairs() {
     const int count = static_cast<int>(given_.size());
-    detail::sort_by_key<Pair>(std::span(unsorted_).first(found_), by_second_, start_, count,
-                              [](Pair pair) { return pair.b; });
+    detail::sort_by_key<Pair>(std::span(found_.pairs).first(found_.count), by_second_, start_,
+                              count, [](Pair pair) { return pair.b; });
     detail::sort_by_key<Pair>(by_second_, pairs_, start_, count, [](Pair pair) { return pair.a; });
-    return {};
   }
 
   void fill_buckets() {
@@ -225,19 +285,21 @@ class NeighbourGrid {
   }
 
   /// Half of the cells around: the other half finds this sphere in its turn.
-  void meet_own_level(int slot, const Level& level) {
+  void meet_own_level(int slot, const Level& level, Found& found) const {
     const Entry& entry = sorted_[slot];
     const int bucket = entry.bucket - level.first_bucket;
     const bool last = bucket + 1 == level.buckets;
-    meet(entry, slot + 1, start_[entry.bucket + (last ? 1 : 2)]);
-    if (last) meet_row(entry, level, 0, 1);
-    for (const int row : level.rows) meet_row(entry, level, level.wrapped(bucket + row - 1), 3);
+    meet(entry, slot + 1, start_[entry.bucket + (last ? 1 : 2)], found);
+    if (last) meet_row(entry, level, 0, 1, found);
+    for (const int row : level.rows) {
+      meet_row(entry, level, level.wrapped(bucket + row - 1), 3, found);
+    }
   }
 
-  void meet_level(const Entry& entry, const Level& level) {
+  void meet_level(const Entry& entry, const Level& level, Found& found) const {
     constexpr int few = 16;  // These cost less to test than to look up.
     if (level.count <= few) {
-      meet(entry, start_[level.first_bucket], start_[level.first_bucket + level.buckets]);
+      meet(entry, start_[level.first_bucket], start_[level.first_bucket + level.buckets], found);
       return;
     }
     // Only the cells within reach: two or three along each axis.
@@ -253,42 +315,43 @@ class NeighbourGrid {
     int layer = level.bucket_of(entry.centre, -range);
     for (int z = 0; z < cells[2]; ++z, layer = level.wrapped(layer + level.stride[2])) {
       for (int y = 0, row = layer; y < cells[1]; ++y, row = level.wrapped(row + level.stride[1])) {
-        meet_row(entry, level, row, cells[0]);
+        meet_row(entry, level, row, cells[0], found);
       }
     }
   }
 
   /// `cells` buckets from `first` on, which may run over the end of the level's table.
-  STICTION_INLINE void meet_row(const Entry& entry, const Level& level, int first, int cells) {
+  STICTION_INLINE void meet_row(const Entry& entry, const Level& level, int first, int cells,
+                                Found& found) const {
     const int* start = start_.data() + level.first_bucket;
     const int beyond = first + cells - level.buckets;
-    if (beyond > 0) meet(entry, start[0], start[beyond]);
-    meet(entry, start[first], start[beyond > 0 ? level.buckets : first + cells]);
+    if (beyond > 0) meet(entry, start[0], start[beyond], found);
+    meet(entry, start[first], start[beyond > 0 ? level.buckets : first + cells], found);
   }
 
   /// Every candidate is written and only a hit is counted, as a branch would be mispredicted.
-  STICTION_INLINE void meet(const Entry& entry, int begin, int end) {
-    const auto room = static_cast<std::size_t>(found_ + end - begin);
-    if (room > unsorted_.size()) unsorted_.resize(room + (room / 2));
+  STICTION_INLINE void meet(const Entry& entry, int begin, int end, Found& found) const {
+    found.make_room(end - begin);
     const Entry self = entry;
-    int found = found_;
+    int count = found.count;
     for (int slot = begin; slot < end; ++slot) {
       const Entry& other = sorted_[slot];
       const Vec<T, D> offset = other.centre - self.centre;
       const T reach = self.reach + other.reach;
-      unsorted_[found] = {(std::min)(self.index, other.index), (std::max)(self.index, other.index)};
-      found += dot(offset, offset) <= reach * reach ? 1 : 0;
+      found.pairs[count] = {(std::min)(self.index, other.index),
+                            (std::max)(self.index, other.index)};
+      count += dot(offset, offset) <= reach * reach ? 1 : 0;
     }
-    found_ = found;
+    found.count = count;
   }
 
   int pair_limit_ = 1 << 26;
-  int found_ = 0;
   std::vector<Level> levels_;
   std::vector<Entry> given_;
   std::vector<Entry> sorted_;
   std::vector<int> start_;
-  std::vector<Pair> unsorted_;
+  Found found_;
+  std::vector<Part> parts_;
   std::vector<Pair> by_second_;
   std::vector<Pair> pairs_;
 };
