@@ -14,6 +14,7 @@
 #include "stiction/bodies/point.hpp"
 #include "stiction/cones/coulomb.hpp"
 #include "stiction/cones/rolling.hpp"
+#include "support/backwards.hpp"
 
 using namespace stiction;
 using Eigen::Vector3d;
@@ -624,6 +625,110 @@ TEST_CASE("a struct of arrays steps in the plane, in float") {
   CHECK(dust.u[0] == near(1 - 0.4905, 1e-4));
   CHECK(dust.y[0] == near(0, 1e-6));
   CHECK(dust.y[1] == near(10 - 55 * g * 1e-4, 1e-5));
+}
+
+namespace {
+
+/// Lends the stepper an executor, and leaves every impulse at its warm start.
+template <class E>
+struct Idle {
+  static auto plan() { return FixedPoint{executor<E>}.plan(); }
+  static Result<> solve(auto& /*problem*/, auto /*bodies*/, const Settings<>& /*settings*/) {
+    return {};
+  }
+};
+
+const geometry::Proximity<double> far_apart{.gap = 100};
+
+}  // namespace
+
+TEST_CASE("add_each gives the contacts and warm starts of adding one by one") {
+  int round = 0;
+  // Items give two, one or no contacts, and the second round has other keys in another order.
+  const auto item = [&](int i, auto& contacts) {
+    if (i % 50 != 0 && (round == 0 || i % 70 != 0)) return;
+    const Key key = round == 1 && i % 200 == 0 ? 20'000 - i : i;
+    contacts.add(key, Touch{.b = 0, .normal = {0, 0, 1}, .impulse = {0, 0, 1.0 + i + round}});
+    contacts.add(key + 1, 0, 1, {.gap = i % 100 == 0 ? -1e-6 * i : 100}, {0.5});
+  };
+  const auto contacts_after = [&](const auto& add) {
+    ExactStepper stepper(tight());
+    std::vector bodies(2, Solid::sphere(1, 1));
+    for (round = 0; round < 2; ++round) REQUIRE(stepper.step(bodies, add, Idle<Serial>{}).advanced);
+    for (int i = 0; i <= 20'000; i += 200) {
+      REQUIRE(stepper.contacts().find(i)->force.z() == near((1 + i) / 0.01, 1e-6));
+    }
+    std::vector<std::array<double, 3>> result;
+    for (const auto& entry : stepper.contacts().entries()) {
+      const Touch& contact = stepper.problem().constraints()[result.size()];
+      result.push_back({static_cast<double>(entry.key), contact.gap, contact.impulse.z()});
+    }
+    return result;
+  };
+  const auto expected = contacts_after([&](auto& step) {
+    for (int i = 0; i <= 20'000; ++i) item(i, step);
+  });
+  CHECK(expected.size() > 800);
+  CHECK(expected == contacts_after([&](auto& step) { step.add_each(20'001, item, Serial{}); }));
+  CHECK(expected ==
+        contacts_after([&](auto& step) { step.add_each(20'001, item, test::Backwards{}); }));
+}
+
+TEST_CASE_TEMPLATE("the first body or key at fault is named under any executor", E, Serial,
+                   test::Backwards) {
+  ExactStepper stepper(tight());
+  std::vector bodies(600, Solid::sphere(1, 1));
+  const auto refuses_body = [&](Code code, int index) {
+    const StepResult<> result = stepper.step(bodies, [](auto& /*step*/) {}, Idle<E>{});
+    return result.status.code == code && result.status.index == index && !result.advanced;
+  };
+  const auto refuses_key = [&](Code code, const auto& spoil) {
+    const auto item = [&](int i, auto& contacts) {
+      if (i == 300) spoil(contacts);
+      contacts.add(i, Touch{.b = 0, .normal = {0, 0, 1}, .cone = {i > 300 ? -1.0 : 1.0}});
+    };
+    const StepResult<> result =
+        stepper.step(bodies, [&](auto& step) { step.add_each(600, item, E{}); }, Idle<E>{});
+    return result.status.code == code && result.culprit == 999 && !result.advanced;
+  };
+  CHECK(refuses_key(Code::bad_index, [](auto& c) { c.add(999, 0, 600, far_apart, {0.5}); }));
+  CHECK(refuses_key(Code::bad_normal, [](auto& c) { c.add(999, Touch{.b = 0}); }));
+  CHECK(refuses_key(Code::bad_setting, [](auto& c) { c.add(999, 0, 1, {}, {0.5}, {2}); }));
+  const auto too_many = [](auto& step) { step.add_each(~std::size_t{0}, [](int, auto&) {}, E{}); };
+  CHECK(stepper.step(bodies, too_many, Idle<E>{}).status.code == Code::bad_size);
+
+  // Poses that overflow; then free velocities that do, before and after a bad mass.
+  for (const int i : {300, 550}) {
+    bodies[i].pose.position.x() = bodies[i].velocity.linear.x() = 1.79e308;
+  }
+  CHECK(refuses_body(Code::out_of_range, 300));
+  for (const int i : {290, 540}) bodies[i] = {1e-300, {1, 1, 1}, {}, {}, {{1e300, 0, 0}}};
+  bodies[560].mass = 0;
+  CHECK(refuses_body(Code::out_of_range, 290));
+  bodies[280].mass = 0;
+  CHECK(refuses_body(Code::bad_mass, 280));
+  CHECK(bodies[0].velocity.linear.z() == 0);
+}
+
+TEST_CASE("add_each keeps fixed storage off the heap, and grown storage too") {
+  std::vector bodies{Solid::sphere(1, 1)};
+  const auto allocations_of = [&](auto& stepper, int count, Code code) {
+    const auto item = [](int i, auto& contacts) {
+      contacts.add(i, Touch{.b = 0, .normal = {0, 0, 1}});
+    };
+    const auto add = [&](auto& step) { step.add_each(count, item, test::Backwards{}); };
+    const long before = allocations;
+    const StepResult<> result = stepper.step(bodies, add, Idle<test::Backwards>{});
+    const long after = allocations;
+    CHECK(result.status.code == code);
+    return after - before;
+  };
+  Stepper<Solid, Touch, Fixed<Capacity{.bodies = 1, .contacts = 300}, FixedPoint<>>> fixed(tight());
+  CHECK(allocations_of(fixed, 300, Code::ok) == 0);
+  CHECK(allocations_of(fixed, 301, Code::out_of_storage) == 0);
+  ExactStepper growing(tight());
+  for (int k = 0; k < 2; ++k) CHECK(allocations_of(growing, 300, Code::ok) > 0);
+  CHECK(allocations_of(growing, 300, Code::ok) == 0);
 }
 
 TEST_CASE("a keyed cache finds what was committed, and nothing else") {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <span>
 
@@ -23,6 +24,29 @@ constexpr Key contact_key(int a, int b, int feature = 0) {
          static_cast<Key>(feature);
 }
 
+namespace detail {
+
+/// Keys mostly come in the order of the last step, so the entry after the last hit is tried before
+/// the hash table, whose every probe misses the processor's cache.
+class KeyCursor {
+ public:
+  template <class Cache>
+  auto find(const Cache& cache, Key key) -> decltype(cache.find(key)) {
+    const auto list = cache.entries();
+    if (next_ >= list.size() || list[next_].key != key) {
+      const int at = Cache::search(list, key);
+      if (at < 0) return nullptr;
+      next_ = static_cast<std::size_t>(at);
+    }
+    return &list[next_++].value;
+  }
+
+ private:
+  std::size_t next_ = 0;
+};
+
+}  // namespace detail
+
 template <class Value, Storage TheStorage = Growing>
 class KeyedCache {
  public:
@@ -40,7 +64,7 @@ class KeyedCache {
   /// Null if the last commit had no such key. Valid until the next commit.
   const Value* find(Key key) const {
     const std::span<const Entry> list = entries();
-    const int at = list.empty() ? -1 : search(list, key);
+    const int at = search(list, key);
     return at < 0 ? nullptr : &list[at].value;
   }
   /// Of the last commit, in the order in which they were put.
@@ -89,6 +113,8 @@ class KeyedCache {
   }
 
  private:
+  friend detail::KeyCursor;
+
   static std::size_t bucket(Key key, std::size_t count) {
     constexpr Key golden = 0x9e3779b97f4a7c15;
     key = (key ^ (key >> 32U)) * golden;
@@ -97,7 +123,7 @@ class KeyedCache {
   }
 
   static int search(std::span<const Entry> list, Key key) {
-    int at = list[bucket(key, list.size())].first_;
+    int at = list.empty() ? -1 : list[bucket(key, list.size())].first_;
     while (at >= 0 && list[at].key != key) at = list[at].next_;
     return at;
   }

@@ -2,81 +2,21 @@
 // user's function adds the joints and contacts, which become the rows of one problem.
 #pragma once
 
+#include <cstddef>
 #include <optional>
 #include <span>
 #include <tuple>
 #include <type_traits>
 
 #include "stiction/constraints/joint_rows.hpp"
+#include "stiction/core/waves.hpp"
 #include "stiction/dynamics/keyed_cache.hpp"
+#include "stiction/dynamics/step_parts.hpp"
 #include "stiction/dynamics/step_settings.hpp"
 #include "stiction/dynamics/surface.hpp"
 #include "stiction/problem/problem.hpp"
 
 namespace stiction {
-
-namespace detail {
-
-/// The problem with these parts, each named once, and each joint replaced by its rows.
-template <class P, class... Parts>
-struct WithParts {
-  using type = P;
-};
-template <class... Have, class X, class... Rest>
-struct WithParts<TypeList<Have...>, X, Rest...>
-    : WithParts<std::conditional_t<(std::is_same_v<X, Have> || ...), TypeList<Have...>,
-                                   TypeList<Have..., X>>,
-                Rest...> {};
-template <class... Have, Joint J, class... Rest>
-struct WithParts<TypeList<Have...>, J, Rest...>
-    : WithParts<TypeList<Have...>, JointBlock<J>,
-                std::conditional_t<
-                    HasAxis<J>, AxisRow<typename ShapeOfJoint<J>::Number, ShapeOfJoint<J>::space>,
-                    JointBlock<J>>,
-                Rest...> {};
-
-template <class... Parts>
-Problem<Parts...> problem_of(TypeList<Parts...>);
-
-template <class... Parts>
-struct FirstContact {
-  using type = void;
-};
-template <class X, class... Rest>
-struct FirstContact<X, Rest...>
-    : std::conditional_t<ContactType<X>, std::type_identity<X>, FirstContact<Rest...>> {};
-
-template <class TheStorage, int Capacity::* Count, class X>
-using ListForEach = typename StorageForEach<TheStorage, Count>::type::template List<X>;
-
-/// What a step keeps of each thing that was added, to read its forces back.
-template <class X, class TheStorage>
-struct AddedList {
-  void clear() {}
-  void reserve(int /*count*/) {}
-};
-template <ContactType X, class TheStorage>
-struct AddedList<X, TheStorage> : ListForEach<TheStorage, &Capacity::contacts, Key> {};
-template <class J>
-struct AddedJoint {
-  Key key;
-  J joint;
-  JointRows<J> rows;
-};
-template <Joint J, class TheStorage>
-struct AddedList<J, TheStorage> : ListForEach<TheStorage, &Capacity::joints, AddedJoint<J>> {};
-
-/// Stands in for a cache that no part needs.
-template <class Value>
-struct NoCache {
-  static Status check() { return {}; }
-  static Status commit() { return {}; }
-  static void discard() {}
-  static void clear() {}
-  static void reserve(int /*count*/) {}
-};
-
-}  // namespace detail
 
 template <class MyBody, class... Parts>
 class Stepper;
@@ -113,35 +53,41 @@ class Step {
   /// A contact, however wide its gap.
   template <ContactType X>
   void add(Key key, X contact, const Surface<T, space>& surface = {}) {
-    if (!accepts(key, contact.a, contact.b)) return;
-    note(key,
-         apply_surface<dof>(contact, surface, approach(contact.a), approach(contact.b), settings_)
-             .code);
-    if (const auto* earlier = contacts_.find(key)) {
-      warm_start(contact, *earlier, settings_.warm_start * settings_.step);
-    }
-    note(key, problem_.add(contact).code);
-    if (!list<X>().push(key)) note(key, Code::out_of_storage);
+    const Code code = complete(key, contact, surface, cursor_);
+    append(key, code, contact);
   }
 
   /// A contact of type X from the closest points of a and b, unless the gap is beyond their reach.
   template <ContactType X = typename detail::FirstContact<Parts...>::type>
   void add(Key key, int a, int b, const geometry::Proximity<T, space>& closest,
            const detail::ConeOf<X>& cone, const Surface<T, space>& surface = {}) {
-    using namespace detail;
-    static_assert(Isotropic<ConeOf<X>>, "stiction: this cone needs a tangent; add a FramedContact");
-    if (!accepts(key, a, b)) return;
-    const auto point_a = to_vec(closest.point_a);
-    const auto point_b = to_vec(closest.point_b);
-    const T speed = speed_at(a, point_a) + speed_at(b, point_b);
-    const T ahead = settings_.step + absolute(surface.dissipation_time);
-    if (closest.gap > settings_.margin + ahead * speed) return;
-    // One point for both keeps angular momentum. Against a fixed body it is the other's own.
-    const T share = moves(a) == moves(b) ? T(0.5) : T(moves(b) ? 1 : 0);
-    add(key,
-        make_contact<X>(a, b, closest, to_eigen(point_a + share * (point_b - point_a)),
-                        pose(a).position, pose(b).position, cone),
-        surface);
+    add_if_near<X>(*this, key, a, b, closest, cone, surface);
+  }
+
+  /// Calls add_item(i, contacts) for each i below `count`, on the executor and so perhaps at once.
+  /// `contacts` has the two `add` above, for the type X. The step gets them in the order of i.
+  template <ContactType X = typename detail::FirstContact<Parts...>::type, class AddItem,
+            Executor E>
+  void add_each(std::size_t count, const AddItem& add_item, const E& executor) {
+    if (count > std::size_t{1} << 30U) return note(std::nullopt, Code::bad_size);
+    const int items = static_cast<int>(count);
+    if constexpr (!detail::is_serial<E> && !detail::FixedStorage<TheStorage>) {
+      if (items > detail::share_size) {
+        auto& made = list<X>().made;
+        made.resize(detail::wave_size);
+        const auto work = [&](detail::Share share) {
+          made[share.slot].entries.clear();
+          add_items<X>(share.begin, share.end, add_item, &made[share.slot]);
+        };
+        detail::in_waves(executor, items, work, [&](detail::Share share) {
+          for (const auto& [key, code, contact] : made[share.slot].entries)
+            append(key, code, contact);
+          return Status{};
+        });
+        return;
+      }
+    }
+    add_items<X>(0, items, add_item, nullptr);
   }
 
   /// Any other constraint, as it is. Its impulse comes back in the stepper's problem().
@@ -177,6 +123,81 @@ class Step {
  private:
   template <class, class...>
   friend class Stepper;
+
+  /// What `add_each` hands out. With a list of its own it only reads the step.
+  template <class X>
+  class Contacts {
+   public:
+    Contacts(Step* step, detail::MadeContacts<X>* made) : step_(step), made_(made) {}
+
+    void add(Key key, X contact, const Surface<T, space>& surface = {}) {
+      const Code code = step_->complete(key, contact, surface, cursor_);
+      if constexpr (!detail::FixedStorage<TheStorage>) {
+        if (made_ != nullptr) return made_->entries.push_back({key, code, contact});
+      }
+      step_->append(key, code, contact);
+    }
+    void add(Key key, int a, int b, const geometry::Proximity<T, space>& closest,
+             const detail::ConeOf<X>& cone, const Surface<T, space>& surface = {}) {
+      step_->template add_if_near<X>(*this, key, a, b, closest, cone, surface);
+    }
+
+   private:
+    Step* step_;
+    detail::MadeContacts<X>* made_;
+    detail::KeyCursor cursor_;
+  };
+
+  /// Out of line, so that the caller's narrow phase rounds alike for every executor.
+  template <class X, class AddItem>
+  [[gnu::noinline]] void add_items(int begin, int end, const AddItem& add_item,
+                                   detail::MadeContacts<X>* made) {
+    Contacts<X> contacts(this, made);
+    for (int i = begin; i < end; ++i) add_item(i, contacts);
+  }
+
+  template <class X>
+  void add_if_near(auto& target, Key key, int a, int b,
+                   const geometry::Proximity<T, space>& closest, const detail::ConeOf<X>& cone,
+                   const Surface<T, space>& surface) const {
+    using namespace detail;
+    static_assert(Isotropic<ConeOf<X>>, "stiction: this cone needs a tangent; add a FramedContact");
+    const auto point_a = to_vec(closest.point_a);
+    const auto point_b = to_vec(closest.point_b);
+    const T speed = speed_at(a, point_a) + speed_at(b, point_b);
+    const T ahead = settings_.step + absolute(surface.dissipation_time);
+    // A bad index is refused at any gap.
+    if (closest.gap > settings_.margin + ahead * speed && known(a) && known(b)) return;
+    // One point for both keeps angular momentum. Against a fixed body it is the other's own.
+    const T share = moves(a) == moves(b) ? T(0.5) : T(moves(b) ? 1 : 0);
+    target.add(key,
+               make_contact<X>(a, b, closest, to_eigen(point_a + share * (point_b - point_a)),
+                               pose(a).position, pose(b).position, cone),
+               surface);
+  }
+
+  /// Gives a contact its surface and its warm start.
+  template <class X>
+  Code complete(Key key, X& contact, const Surface<T, space>& surface,
+                detail::KeyCursor& cursor) const {
+    if (!known(contact.a) || !known(contact.b)) return Code::bad_index;
+    const Status status =
+        apply_surface<dof>(contact, surface, approach(contact.a), approach(contact.b), settings_);
+    if (const auto* earlier = cursor.find(contacts_, key)) {
+      warm_start(contact, *earlier, settings_.warm_start * settings_.step);
+    }
+    return status.code;
+  }
+
+  /// `code` is what `complete` said.
+  template <class X>
+  void append(Key key, Code code, const X& contact) {
+    if (refusal_ != Code::ok) return;
+    note(key, code);
+    if (code == Code::bad_index) return;
+    note(key, problem_.add(contact).code);
+    if (!list<X>().push(key)) note(key, Code::out_of_storage);
+  }
 
   void begin(const StepSettings<T, space>& settings, T time) {
     settings_ = settings;
@@ -238,7 +259,7 @@ class Step {
   }
 
   bool accepts(Key key, int a, int b) {
-    if ((a != world && !exists(a)) || (b != world && !exists(b))) note(key, Code::bad_index);
+    if (!known(a) || !known(b)) note(key, Code::bad_index);
     return refusal_ == Code::ok;
   }
 
@@ -250,6 +271,7 @@ class Step {
   }
 
   bool exists(int body) const { return body >= 0 && body < static_cast<int>(poses().size()); }
+  bool known(int body) const { return body == world || exists(body); }
   const Pose<T, space>& pose(int body) const { return exists(body) ? poses()[body] : origin_; }
   Motion velocity(int body) const {
     return exists(body) ? detail::to_vec<T, dof>(bodies_.items()[body].velocity) : Motion{};
@@ -268,6 +290,7 @@ class Step {
 
   StepSettings<T, space> settings_;
   T time_ = 0;
+  detail::KeyCursor cursor_;
   Code refusal_ = Code::ok;
   std::optional<Key> culprit_;
   Pose<T, space> origin_;

@@ -9,6 +9,7 @@
 #include <concepts>
 #include <span>
 
+#include "stiction/core/waves.hpp"
 #include "stiction/dynamics/free_motion.hpp"
 #include "stiction/dynamics/rigid_body.hpp"
 #include "stiction/dynamics/step.hpp"
@@ -30,6 +31,15 @@ constexpr bool is_posed_body() {
                   "stiction: to be stepped, BodyTraits also needs pose and set_pose");
   }
   return BodyType<X> && (Posed<X> || Posed<X, int>);
+}
+
+/// A scheme with a solve of its own need not have a plan.
+auto executor_of(const auto& scheme) {
+  if constexpr (requires { scheme.plan().executor; }) {
+    return scheme.plan().executor;
+  } else {
+    return Serial{};
+  }
 }
 
 }  // namespace detail
@@ -56,13 +66,18 @@ class Stepper {
   explicit Stepper(const StepSettings<T, space>& initial) : settings(initial) {}
 
   /// Takes one step. `add_constraints(Step&)` adds all its joints and contacts. A scheme may have
-  /// solve(problem, bodies, settings, step), if it needs the poses.
+  /// solve(problem, bodies, settings, step), if it needs the poses. The scheme's executor also
+  /// runs the work on each body, but BodyTraits are only called on this thread.
   template <class Arrays, std::invocable<Step&> Add, class Scheme = Auto>
   StepResult<T> step(Arrays&& bodies, Add&& add_constraints,  // NOLINT(*-missing-std-forward)
                      Scheme&& scheme = Scheme()) {            // NOLINT(*-missing-std-forward)
+    const auto threads = detail::executor_of(scheme);
     step_.begin(settings, time);
     if constexpr (sound) {
-      if (const Status status = load(bodies); !status) return {{status}};
+      const Status loaded = load(bodies);
+      // These bodies precede any that `load` refused.
+      const Status freed = for_bodies<&Stepper::set_free>(threads);
+      if (!freed || !loaded) return {{freed ? loaded : freed}};
     }
     add_constraints(step_);
     if (step_.refusal_ != Code::ok) return refusal();
@@ -75,7 +90,7 @@ class Stepper {
     }
     step_.read_back();
     if (step_.refusal_ != Code::ok) return refusal();
-    if (const Status status = move(); !status) return {{status}};
+    if (const Status status = for_bodies<&Stepper::move>(threads); !status) return {{status}};
 
     if constexpr (sound) store(bodies);
     step_.contacts_.commit();
@@ -108,6 +123,14 @@ class Stepper {
  private:
   StepResult<T> refusal() const { return {{{step_.refusal_}}, false, step_.culprit_}; }
 
+  /// The work is out of line and knows no executor, so that it rounds alike under all of them.
+  template <Status (Stepper::*Work)(int begin, int end)>
+  Status for_bodies(const auto& threads) {
+    return detail::first_refusal(threads, static_cast<int>(step_.before_.items().size()),
+                                 [this](int begin, int end) { return (this->*Work)(begin, end); });
+  }
+
+  /// Leaves the applied force in the place of the velocity, for `set_free`.
   Status load(const auto& bodies) {
     using namespace detail;
     if (const Code code = check_step_settings(settings); code != Code::ok) return {code};
@@ -124,13 +147,23 @@ class Stepper {
         return {};
       });
       if (!finite(to_vec<T, Mass::dof>(applied))) return {Code::bad_value, i};
-
-      const auto free = free_velocity(body.mass, before, settings.step, settings.gravity, applied);
-      if (!finite(free)) return {Code::out_of_range, i};
-      for (int k = 0; k < Mass::dof; ++k) body.velocity[k] = free[k];
+      for (int k = 0; k < Mass::dof; ++k) body.velocity[k] = applied[k];
       if (!step_.bodies_.push(body) || !step_.poses_.push(pose) || !step_.before_.push(before)) {
         return {Code::out_of_storage, i};
       }
+    }
+    return {};
+  }
+
+  [[gnu::noinline]] Status set_free(int begin, int end) {
+    for (int i = begin; i < end; ++i) {
+      Body<Mass>& body = step_.bodies_.items()[i];
+      Wrench<T, space> applied;
+      for (int k = 0; k < Mass::dof; ++k) applied[k] = body.velocity[k];
+      const auto free = free_velocity(body.mass, step_.before_.items()[i], settings.step,
+                                      settings.gravity, applied);
+      if (!detail::finite(free)) return {Code::out_of_range, i};
+      for (int k = 0; k < Mass::dof; ++k) body.velocity[k] = free[k];
     }
     return {};
   }
@@ -146,9 +179,9 @@ class Stepper {
     }
   }
 
-  Status move() {
+  [[gnu::noinline]] Status move(int begin, int end) {
     const auto poses = step_.poses_.items();
-    for (int i = 0; i < static_cast<int>(poses.size()); ++i) {
+    for (int i = begin; i < end; ++i) {
       const auto v = step_.velocity(i);
       Vec<T, detail::rigid_dof<space>> twist{};  // A particle does not turn.
       for (int k = 0; k < Mass::dof; ++k) twist[k] = v[k];
