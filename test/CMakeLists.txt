@@ -1,6 +1,6 @@
 find_package(doctest REQUIRED)
 
-option(STICTION_UNIT_TESTS_ONLY "Leave out the docs, compile-fail and consumer tests" OFF)
+option(STICTION_UNIT_TESTS_ONLY "Leave out the docs, compile-fail, consumer and thread tests" OFF)
 
 # Everything that CTest needs built.
 add_custom_target(tests)
@@ -46,6 +46,10 @@ stiction_list_folders(layers)
 list(REMOVE_ITEM layers compile_fail consumer cross docs)
 if(NOT STICTION_BUILD_EXAMPLES)
   list(REMOVE_ITEM layers examples)
+endif()
+# Unoptimised they take minutes. CI has a stage for them, with ThreadSanitizer.
+if(STICTION_UNIT_TESTS_ONLY)
+  list(REMOVE_ITEM layers threads)
 endif()
 foreach(layer IN LISTS layers)
   file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)

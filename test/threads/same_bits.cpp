@@ -1,0 +1,211 @@
+// One answer on any number of threads. `.ci/run threads` runs this under ThreadSanitizer.
+#include <doctest/doctest.h>
+
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <vector>
+
+#include "stiction/cones/coulomb.hpp"
+#include "stiction/core/openmp.hpp"
+#include "stiction/dynamics/stepper.hpp"
+#include "stiction/geometry/neighbour_grid.hpp"
+#include "support/random.hpp"
+#include "support/thread_pool.hpp"
+
+using namespace stiction;
+
+namespace {
+
+using Touch = Contact<Coulomb<>>;
+using Sphere = geometry::Sphere<double>;
+constexpr double radius = 0.013, mass = 0.01;
+
+/// How many tasks each part of a step has handed out, in calls of more than one.
+struct Tasks {
+  long free_motion = 0, grid = 0, contacts = 0, solver = 0, integration = 0;
+  long* current = &free_motion;
+};
+
+/// The pool, or else OpenMP: one type for both spares the compiler a solver.
+struct Threads {
+  test::ThreadPool* pool = nullptr;
+  Tasks* tasks = nullptr;
+
+  void run(int count, const auto& task) const {
+    if (count > 1) *tasks->current += count;
+#if defined(_OPENMP)
+    // With more threads than cores OpenMP stops spinning, which spares the tests beside this one.
+    if (pool == nullptr) return OpenMp{3}.run(count, task);
+#endif
+    pool->run(count, task);
+  }
+};
+
+void for_each_team(const auto& use) {
+  for (const int threads : {1, 2, 3, 8}) {
+    CAPTURE(threads);
+    test::ThreadPool pool(threads);
+    Tasks tasks;
+    use(Threads{&pool, &tasks}, tasks);
+  }
+#if defined(_OPENMP)
+  INFO("OpenMP");
+  Tasks tasks;
+  use(Threads{nullptr, &tasks}, tasks);
+#endif
+}
+
+/// Sweeps with momentum, and tells the solver's tasks from those that follow.
+template <class E>
+struct Sweeps {
+  E threads;
+  Tasks* tasks;
+
+  auto scheme() const { return FixedPoint{momentum, executor<E>(threads)}; }
+  auto plan() const { return scheme().plan(); }
+  Result<> solve(auto& problem, auto bodies, const Settings<>& settings) const {
+    tasks->current = &tasks->solver;
+    const Result<> result = stiction::solve(problem, bodies, settings, scheme());
+    tasks->current = &tasks->integration;
+    return result;
+  }
+};
+
+struct Pile {
+  std::vector<RigidBody<>> bodies;
+  std::vector<geometry::Plane<double>> walls = std::vector<geometry::Plane<double>>(1);
+  Stepper<RigidBody<>, Touch> stepper{{.step = 0.004, .margin = 0.1 * radius}};
+  geometry::NeighbourGrid<double> grid;
+
+  void add(double x, double y, double z) {
+    bodies.push_back(RigidBody<>::sphere(mass, radius, {x, y, z}));
+  }
+
+  template <class E>
+  StepResult<> step(const E& threads, Tasks& tasks) {
+    const auto sphere = [&](int i) { return Sphere{bodies[i].pose.position, radius}; };
+    const auto on_walls = [&](int i, auto& contacts) {
+      for (int k = 0; k < std::ssize(walls); ++k) {
+        contacts.add(contact_key(i, world, k), i, world, closest_points(sphere(i), walls[k]),
+                     {0.3});
+      }
+    };
+    const auto on_pair = [&](int i, auto& contacts) {
+      const auto [a, b] = grid.pairs()[i];
+      contacts.add(contact_key(a, b), a, b, closest_points(sphere(a), sphere(b)), {0.3});
+    };
+    const auto collide = [&](auto& now) {
+      tasks.current = &tasks.grid;
+      REQUIRE(grid.update(bodies.size(), sphere, [&](int i) { return now.margin(i); }, threads));
+      tasks.current = &tasks.contacts;
+      now.add_each(bodies.size(), on_walls, threads);
+      now.add_each(grid.pairs().size(), on_pair, threads);
+    };
+    tasks.current = &tasks.free_motion;
+    return stepper.step(bodies, collide, Sweeps<E>{threads, &tasks});
+  }
+
+  /// Of every bit of the poses, the velocities and the contacts' keys and forces, in order.
+  std::uint64_t hash() const {
+    std::uint64_t sum = 0;
+    const auto mix = [&](auto word) {
+      sum = (std::rotl(sum, 23) ^ std::bit_cast<std::uint64_t>(word)) * 0x9e3779b97f4a7c15;
+    };
+    for (const RigidBody<>& body : bodies) {
+      for (int k = 0; k < 3; ++k) mix(body.pose.position[k]);
+      for (int k = 0; k < 4; ++k) mix(body.pose.orientation.coeffs()[k]);
+      for (int k = 0; k < 6; ++k) mix(body.velocity[k]);
+    }
+    for (const auto& contact : stepper.contacts().entries()) {
+      mix(contact.key);
+      for (int k = 0; k < 3; ++k) mix(contact.value[k]);
+    }
+    return sum;
+  }
+};
+
+/// Loose layers of ten by ten in a box, after 100 steps.
+Pile poured(const auto& threads, Tasks& tasks) {
+  constexpr double pitch = 2.4 * radius, width = 10 * pitch;
+  Pile pile;
+  pile.stepper.settings.solver = {.tolerance = 0, .max_sweeps = 12};
+  pile.walls.insert(pile.walls.end(), {{{0, 0, 0}, {1, 0, 0}},
+                                       {{0, 0, 0}, {0, 1, 0}},
+                                       {{width, 0, 0}, {-1, 0, 0}},
+                                       {{0, width, 0}, {0, -1, 0}}});
+  test::Dice dice(1);
+  const auto place = [&](int cell) { return (cell + 0.5) * pitch + 0.19 * radius * dice(); };
+  for (int i = 0; i < 1000; ++i) {
+    const std::array at{place(i % 10), place(i / 10 % 10), place(i / 100)};
+    pile.add(at[0], at[1], at[2]);
+  }
+  for (int k = 0; k < 100; ++k) REQUIRE(pile.step(threads, tasks).advanced);
+  return pile;
+}
+
+/// A face-centred cubic pile, and 300 stacks of one to four spheres, which converge sooner.
+Pile lattice_and_stacks() {
+  constexpr double pitch = 1.999 * radius;
+  Pile pile;
+  pile.stepper.settings.solver = {.tolerance = 1e-4, .max_sweeps = 48};
+  for (int z = 0; z < 12; ++z) {
+    const double shift = 0.5 * (z % 2);
+    for (int y = 0; y < 20 - z % 2; ++y) {
+      for (int x = 0; x < 20 - z % 2; ++x) {
+        pile.add((x + shift) * pitch, (y + shift) * pitch, radius + z * pitch / std::sqrt(2.0));
+      }
+    }
+  }
+  for (int stack = 0; stack < 300; ++stack) {
+    for (int z = 0; z <= stack % 4; ++z) pile.add(4 * radius * stack, -1, (2 * z + 1) * radius);
+  }
+  return pile;
+}
+
+}  // namespace
+
+TEST_CASE("1,000 spheres have one hash after 100 steps on 1, 2, 3 and 8 threads") {
+  Tasks none;
+  const Pile alone = poured(Serial{}, none);
+  CHECK(alone.stepper.contacts().entries().size() > 2500);
+  for (const RigidBody<>& body : alone.bodies) {
+    REQUIRE(body.pose.position.z() > 0.5 * radius);
+    REQUIRE(body.pose.position.z() < 20 * radius);
+  }
+
+  for_each_team([&](const Threads& threads, Tasks& tasks) {
+    CHECK(poured(threads, tasks).hash() == alone.hash());
+    // At least two a step, on average.
+    CHECK(tasks.free_motion >= 200);
+    CHECK(tasks.grid >= 200);
+    CHECK(tasks.contacts >= 200);
+    CHECK(tasks.solver >= 200);
+    CHECK(tasks.integration >= 200);
+  });
+}
+
+TEST_CASE("a large pile beside many small stacks has one answer on 1, 2, 3 and 8 threads") {
+  Tasks none;
+  Pile alone = lattice_and_stacks();
+  const StepResult<> expected = alone.step(Serial{}, none);
+  REQUIRE(expected.advanced);
+  CHECK(expected.sweeps >= 24);
+  CHECK(alone.stepper.contacts().entries().size() > 25'000);
+  // The last stack stands, and its foot carries all four spheres.
+  const int foot = static_cast<int>(alone.bodies.size()) - 4;
+  const Wrench<>* on_floor = alone.stepper.contacts().find(contact_key(foot, world));
+  REQUIRE(on_floor != nullptr);
+  CHECK(on_floor->force.z() / (mass * 9.81) == doctest::Approx(-4).epsilon(0.01));
+
+  for_each_team([&](const Threads& threads, Tasks& tasks) {
+    Pile pile = lattice_and_stacks();
+    const StepResult<> result = pile.step(threads, tasks);
+    CHECK(result.status.code == expected.status.code);
+    CHECK(result.sweeps == expected.sweeps);
+    CHECK(result.residual == expected.residual);
+    CHECK(pile.hash() == alone.hash());
+    CHECK(tasks.solver >= 2 * result.sweeps);
+  });
+}
