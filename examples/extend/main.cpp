@@ -11,6 +11,7 @@
 #include "support/output.hpp"
 #include "support/program.hpp"
 #include "tbb_executor.hpp"
+#include "threaded_step.hpp"
 
 namespace {
 
@@ -35,6 +36,8 @@ void check_every_way(const std::string& /*folder*/) {
   const double threaded = error_on_threads(tbb::task_arena::automatic);
   check("tbb_error", threaded);
   check("tbb_change_from_one_thread", std::abs(threaded - error_on_threads(1)), 0);
+  tbb::task_arena arena;
+  check("tbb_step_error", threaded_step_error(10'000, Tbb{&arena}));
 }
 
 }  // namespace
