@@ -190,7 +190,7 @@ class NeighbourGrid {
     int count = 0;
 
     STICTION_INLINE void make_room(int more) {
-      const auto room = static_cast<std::size_t>(count + more);
+      const auto room = static_cast<std::size_t>(count) + static_cast<std::size_t>(more);
       if (room > pairs.size()) pairs.resize(room + (room / 2));
     }
   };
