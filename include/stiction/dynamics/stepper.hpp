@@ -106,7 +106,8 @@ class Stepper {
   /// The rows of the last step tried.
   const auto& problem() const { return step_.problem_; }
 
-  /// Makes room in Growing storage. Within it only a sparse factorisation allocates.
+  /// Makes room in Growing storage. Within it only a sparse factorisation allocates, and
+  /// `add_each` on threads.
   template <class Scheme = Auto>
   Status reserve(const Capacity& capacity, const Scheme& scheme = Scheme()) {
     const Status status = stiction::reserve(step_.problem_, capacity, scheme);
