@@ -149,7 +149,7 @@ Pile poured(const auto& threads, Tasks& tasks) {
 Pile lattice_and_stacks() {
   constexpr double pitch = 1.999 * radius;
   Pile pile;
-  pile.stepper.settings.solver = {.tolerance = 1e-4, .max_sweeps = 48};
+  pile.stepper.settings.solver = {.tolerance = 1e-4, .max_sweeps = 60};
   for (int z = 0; z < 12; ++z) {
     const double shift = 0.5 * (z % 2);
     for (int y = 0; y < 20 - z % 2; ++y) {
