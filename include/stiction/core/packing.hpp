@@ -73,17 +73,6 @@ STICTION_INLINE void clear(Record& record) {
   for (int k = 0; k < numbers_in<Record, S>; ++k) reinterpret_cast<S*>(&record)[k] = S(0);
 }
 
-/// Asks for an object's cache lines ahead of their use.
-template <class X>
-STICTION_INLINE void prefetch([[maybe_unused]] const X& object) {
-#if defined(__GNUC__) && !defined(__CUDACC__)
-  const auto* const bytes = reinterpret_cast<const std::byte*>(&object);
-  STICTION_UNROLL
-  for (std::size_t at = 0; at < sizeof(X); at += 64) __builtin_prefetch(bytes + at);
-  if constexpr (alignof(X) < 64) __builtin_prefetch(bytes + sizeof(X) - 1);
-#endif
-}
-
 /// The same record over another number type: its numbers as constants.
 template <class T, class To, class S, class Record>
 STICTION_INLINE To widen(const Record& record) {

@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include "stiction/constraints/constraint.hpp"
+#include "stiction/core/hints.hpp"
 #include "stiction/core/packing.hpp"
 #include "stiction/problem/colouring.hpp"
 

@@ -22,7 +22,7 @@ class End {
   using Velocity = Vec<S, Set::dof>;
 
   STICTION_INLINE End(const Set& set, const Slots& slots, T* velocities)
-      : masses_(set.masses.data()), velocities_(velocities + set.offset), slots_(slots) {}
+      : masses_(set.masses.data()), velocities_(as_given(velocities + set.offset)), slots_(slots) {}
 
   STICTION_INLINE void get(Velocity& value) const {
     gather_into<S, Set::dof>(value.entries, records(velocities_, Set::stride));
@@ -41,7 +41,8 @@ class End {
     auto targets = records(velocities_, Set::stride);
     STICTION_UNROLL
     for (int lane = 0; lane < width; ++lane) {
-      targets[lane] = slots_[lane] == 0 ? sink.entries : targets[lane];
+      T* const own = as_given(targets[lane]);
+      targets[lane] = own == velocities_ ? sink.entries : own;
     }
     scatter(targets, value);
   }

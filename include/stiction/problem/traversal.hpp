@@ -23,14 +23,15 @@ Sums<T> run_stages(const Task<T>& task, std::span<const Stage> stages, const Exe
   const int length = task_size / task.width;
   for (std::size_t s = 0; s < stages.size(); ++s) {
     const Stage stage = stages[task.reversed ? stages.size() - 1 - s : s];
-    if (stage.serial || stage.count <= length) {
+    // The last piece takes a remainder of up to half a piece.
+    const int pieces = stage.serial ? 1 : (stage.count + length / 2 - 1) / length;
+    if (pieces <= 1) {
       total = total + task(stage);
       continue;
     }
-    const int pieces = (stage.count + length - 1) / length;
     const auto piece = [&](int p) {
-      const int left = stage.count - p * length;
-      return task({stage.first + p * length, left < length ? left : length, false});
+      const int first = p * length;
+      return task({stage.first + first, p + 1 < pieces ? length : stage.count - first, false});
     };
     if constexpr (std::is_same_v<Exec, Serial>) {
       for (int p = 0; p < pieces; ++p) total = total + piece(p);
