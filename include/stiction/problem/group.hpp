@@ -86,6 +86,8 @@ struct GroupBase {
   using T = ScalarOf<S>;
   static constexpr int dimension = ConeOf<X>::dimension;
   static constexpr int width = width_of<S>;
+  /// How many constraints ahead a loop over them prefetches.
+  static constexpr int ahead = 16;
   using Rows = Vec<S, dimension>;
 
   Schedule schedule;
@@ -121,7 +123,6 @@ struct GroupBase {
   /// For the constraints from `first` up to `last`.
   void write_impulses(std::span<X> constraints, std::size_t first, std::size_t last,
                       const State<T>& state) const {
-    constexpr std::size_t ahead = 16;
     for (std::size_t i = first; i < last; ++i) {
       if (width > 1 && i + ahead < last) {
         prefetch(constraints[i + ahead]);

@@ -80,15 +80,19 @@ struct Settle {
   bool project;
 
   template <class Group>
-  STICTION_INLINE auto operator()(const Group& group, int batch) const {
-    using S = typename Group::Number;
-    auto impulse = group.impulse(state, batch);
-    if (project) {
-      impulse = group.row(batch).cone.project(impulse);
-      group.set_impulse(state, batch, impulse);
+  struct Held {
+    STICTION_INLINE Held(const Settle& kernel, const Group& group, int batch) {
+      if (!kernel.project) return;
+      auto inside = group.row(batch).cone.project(group.impulse(kernel.state, batch));
+      group.set_impulse(kernel.state, batch, inside);
     }
-    S sum = magnitude(impulse);
-    if (any(!(sum <= S(0)))) group.port(state, batch).push(impulse);
+  };
+
+  template <class Group>
+  STICTION_INLINE auto operator()(const Group& group, int batch, Held<Group> /*held*/) const {
+    auto impulse = group.impulse(state, batch);
+    auto sum = magnitude(impulse);
+    if (any(!(sum <= decltype(sum)(0)))) group.port(state, batch).push(impulse);
     return Vec{sum};
   }
 };

@@ -92,6 +92,7 @@ class LaneGroup : public GroupBase<X, S> {
                 "stiction: this constraint does not fit the mass layouts of its bodies");
 
  public:
+  using Base::ahead;
   using Base::dimension;
   using Base::width;
   using typename Base::Rows;
@@ -192,6 +193,7 @@ class LaneGroup : public GroupBase<X, S> {
                      int first_b, Link* links) {
     const auto node = [](int home, int first) { return home > 0 ? first + home : 0; };
     for (int i = 0; i < static_cast<int>(constraints.size()); ++i) {
+      if (width > 1 && i + ahead < std::ssize(constraints)) prefetch(constraints[i + ahead]);
       const auto [first, second] = ends_of(constraints[i]).entries;
       if (first < world || first >= a.count || second < world || second >= b.count ||
           (second == world && !two_ends)) {
@@ -221,7 +223,6 @@ class LaneGroup : public GroupBase<X, S> {
       clear<S>(this->stored(state, index));
     }
     // The constraints lie anywhere in their list, so the processor cannot guess the next ones.
-    constexpr int ahead = 16;
     for (int lane = 0; lane < width && members[lane] >= 0; ++lane) {
       if (width > 1 && std::size_t(lane) + ahead < members.size() && members[lane + ahead] >= 0) {
         prefetch(constraints[members[lane + ahead]]);
@@ -244,8 +245,8 @@ class LaneGroup : public GroupBase<X, S> {
 
   /// Above the cache size, the processor's own guess starts afresh on every page.
   STICTION_INLINE void fetch_ahead(int batch) const {
-    constexpr std::size_t ahead = 2048 / sizeof(Batch) + 1;
-    if (batch + ahead < batches_.size()) prefetch(batches_[batch + ahead]);
+    const std::size_t later = batch + 2048 / sizeof(Batch) + 1;
+    if (later < batches_.size()) prefetch(batches_[later]);
   }
 
   STICTION_INLINE Row<X, S, Rule>& row(int batch) const { return batches_[batch].row; }

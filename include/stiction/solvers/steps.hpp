@@ -15,8 +15,8 @@ namespace stiction {
 
 namespace detail {
 
-/// An upper bound on the eigenvalues of rows [first, last) of m: the smaller of Gershgorin's, and
-/// mean + deviation √(n − 1). Exact for one and two rows.
+/// An upper bound on the eigenvalues of rows [first, last) of a symmetric m: the smaller of
+/// Gershgorin's, and mean + deviation √(n − 1). Exact for one and two rows.
 template <class S, int N>
 STICTION_INLINE S largest_eigenvalue(const Mat<S, N>& m, int first = 0, int last = N) {
   auto count = static_cast<ScalarOf<S>>(last - first);
@@ -25,21 +25,24 @@ STICTION_INLINE S largest_eigenvalue(const Mat<S, N>& m, int first = 0, int last
   STICTION_UNROLL
   for (int i = 1; i < N; ++i) mean = i > first && i < last ? mean + m[i][i] : mean;
   mean = mean * S(1 / count);
-  S spread(0);
+  S along(0);
+  S across(0);
   S discs(0);
   STICTION_UNROLL
   for (int i = 0; i < N; ++i) {
-    S disc(0);
+    if (i < first || i >= last) continue;
+    along = along + (m[i][i] - mean) * (m[i][i] - mean);
+    S disc = m[i][i];
     STICTION_UNROLL
     for (int j = 0; j < N; ++j) {
-      if (i < first || i >= last || j < first || j >= last) continue;
-      S off = i == j ? m[i][j] - mean : m[i][j];
-      spread = spread + off * off;
-      disc = disc + absolute(m[i][j]);
+      if (j < first || j >= last || j == i) continue;
+      S entry = j < i ? m[j][i] : m[i][j];
+      if (j > i) across = across + entry * entry;
+      disc = disc + absolute(entry);
     }
     discs = maximum(discs, disc);
   }
-  return minimum(discs, mean + square_root(spread * S((count - 1) / count)));
+  return minimum(discs, mean + square_root((along + S(2) * across) * S((count - 1) / count)));
 }
 
 /// Row i and column j of m, times scale[i] scale[j].
@@ -102,8 +105,10 @@ struct Split {
     for (int row = 0; row < N; ++row) {
       const int part = detail::part_of<C>(row);
       if (row + 1 < N && detail::part_of<C>(row + 1) == part) continue;
-      result[part] = S(1) / detail::or_average(detail::largest_eigenvalue(m, first, row + 1));
-      roots[part] = square_root(result[part]);
+      S largest = detail::or_average(detail::largest_eigenvalue(m, first, row + 1));
+      result[part] = S(1) / largest;
+      roots[part] =
+          result[part] * square_root(largest);  // The root need not wait for the division.
       first = row + 1;
     }
     S coupling = detail::largest_eigenvalue(detail::scaled(m, detail::by_row<C>(roots)));
