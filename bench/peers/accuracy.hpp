@@ -66,7 +66,9 @@ class Accuracy {
     double residual = Times::none;
   };
 
-  static std::string name_of(const Entrant& entrant) { return "accuracy/" + entrant.name; }
+  std::string name_of(const Entrant& entrant) const {
+    return "accuracy/" + course_->name + "/" + entrant.name;
+  }
 
   Outcome run(Entry& entry, int sweeps) const {
     const Outcome outcome = entry.solver->run({sweeps, goal});

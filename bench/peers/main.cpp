@@ -62,14 +62,14 @@ void compare() {
       bullet_float(), bullet_double(), jolt, interleaved};
 
   Course small("small", small_pile, 100);
-  Course large("large", large_pile, 12);
+  Course large("large", large_pile, 24);
   Course poured("poured", poured_pile, 100);
   Course boxes("boxes", [] { return box_stacks(50, 15); }, 100);
   Course small_shuffled("small_shuffled", [&] { return shuffled(small.scene()); }, 100);
-  Course large_shuffled("large_shuffled", [&] { return shuffled(large.scene()); }, 12);
+  Course large_shuffled("large_shuffled", [&] { return shuffled(large.scene()); }, 24);
   Course poured_shuffled("poured_shuffled", [&] { return shuffled(poured.scene()); }, 100);
   Course boxes_shuffled("boxes_shuffled", [&] { return shuffled(boxes.scene()); }, 100);
-  Course huge("huge", [] { return lattice_pile(62, 64); }, 12);
+  Course huge("huge", [] { return lattice_pile(62, 64); }, 24);
 
   Race race;
   for (Course* course :
@@ -81,11 +81,17 @@ void compare() {
   race.add(boxes, everyone);
   race.add(boxes_shuffled, everyone);
   race.add(huge, {ours});
+  for (Course* course : {&large, &large_shuffled, &huge}) race.add(*course, {untiled()});
 
   const Entrant overrelaxed{"chrono_psor_overrelaxed", remote(STICTION_PEER_CHRONO, "1.3")};
   Accuracy accuracy(poured);
   accuracy.add(automatic(), true);
   for (const Entrant& peer : {psor, overrelaxed, chrono_barzilai_borwein()}) accuracy.add(peer);
+
+  Course islands(
+      "islands", [] { return side_by_side(box_stacks(2000, 2), box_stacks(10, 15)); }, 0);
+  Accuracy sleep(islands);
+  for (const Entrant& entrant : {ours, untiled()}) sleep.add(entrant, true);
 
   std::vector<Entrant> with_scalar = everyone;
   with_scalar.push_back(list_order());
@@ -94,6 +100,7 @@ void compare() {
   run_rounds();
   race.print_table();
   accuracy.print_table();
+  sleep.print_table();
   four.print_table();
 
   const auto sweep = [&](const Course& course, const Entrant& entrant) {
@@ -122,6 +129,8 @@ void compare() {
   print_figure("time_to_accuracy_vs_chrono_best",
                std::fmin(best_psor, accuracy.seconds(chrono_barzilai_borwein())) / own);
 
+  print_figure("islands_speedup", sleep.seconds(untiled()) / sleep.seconds(ours));
+
   print_figure("setup_in_sweeps_small", race.times(small, ours).setup / sweep(small, ours));
   print_figure("setup_in_sweeps", race.times(large, ours).setup / sweep(large, ours));
   print_figure("setup_in_sweeps_same_graph",
@@ -137,5 +146,5 @@ void compare() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  return run_main(argc, argv, {"--benchmark_repetitions=5"}, compare);
+  return run_main(argc, argv, {"--benchmark_repetitions=10"}, compare);
 }

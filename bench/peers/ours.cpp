@@ -28,6 +28,15 @@ Scene poured_pile() {
 
 Entrant automatic() { return {"stiction_auto", library<stiction::RigidMass<>>(stiction::Auto{})}; }
 
+Entrant untiled() {
+  struct OwnWorkspace : stiction::Growing {
+    struct Workspace : Growing::Workspace {};
+  };
+  using Scheme = stiction::FixedPoint<>;
+  return {"stiction_untiled",
+          local<Library<stiction::RigidMass<>, Scheme, OwnWorkspace>>(Scheme{})};
+}
+
 Entrant two_threads() {
   using namespace stiction;
   return {"stiction_two_threads", library<RigidMass<>>(FixedPoint{executor<OpenMp>(2)})};

@@ -11,6 +11,9 @@ Scene poured_pile();
 /// The default scheme on general rigid bodies in double.
 Entrant automatic();
 
+/// FixedPoint{} on the same, in a workspace of its own type, which gets no islands or tiles.
+Entrant untiled();
+
 /// FixedPoint{executor<OpenMp>} on the same, with two threads.
 Entrant two_threads();
 

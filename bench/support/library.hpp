@@ -15,7 +15,7 @@
 namespace bench {
 
 /// Mass is a RigidMass, which gets point contacts, or a SphereMass, which gets sphere contacts.
-template <class Mass, class Scheme>
+template <class Mass, class Scheme, class Storage = stiction::Growing>
 class Library {
   using T = typename Mass::Number;
   static constexpr bool spheres = std::is_same_v<Mass, stiction::SphereMass<T>>;
@@ -38,7 +38,9 @@ class Library {
   }
 
   void reset() {
-    if (!same_graph_) stiction::detail::Inside::layout(problem).forget();
+    if constexpr (stiction::detail::Arranges<Storage>) {
+      if (!same_graph_) stiction::detail::Inside::layout(problem).forget();
+    }
     for (std::size_t i = 0; i < bodies.size(); ++i) {
       const Motion& free = scene_->bodies[i].free;
       bodies[i].velocity = {to_eigen(free.linear), to_eigen(free.angular)};
@@ -86,7 +88,7 @@ class Library {
   }
 
   std::vector<stiction::Body<Mass>> bodies;
-  stiction::Problem<stiction::Body<Mass>, Touch> problem;
+  stiction::Problem<stiction::Body<Mass>, Touch, Storage> problem;
 
  private:
   static stiction::Vector<T, 3> to_eigen(const Vec3& x) { return {T(x[0]), T(x[1]), T(x[2])}; }

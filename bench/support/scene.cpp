@@ -140,6 +140,17 @@ Scene box_stacks(int stacks, int height) {
   return scene;
 }
 
+Scene side_by_side(Scene first, const Scene& second) {
+  const int shift = static_cast<int>(first.bodies.size());
+  first.bodies.insert(first.bodies.end(), second.bodies.begin(), second.bodies.end());
+  for (Contact contact : second.contacts) {
+    if (contact.a >= 0) contact.a += shift;
+    contact.b += shift;
+    first.contacts.push_back(contact);
+  }
+  return first;
+}
+
 Scene shuffled(const Scene& scene) {
   std::mt19937 random(1);
   std::vector<int> places(scene.bodies.size());

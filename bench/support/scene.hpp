@@ -59,6 +59,9 @@ inline Scene large_pile() { return lattice_pile(29, 31); }
 /// Stacks of cubes on a floor, with a contact at each corner of a face.
 Scene box_stacks(int stacks, int height);
 
+/// Two scenes that do not touch, as one.
+Scene side_by_side(Scene first, const Scene& second);
+
 /// The same scene, with its bodies and its touching pairs in a random order.
 Scene shuffled(const Scene& scene);
 
