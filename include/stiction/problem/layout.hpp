@@ -36,9 +36,10 @@ class KeptLayout {
   // A copy starts empty, like a workspace. What an assignment leaves is still true of its graph.
   KeptLayout(const KeptLayout& /*other*/) {}
   KeptLayout& operator=(const KeptLayout& /*other*/) { return *this; }  // NOLINT(*-self-assignment)
-  KeptLayout(KeptLayout&& other) noexcept : memory_(std::move(other.memory_)) { other.forget(); }
+  KeptLayout(KeptLayout&& other) noexcept { *this = std::move(other); }
   KeptLayout& operator=(KeptLayout&& other) noexcept {
     memory_ = std::move(other.memory_);
+    room_ = std::exchange(other.room_, 0);
     forget();
     other.forget();
     return *this;
@@ -51,6 +52,7 @@ class KeptLayout {
       return &layout_;
     }
     forget();
+    if (!reserve(graph.counts, graph.bodies, graph.width)) return nullptr;
     Arena arena(memory_);
     const Graph copied{kept(arena, graph.links), kept(arena, graph.counts), graph.bodies,
                        graph.width};
@@ -79,8 +81,11 @@ class KeptLayout {
     for (const int count : counts) {
       bytes += Tiler::bytes(count, bodies, Numbering::most_bundles(links), width);
     }
+    if (bytes <= room_) return true;
     forget();
-    return memory_.reserve(bytes);
+    bytes += room_ / 4;  // A pile that grows should not allocate at every step.
+    room_ = memory_.reserve(bytes) ? bytes : 0;
+    return room_ > 0;
   }
 
  private:
@@ -96,6 +101,7 @@ class KeptLayout {
   }
 
   Growing::Workspace memory_;
+  std::size_t room_ = 0;
   Graph graph_;
   Layout layout_;
 };
