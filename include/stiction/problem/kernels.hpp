@@ -25,7 +25,7 @@ struct Prepare {
 
   template <class Group>
   struct Held {
-    typename Group::Slots homes;
+    typename Group::Slots homes{};
 
     STICTION_INLINE Held(const Prepare& kernel, const Group& group, int batch) {
       group.fill(batch, kernel.constraints, kernel.step, kernel.state, homes);

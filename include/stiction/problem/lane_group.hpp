@@ -217,7 +217,7 @@ class LaneGroup : public GroupBase<X, S> {
     Batch& batch = batches_[index];
     const auto members = this->schedule.members.subspan(std::size_t(index) * width);
     if (width > 1 && members[width - 1] < 0) {
-      batch.slots = homes = {};
+      batch.slots = {};
       clear<S>(batch.jacobian);
       clear<S>(batch.row);
       clear<S>(this->stored(state, index));
