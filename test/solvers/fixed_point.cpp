@@ -136,3 +136,10 @@ TEST_CASE("neither the SIMD width nor the order of tasks changes a sweep") {
   CHECK(other == wide);
   CHECK(backwards.residual == first.residual);
 }
+TEST_CASE("a cold start begins inside a set that does not hold zero") {
+  AssembledProblem<Interval<>> problem(MatrixXd::Identity(1, 1).eval(),
+                                       VectorXd::Constant(1, -4).eval());
+  problem.add(Interval<>{2, 8});
+  CHECK(solve(problem, {.max_sweeps = 1}, FixedPoint{lambda<0.5>}).sweeps == 1);
+  CHECK(problem.impulses()[0] == doctest::Approx(3));  // Half way from 2 to 4.
+}

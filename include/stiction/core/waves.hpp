@@ -2,8 +2,6 @@
 // count alone, so the result does not depend on the executor.
 #pragma once
 
-#include <type_traits>
-
 #include "stiction/core/executor.hpp"
 #include "stiction/core/status.hpp"
 
@@ -17,9 +15,6 @@ inline constexpr int wave_size = 64;
 struct Share {
   int slot, begin, end;
 };
-
-template <class E>
-inline constexpr bool is_serial = std::is_same_v<std::remove_cv_t<E>, Serial>;
 
 /// Calls work(share) on the executor, and collect(share) in order on this thread, until that
 /// refuses.

@@ -14,8 +14,9 @@ STICTION_INLINE S miss(const C& cone, const RowsOf<C>& impulse, const RowsOf<C>&
   return dot(f, (S(1) / rho) * f);
 }
 
-/// Packs the constraints X with their impulses, and works out r, ρ and B from the free velocities.
-/// Returns ‖F(0)‖², ‖√ρ r‖², 1 / ρ to show an overflow, and the sum of |γ|.
+/// Packs the constraints X with their impulses, brought into their cones, and works out r, ρ and B
+/// from the free velocities. Returns ‖F(0)‖², ‖√ρ r‖², 1 / ρ to show an overflow, and the sum of
+/// |γ|.
 template <class X, class T, class TheLaw, class Rule>
 struct Prepare {
   const X* constraints;
@@ -36,6 +37,8 @@ struct Prepare {
   STICTION_INLINE auto operator()(const Group& group, int batch, const Held<Group>& held) const {
     using S = typename Group::Number;
     auto& row = group.row(batch);
+    auto impulse = row.cone.project(group.impulse(state, batch));
+    group.set_impulse(state, batch, impulse);
     auto port = group.port(free, batch, held.homes);
     copy(row.bias + port.velocity(), row.bias);
     auto block = port.block();
@@ -46,7 +49,7 @@ struct Prepare {
     S rho = group.rho[batch] = reciprocal_or(mean, S(1));
     row.steps = rule(row.cone, block);
     return Vec{miss<TheLaw>(row.cone, {}, row.bias, rho), dot(row.bias, rho * row.bias), mean,
-               magnitude(group.impulse(state, batch))};
+               magnitude(impulse)};
   }
 };
 

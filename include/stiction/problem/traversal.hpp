@@ -1,11 +1,10 @@
 // Taking a task through a schedule. The order of the sum is fixed, so that it gives the same bits
-// for any number of threads: a colour is cut into pieces of 256 constraints, and the pieces of a
-// tile, and then the tiles, are added in order.
+// for any number of threads: a colour is cut into pieces of about 256 constraints, and the pieces
+// of a tile, and then the tiles, are added in order.
 #pragma once
 
 #include <cstddef>
 #include <span>
-#include <type_traits>
 
 #include "stiction/core/executor.hpp"
 #include "stiction/problem/bundles.hpp"
@@ -33,7 +32,7 @@ Sums<T> run_stages(const Task<T>& task, std::span<const Stage> stages, const Exe
       const int first = p * length;
       return task({stage.first + first, p + 1 < pieces ? length : stage.count - first, false});
     };
-    if constexpr (std::is_same_v<Exec, Serial>) {
+    if constexpr (is_serial<Exec>) {
       for (int p = 0; p < pieces; ++p) total = total + piece(p);
     } else {
       executor.run(pieces, [&](int p) { results[p] = piece(p); });
@@ -55,7 +54,7 @@ Sums<T> run_tiles(const Task<T>& task, const Exec& executor, std::span<Sums<T>> 
   Sums<T> total{};
   for (const Phase& phase : schedule.phases) {
     const auto tiles = schedule.tiles.subspan(phase.first, phase.count);
-    const bool at_once = phase.even && !std::is_same_v<Exec, Serial>;
+    const bool at_once = phase.even && !is_serial<Exec>;
     if (at_once)
       executor.run(phase.count, [&](int t) { results[t] = run_tile(tiles[t], Serial{}); });
     for (int t = 0; t < phase.count; ++t) {

@@ -60,11 +60,11 @@ class WorkspaceSize {
   template <bool MayAllocate>
   constexpr std::size_t bytes(const Scratch& scratch) const {
     std::size_t total = bytes_;
-    total += Arena::bytes<T>(size_.velocities);  // System::load
+    total += Arena::bytes<T>(size_.velocities);  // Arrangement::place
     total += Arena::bytes<Link>(size_.blocks);
-    total += Arena::bytes<Colours>(slots_);  // System::place_groups
-    total += Arena::bytes<Sums<T>>(size_.blocks / task_size + 1);
-    if (MayAllocate && size_.blocks >= least_arranged) {  // System::reorder
+    total += Arena::bytes<Colours>(slots_);                        // Arrangement::place_groups
+    total += Arena::bytes<Sums<T>>(size_.blocks / task_size + 1);  // System::load
+    if (MayAllocate && size_.blocks >= least_arranged) {           // Arrangement::reorder
       total += Arena::bytes<Bundle<T>>(Numbering::most_bundles(size_.blocks));
       total += Arena::bytes<T>(size_.velocities) + mass_bytes_;
     }
@@ -108,7 +108,7 @@ class WorkspaceSize {
     bytes_ += Arena::bytes<typename Group::Batch>(batches);  // LaneGroup::allocate
     bytes_ += Arena::bytes<Stage>(most_stages(count));       // make_schedule
     bytes_ += Arena::bytes<int>(count) + Arena::bytes<int>(batches * Group::width);
-    bytes_ += Arena::bytes<typename Group::Number>(batches);  // System::place_groups
+    bytes_ += Arena::bytes<typename Group::Number>(batches);  // Arrangement::place_groups
     impulses_ += whole_lines<T>(batches * Group::dimension * Group::width);
     size_.blocks += count;
     most_cone_numbers_ = (std::max)(most_cone_numbers_, numbers_in<ConeOf<X>, T>);
