@@ -35,6 +35,9 @@ enum class Code : std::uint8_t {
   bad_setting,
   out_of_range,
   out_of_storage,
+  no_owner,
+  same_id,
+  ranks_differ,
 };
 
 struct Status {
@@ -83,6 +86,9 @@ struct Status {
       case Code::bad_setting: return "a tolerance, limit or parameter is out of range";
       case Code::out_of_range: return "the problem's numbers overflow its number type";
       case Code::out_of_storage: return "the storage or the memory limit is too small";
+      case Code::no_owner: return "no rank owns the body that a ghost stands for";
+      case Code::same_id: return "a body's id is owned twice, or listed twice on one rank";
+      case Code::ranks_differ: return "the ranks' settings, laws or schemes differ";
     }
     return "unknown status";
   }

@@ -70,22 +70,13 @@ using SystemFor =
     System<typename P::BodyTypes, typename P::ConstraintTypes, typename P::Law, S,
            decltype(ThePlan::rule), decltype(ThePlan::executor), Arranges<typename P::Storage>>;
 
-/// Every type below here names the lanes S, so builds for different instruction sets do not mix.
-template <class S, class P, class Arrays, class Scheme, class T = typename P::Number>
-Result<T> solve_in(P& problem, const Arrays& bodies, const Settings<T>& settings,
-                   const Scheme& scheme, ObserverRef<T> observer) {
-  if (const Status status = check_settings(settings, scheme); !status) return {status};
-  if (!problem.status()) return {problem.status()};
-
-  const auto plan = plan_of(scheme);
-  SystemFor<P, decltype(plan_of(scheme)), S> system(Inside::workspace(problem), plan.executor);
-  Run<decltype(system), !FixedStorage<typename P::Storage>> run(system,
-                                                                Tally<T>(settings, observer));
-  const Status loaded = system.load(problem, bodies, settings.step, plan.coloured, plan.rule);
-  if (!loaded) return {loaded};
-
+/// Takes a run over a loaded system to its end, and stores the answer.
+template <class TheRun, class Scheme>
+Result<typename TheRun::Number> carry_out(TheRun& run, auto& problem, const auto& bodies,
+                                          const Scheme& scheme) {
+  auto& system = run.system();
   bool done = false;
-  if (system.residual_at_zero() <= settings.tolerance) {
+  if (system.residual_at_zero() <= run.settings().tolerance) {
     set_zero(system.state().impulses());
     done = run.confirm();
   } else if (system.warm()) {
@@ -108,6 +99,22 @@ Result<T> solve_in(P& problem, const Arrays& bodies, const Settings<T>& settings
   }
   system.store(problem, bodies);
   return {{code}, run.sweeps(), run.residual()};
+}
+
+/// Every type below here names the lanes S, so builds for different instruction sets do not mix.
+template <class S, class P, class Arrays, class Scheme, class T = typename P::Number>
+Result<T> solve_in(P& problem, const Arrays& bodies, const Settings<T>& settings,
+                   const Scheme& scheme, ObserverRef<T> observer) {
+  if (const Status status = check_settings(settings, scheme); !status) return {status};
+  if (!problem.status()) return {problem.status()};
+
+  const auto plan = plan_of(scheme);
+  SystemFor<P, decltype(plan_of(scheme)), S> system(Inside::workspace(problem), plan.executor);
+  Run<decltype(system), !FixedStorage<typename P::Storage>> run(system,
+                                                                Tally<T>(settings, observer));
+  const Status loaded = system.load(problem, bodies, settings.step, plan.coloured, plan.rule);
+  if (!loaded) return {loaded};
+  return carry_out(run, problem, bodies, scheme);
 }
 
 template <class P>
