@@ -210,6 +210,13 @@ TEST_CASE("a carried impulse survives turned tangents, swapped bodies and a shor
   CHECK(sweeps() == 0);
   stepper.settings.step /= 3;
   CHECK(sweeps() == 0);
+  const auto entries = stepper.contacts().entries();
+  std::vector saved(entries.begin(), entries.end());
+  stepper.forget();
+  CHECK(stepper.remember(saved));
+  saved.push_back(saved[0]);
+  CHECK(stepper.remember(saved).code == Code::same_key);
+  CHECK(sweeps() == 0);
   stepper.forget();
   CHECK(sweeps() > 5);
 }

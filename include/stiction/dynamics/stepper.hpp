@@ -73,14 +73,18 @@ class Stepper {
                      Scheme&& scheme = Scheme()) {            // NOLINT(*-missing-std-forward)
     const auto threads = detail::executor_of(scheme);
     step_.begin(settings, time);
+    Status status;
     if constexpr (sound) {
       const Status loaded = load(bodies);
       // These bodies precede any that `load` refused.
       const Status freed = for_bodies<&Stepper::set_free>(threads);
-      if (!freed || !loaded) return {{freed ? loaded : freed}};
+      status = freed ? loaded : freed;
     }
-    add_constraints(step_);
-    if (step_.refusal_ != Code::ok) return refusal();
+    if (status) {
+      add_constraints(step_);
+      status = {step_.refusal_};
+    }
+    if (!agreed(scheme, status)) return {{status}, false, step_.culprit_};
 
     const Result<T> result = solve_with(scheme);
     const Code code = result.status.code;
@@ -89,8 +93,9 @@ class Stepper {
       return {result};
     }
     step_.read_back();
-    if (step_.refusal_ != Code::ok) return refusal();
-    if (const Status status = for_bodies<&Stepper::move>(threads); !status) return {{status}};
+    status = {step_.refusal_};
+    if (status) status = for_bodies<&Stepper::move>(threads);
+    if (!agreed(scheme, status)) return {{status}, false, step_.culprit_};
 
     if constexpr (sound) store(bodies);
     step_.contacts_.commit();
@@ -121,8 +126,33 @@ class Stepper {
     step_.joints_.clear();
   }
 
+  /// Replaces the carried forces of all contacts, or the states of all joints, by entries that each
+  /// have a `key` and a `value`: from a checkpoint, or from another stepper. A refusal changes
+  /// nothing.
+  Status remember(const auto& entries) {
+    const auto refill = [&](auto& cache) {
+      cache.discard();
+      int index = 0;
+      for (const auto& entry : entries) {
+        if (const Status put = cache.put(entry.key, entry.value); !put)
+          return Status{put.code, index};
+        ++index;
+      }
+      return cache.commit();
+    };
+    if constexpr (std::is_same_v<decltype(std::begin(entries)->value), Wrench<T, space>>) {
+      return refill(step_.contacts_);
+    } else {
+      return refill(step_.joints_);
+    }
+  }
+
  private:
-  StepResult<T> refusal() const { return {{{step_.refusal_}}, false, step_.culprit_}; }
+  /// A scheme that spans several processes has agree(status), so that all refuse a step or none.
+  static bool agreed(auto& scheme, Status& status) {
+    if constexpr (requires { status = scheme.agree(status); }) status = scheme.agree(status);
+    return static_cast<bool>(status);
+  }
 
   /// The work is out of line and knows no executor, so that it rounds alike under all of them.
   template <Status (Stepper::*Work)(int begin, int end)>
