@@ -86,6 +86,47 @@ TEST_CASE("a series lists each moment written, with a path relative to itself") 
   CHECK(array_named<double>(folder.read("new/a&b/1.vtu"), "position").size() == 9);
 }
 
+TEST_CASE("pieces are listed by piece 0, and a resumed series keeps its earlier moments") {
+  const test::ScratchFolder folder;
+  Series first(folder / "a.pvd");
+  Series second = first;
+  for (const double time : {0.0, 0.25, 0.5}) {
+    second.add(time, row_of(0).radius([](int) { return 1; }), 1, 2);
+    CHECK(std::filesystem::exists(folder / "a.pvd") == (time > 0));
+    first.add(time, row_of(2).radius([](int) { return 1; }), 0, 2);
+  }
+  CHECK(folder.read("a/1.pvtu").ends_with(R"(<PUnstructuredGrid>
+<PPoints>
+<PDataArray type="Float64" Name="position" NumberOfComponents="3"/>
+</PPoints>
+<PPointData>
+<PDataArray type="Float64" Name="radius" NumberOfComponents="1"/>
+</PPointData>
+<Piece Source="1_0.vtu"/>
+<Piece Source="1_1.vtu"/>
+</PUnstructuredGrid>
+</VTKFile>
+)"));
+  CHECK(array_named<double>(folder.read("a/1_0.vtu"), "radius").size() == 2);
+  CHECK(array_named<double>(folder.read("a/1_1.vtu"), "radius").empty());
+  CHECK(thrown_by([&] { first.add(1, row_of(1), 2, 2); }) == "VTK: there is no piece 2 of 2");
+
+  Series later(folder / "a.pvd");
+  later.resume(0.5);
+  CHECK_THROWS_AS(later.add(0.25, row_of(1)), std::invalid_argument);
+  later.add(0.4, row_of(1));
+  CHECK(folder.read("a.pvd").ends_with(R"(<Collection>
+<DataSet timestep="0" file="a/0.pvtu"/>
+<DataSet timestep="0.25" file="a/1.pvtu"/>
+<DataSet timestep="0.4" file="a/2.vtu"/>
+</Collection>
+</VTKFile>
+)"));
+  Series(folder / "absent.pvd").resume(1);
+  std::filesystem::copy(folder / "a/1.pvtu", folder / "b.pvd");
+  CHECK(thrown_by([&] { Series(folder / "b.pvd").resume(1); }).ends_with("as a series"));
+}
+
 TEST_CASE("bad input is named") {
   const auto one = [](int) { return 1; };
   CHECK(thrown_by([] { row_of(3).radius([](int i) { return std::sqrt(1.0 - i); }); }) ==

@@ -1,5 +1,6 @@
 // Bodies as points for ParaView: a VTK XML file (.vtu) a moment, and a .pvd file that gives them
-// their times. Every file is replaced in one step. Bad input throws std::invalid_argument, and a
+// their times. Several processes each write a piece of a moment, and a .pvtu file lists the pieces.
+// Every file is replaced in one step. Bad input throws std::invalid_argument, and a
 // failed write std::system_error; both name the cause.
 #pragma once
 
@@ -11,6 +12,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <fstream>
+#include <iterator>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -125,6 +128,23 @@ class Points {
   }
 
  private:
+  friend class Series;
+
+  /// The .pvtu file over pieces that have the same fields as this one.
+  std::string list_of_pieces(const std::vector<std::string>& files) const {
+    std::string text = detail::vtk_opening("PUnstructuredGrid") + "<PPoints>\n";
+    for (const Field& field : fields_) {
+      text += "<PDataArray type=\"Float64\" Name=" + detail::xml_attribute(field.name) +
+              " NumberOfComponents=\"" + std::to_string(field.components) + "\"/>\n";
+      if (&field == &fields_.front()) text += "</PPoints>\n<PPointData>\n";
+    }
+    text += "</PPointData>\n";
+    for (const std::string& file : files) {
+      text += "<Piece Source=" + detail::xml_attribute(file) + "/>\n";
+    }
+    return text + "</PUnstructuredGrid>\n</VTKFile>\n";
+  }
+
   struct Field {
     std::string name;
     int components;
@@ -167,25 +187,86 @@ class Series {
 
   /// Times must increase. Creates the folders.
   void add(double time, const Points& points) {
+    const std::string file = next_moment(time) + ".vtu";
+    points.write(folder() / file);
+    note(time, file, true);
+  }
+
+  /// One of the pieces of a moment, which all have the same fields. Each has a Series of its own.
+  /// Piece 0 also writes the indices, so it should be added once the others have been.
+  void add(double time, const Points& points, int piece, int pieces) {
+    if (piece < 0 || piece >= pieces) {
+      throw std::invalid_argument("VTK: there is no piece " + std::to_string(piece) + " of " +
+                                  std::to_string(pieces));
+    }
+    const std::string moment = next_moment(time);
+    const auto name = [&](int k) { return moment + '_' + std::to_string(k) + ".vtu"; };
+    points.write(folder() / name(piece));
+    if (piece == 0) {
+      std::vector<std::string> files(pieces);
+      for (int k = 0; k < pieces; ++k) files[k] = name(k);
+      detail::replace_file(folder() / (moment + ".pvtu"), points.list_of_pieces(files));
+    }
+    note(time, moment + ".pvtu", piece == 0);
+  }
+
+  /// Carries on an earlier run's series, if there is one, keeping its moments before `time`.
+  void resume(double time) {
+    *this = Series(path_);
+    std::ifstream file(path_);
+    if (!file && !std::filesystem::exists(path_)) return;
+    const std::string text(std::istreambuf_iterator<char>(file), {});
+    const std::string opening = detail::vtk_opening("Collection");
+    const auto foreign = [&] {
+      return std::invalid_argument("VTK: " + path_.string() + " cannot be read as a series");
+    };
+    if (!text.starts_with(opening) || !text.ends_with(closing)) throw foreign();
+    for (std::size_t at = opening.size(); at < text.size() - closing.size();) {
+      const std::string_view line(&text[at], text.find('\n', at) + 1 - at);
+      double moment = 0;
+      if (!line.starts_with(entry) ||
+          std::from_chars(&line[entry.size()], &line.back(), moment).ec != std::errc()) {
+        throw foreign();
+      }
+      if (!(moment < time)) break;
+      entries_ += line;
+      last_time_ = moment;
+      ++count_;
+      at += line.size();
+    }
+  }
+
+ private:
+  static constexpr std::string_view entry = "<DataSet timestep=\"";
+  static constexpr std::string_view closing = "</Collection>\n</VTKFile>\n";
+
+  std::filesystem::path folder() const { return path_.parent_path() / path_.stem(); }
+
+  /// The stem of the next moment's files.
+  std::string next_moment(double time) const {
     if (!std::isfinite(time) || (count_ > 0 && time <= last_time_)) {
       throw std::invalid_argument("VTK: a time in " + path_.string() +
                                   " is not finite, or not after the one before");
     }
-    const std::filesystem::path file = path_.stem() / (std::to_string(count_) + ".vtu");
+    detail::xml_attribute(path_.stem().string());  // Throws before any file is written.
+    std::filesystem::create_directories(folder());
+    return std::to_string(count_);
+  }
+
+  void note(double time, const std::string& file, bool write_index) {
     std::array<char, 32> digits{};
     std::to_chars(digits.data(), digits.data() + digits.size() - 1, time);
-    std::string entries = entries_ + "<DataSet timestep=\"" + digits.data() +
-                          "\" file=" + detail::xml_attribute(file.generic_string()) + "/>\n";
-    std::filesystem::create_directories(path_.parent_path() / path_.stem());
-    points.write(path_.parent_path() / file);
-    detail::replace_file(
-        path_, detail::vtk_opening("Collection") + entries + "</Collection>\n</VTKFile>\n");
+    std::string entries = entries_ + std::string(entry) + digits.data() + "\" file=" +
+                          detail::xml_attribute((path_.stem() / file).generic_string()) + "/>\n";
+    if (write_index) {
+      detail::replace_file(path_,
+                           detail::vtk_opening("Collection").append(entries).append(closing));
+    }
     entries_ = std::move(entries);
     last_time_ = time;
     ++count_;
   }
 
- private:
   std::filesystem::path path_;
   std::string entries_;
   double last_time_ = 0;
