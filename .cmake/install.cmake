@@ -22,7 +22,7 @@ cmake_path(RELATIVE_PATH headers BASE_DIRECTORY ${here} OUTPUT_VARIABLE include_
 configure_file(.cmake/stiction.pc.in stiction.pc @ONLY)
 
 install(DIRECTORY include/stiction DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(FILES .cmake/targets.cmake ${PROJECT_BINARY_DIR}/stiction-config.cmake
+install(FILES .cmake/targets.cmake .cmake/mpi.cmake ${PROJECT_BINARY_DIR}/stiction-config.cmake
               ${PROJECT_BINARY_DIR}/stiction-config-version.cmake DESTINATION ${cmake_dir})
 install(FILES ${PROJECT_BINARY_DIR}/stiction.pc DESTINATION ${pkgconfig_dir})
 install(FILES README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/stiction)
@@ -38,6 +38,6 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_ARCHITECTURE all)
   set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
   set(CPACK_DEBIAN_PACKAGE_DEPENDS "libeigen3-dev (>= 3.4), libboost-dev (>= 1.74)")
-  set(CPACK_DEBIAN_PACKAGE_SUGGESTS libhdf5-dev)
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libhdf5-dev, libopenmpi-dev")
   include(CPack)
 endif()

@@ -15,6 +15,9 @@ if(STICTION_WERROR)
 endif()
 check_cxx_compiler_flag(-march=native STICTION_HAS_MARCH_NATIVE)
 
+# Starts a program on several ranks of this machine.
+set(stiction_on_ranks ${PROJECT_SOURCE_DIR}/examples/support/on_ranks)
+
 # stiction_own_target(TARGET [TEST] [PORTABLE])
 # TEST keeps assertions and optimises less. PORTABLE leaves out -march=native, for code that
 # shares Eigen objects with a prebuilt library.

@@ -1,0 +1,206 @@
+// One problem over the ranks of an MPI communicator: the iteration of Anitescu and Tasora with a
+// block-diagonal K, Gauss-Seidel within a rank and Jacobi between ranks. Link stiction::mpi.
+//
+// Each rank gives its own constraints, and the bodies that they need: its own, and ghosts of other
+// ranks'. Each constraint is given on one rank. The caller starts and ends MPI.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <span>
+#include <tuple>
+#include <type_traits>
+
+#include "stiction/mpi/held_bodies.hpp"
+#include "stiction/mpi/split_system.hpp"
+#include "stiction/mpi/team.hpp"
+#include "stiction/solvers/solve.hpp"
+
+namespace stiction {
+
+namespace mpi {
+
+/// The status, sweeps and residual are those of the whole problem, and the same on all ranks.
+template <class T = double>
+struct [[nodiscard]] Result : stiction::Result<T> {
+  /// The rank whose input was refused, and on which `status.index` counts; -1 if none was.
+  int rank = -1;
+  /// What this rank sent to its neighbours in a sweep.
+  std::size_t bytes_per_sweep = 0;
+  int messages_per_sweep = 0;
+};
+
+}  // namespace mpi
+
+namespace detail::distributed {
+
+using Accelerated = FixedPoint<MomentumSwitch<true>>;
+
+/// Any other order or rule would have to check assumption A3 across ranks in every sweep.
+template <class Policy>
+inline constexpr bool splits = true;
+template <class TheOrder>
+inline constexpr bool splits<Named<OrderRole, TheOrder>> = std::is_same_v<TheOrder, Coloured>;
+template <class Rule>
+inline constexpr bool splits<Named<StepRole, Rule>> = requires { requires Rule::bounds_block; };
+
+template <class Scheme>
+struct AcrossRanks {
+  static constexpr bool possible = false;
+};
+template <class... Policies>
+struct AcrossRanks<FixedPoint<Policies...>> {
+  static constexpr bool possible = (splits<Policies> && ...);
+  static constexpr bool accelerated = (std::is_same_v<Policies, MomentumSwitch<true>> || ...);
+
+  const FixedPoint<Policies...>* scheme;
+  bool out_of_time;
+
+  void iterate(auto& run) const {
+    if (!out_of_time) scheme->iterate(run, [&](auto) { return !run.system().out_of_time(); });
+    if (run.running()) run.end(Code::time_limit);
+  }
+};
+
+template <class P, class Scheme, class... Xs>
+constexpr bool distributable(TypeList<Xs...> constraints) {
+  if constexpr (!Inside::solvable<P>(constraints)) {
+    return false;
+  } else if constexpr (P::BodyTypes::size != 1 || sizeof...(Xs) == 0 || (HasEntries<Xs> || ...)) {
+    static_assert(never<P>,
+                  "stiction: a problem over MPI has one body type, and constraints other than "
+                  "SparseRows");
+    return false;
+  } else {
+    static_assert(AcrossRanks<Scheme>::possible,
+                  "stiction: over MPI the scheme is FixedPoint, with K<Coloured> and a B that "
+                  "bounds its block, such as Split or Spectral");
+    return AcrossRanks<Scheme>::possible;
+  }
+}
+
+/// Lets any rank's observer stop them all. A rank with none still takes part.
+template <class T>
+struct JointObserver {
+  const Team* team;
+  ObserverRef<T> own;
+
+  bool operator()(const Progress<T>& progress) const {
+    return !team->anywhere(own.call != nullptr && !own.call(own.observer, progress));
+  }
+};
+
+template <class T>
+mpi::Result<T> refusal(const Fault& fault) {
+  return {{fault.status}, fault.rank};
+}
+
+/// The part of a solve that follows once the ranks have found each other.
+template <class S, class P, class Held, class Scheme, class T = typename P::Number>
+mpi::Result<T> solve_split(const Team& team, P& problem, Held& held, Settings<T> settings,
+                           const Scheme& scheme, const Tally<T>& clock, ObserverRef<T> observer) {
+  using Copy = typename decltype(held.bodies)::value_type;
+  using Parts = PartedProblem<P>;
+  Parts parts(problem, held.copies);
+  const auto bodies = std::tie(held.bodies);
+  const auto plan = scheme.plan();
+  System<TypeList<Copy>, typename Parts::ConstraintTypes, typename P::Law, S, decltype(plan.rule),
+         decltype(plan.executor), Arranges<typename P::Storage>>
+      local(Inside::workspace(problem), plan.executor);
+  // What has an index is checked already.
+  const Code loaded = local.load(parts, bodies, settings.step, plan.coloured, plan.rule).code;
+  if (const Fault fault = team.first(Status{loaded}); !fault.status) return refusal<T>(fault);
+
+  SplitSystem<decltype(local), P::ConstraintTypes::size, MassOf<Copy>::dof> system(
+      local, team, held.sharing.among_users, held.copies, clock);
+  if (!system.join(parts, held.bodies)) return {{{Code::out_of_range}}};
+
+  JointObserver<T> joint{&team, observer};
+  if (team.anywhere(observer.call != nullptr)) observer = refer_to<T>(joint);
+  settings.time_limit = infinity<T>;
+  Run run(system, Tally<T>(settings, observer));
+  const AcrossRanks<Scheme> across{&scheme, team.anywhere(!(clock.seconds_left() > 0))};
+  return {carry_out(run, parts, bodies, across), -1, system.halo().bytes(),
+          system.halo().messages()};
+}
+
+template <class S, class P, class Scheme, class T = typename P::Number>
+mpi::Result<T> solve_on(const Team& team, P& problem, auto& bodies,
+                        std::span<const mpi::BodyId> ids, const Settings<T>& settings,
+                        const Scheme& scheme, ObserverRef<T> observer) {
+  using MyBody = typename P::BodyTypes::template At<0>;
+  const Tally<T> clock(settings, {});
+  HeldBodies<MyBody> held;
+  Status status = check_settings(settings, scheme);
+  if (status) status = problem.status();
+  if (status) status = held.load(problem, bodies, ids);
+  if (const Fault fault = team.first(status); !fault.status) return refusal<T>(fault);
+
+  const auto numbers = [](auto... x) { return std::array{static_cast<double>(x)...}; };
+  if (!team.all_have(numbers(settings.step, settings.tolerance, settings.max_sweeps, P::Law::convex,
+                             AcrossRanks<Scheme>::accelerated, sizeof(T), sizeof(MassOf<MyBody>),
+                             MassOf<MyBody>::dof))) {
+    return {{{Code::ranks_differ}}};
+  }
+  if (const Fault fault = held.connect(team); !fault.status) return refusal<T>(fault);
+
+  const auto result = solve_split<S>(team, problem, held, settings, scheme, clock, observer);
+  if (!result.status.refused()) held.store(team, bodies);
+  return result;
+}
+
+}  // namespace detail::distributed
+
+namespace mpi {
+inline namespace STICTION_ISA {
+
+/// stiction::solve, called by all ranks of the communicator together. `ids` has an entry for each
+/// of `bodies`. A ghost's mass and velocity are not read, and it gets its owner's new velocity.
+/// Input that is refused on one rank is refused on all, and changes nothing on any.
+template <detail::MatrixFree P, class Arrays, class Scheme = detail::distributed::Accelerated,
+          class Observer = detail::NoObserver>
+Result<typename P::Number> solve(MPI_Comm communicator, P& problem,
+                                 Arrays&& bodies,  // NOLINT(*-missing-std-forward)
+                                 std::span<const BodyId> ids,
+                                 const Settings<typename P::Number>& settings,
+                                 const Scheme& scheme = Scheme(momentum), Observer observer = {}) {
+  using T = typename P::Number;
+  if constexpr (!detail::distributed::distributable<P, Scheme>(typename P::ConstraintTypes{})) {
+    return {};
+  } else {
+    if (!detail::distributed::Team::can_use(communicator)) return {{{Code::bad_setting}}};
+    constexpr int lanes = decltype(scheme.plan())::width;
+    return detail::distributed::solve_on<Wide<T, lanes == 0 ? native_width<T> : lanes>>(
+        detail::distributed::Team(communicator), problem, bodies, ids, settings, scheme,
+        detail::refer_to<T>(observer));
+  }
+}
+
+/// mpi::solve as the scheme of Stepper::step. A step is then taken on all ranks or on none.
+template <class Scheme = detail::distributed::Accelerated>
+struct Distributed {
+  MPI_Comm communicator = MPI_COMM_NULL;
+  std::span<const BodyId> ids{};
+  Scheme scheme = Scheme(momentum);
+
+  template <class P>
+  Result<typename P::Number> solve(P& problem, auto& bodies,
+                                   const Settings<typename P::Number>& settings) const {
+    return mpi::solve(communicator, problem, bodies, ids, settings, scheme);
+  }
+
+  auto plan() const { return scheme.plan(); }
+
+  /// Collective: the status of the lowest rank on which it is not ok, or else ok.
+  Status agree(const Status& own) const {
+    if (!detail::distributed::Team::can_use(communicator)) return {Code::bad_setting};
+    return detail::distributed::Team(communicator).first(own).status;
+  }
+};
+Distributed(MPI_Comm, std::span<const BodyId>) -> Distributed<>;
+template <class Scheme>
+Distributed(MPI_Comm, std::span<const BodyId>, Scheme) -> Distributed<Scheme>;
+
+}  // namespace STICTION_ISA
+}  // namespace mpi
+}  // namespace stiction

@@ -1,0 +1,5 @@
+foreach(target IN LISTS targets)
+  target_link_libraries(${target} PRIVATE stiction::mpi)
+  target_compile_definitions(${target} PRIVATE STICTION_ON_RANKS="${stiction_on_ranks}")
+endforeach()
+set(targets "")
