@@ -1,0 +1,6 @@
+if(NOT TARGET stiction::mpi)
+  message(FATAL_ERROR "bench/mpi needs MPI (libopenmpi-dev)")
+endif()
+stiction_add_program(bench_mpi)
+target_link_libraries(bench_mpi PRIVATE stiction::mpi)
+target_compile_definitions(bench_mpi PRIVATE STICTION_ON_RANKS="${stiction_on_ranks}")
