@@ -111,8 +111,16 @@ run_program() {
   if [[ ! $name =~ ^[A-Za-z0-9_-]+$ || $name == support || ! -d $root/$folder/$name ]]; then
     fail "There is no '$name' in $folder/. There are:"$'\n'"$(list_programs "$folder")"
   fi
-  install_packages_of "$root/$folder"{,/support,/"$name"}
-  configure "$kind" "$build/$folder/$name" -DSTICTION_ONLY="$name"
-  compile "$build/$folder/$name" "${kind}_$name"
+  local needs=("$root/$folder"{,/support,/"$name"}) target=${kind}_$name mpi=OFF word
+  # What is in a program's ranks/ is installed for and built only when --ranks is given.
+  for word in "$@"; do
+    if [[ ${word%%=*} == --ranks && -d $root/$folder/$name/ranks ]]; then
+      needs+=("$root/$folder/$name/ranks")
+      target=${kind}_${name}_ranks mpi=ON
+    fi
+  done
+  install_packages_of "${needs[@]}"
+  configure "$kind" "$build/$folder/$name" -DSTICTION_ONLY="$name" -DSTICTION_MPI=$mpi
+  compile "$build/$folder/$name" "$target"
   exec "$build/$folder/$name/bin/${kind}_$name" "$@"
 }

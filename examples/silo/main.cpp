@@ -1,17 +1,21 @@
 // Drains a pebble bed through a funnel.
-#include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <cmath>
+#include <filesystem>
+#include <span>
 #include <stdexcept>
 #include <string>
+#include <system_error>
 #include <vector>
 
+#include "silo/command.hpp"
 #include "silo/silo.hpp"
 #include "support/output.hpp"
 #include "support/plot.hpp"
-#include "support/program.hpp"
 #include "support/replay.hpp"
 
 namespace {
@@ -20,14 +24,7 @@ using example::print_figure;
 using example::Table;
 using silo::diameter;
 using silo::Silo;
-
-int steps_in(double seconds) { return static_cast<int>(std::lround(seconds / silo::step)); }
-
-double peak_megabytes() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return 1.024e-3 * static_cast<double>(usage.ru_maxrss);
-}
+using silo::steps_in;
 
 example::Frame frame_of(const Silo& scene, double wall_top) {
   example::Frame frame{.time = scene.time()};
@@ -42,8 +39,6 @@ example::Frame frame_of(const Silo& scene, double wall_top) {
 }
 
 void drain(const silo::Options& options, double seconds, const std::string& folder) {
-  if (options.opening >= options.width)
-    throw std::runtime_error("the opening must be narrower than the silo");
   Silo scene(options);
   const double wall_top = scene.pebbles.back().pose.position.z();
   example::Replay replay("Silo", {.top_speed = 1}, {.bytes = 16'000'000});
@@ -66,7 +61,7 @@ void drain(const silo::Options& options, double seconds, const std::string& fold
                step.overlap / diameter, step.solve, step.collision, step.rest});
     progress.update(k + 1);
   }
-  const double megabytes = peak_megabytes();
+  const double megabytes = example::peak_megabytes();
 
   replay.add(frame_of(scene, wall_top));
   replay.write(folder + "/replay.html");
@@ -153,26 +148,34 @@ void study_discharge(int sweeps, const std::string& folder) {
   print_figure("k_with_exponent_at_2.5", -law.intercept / law.slope);
 }
 
+/// Replaces this program by the one in ranks/, which gets the same arguments.
+[[noreturn]] void start_ranks(int ranks, std::span<char*> arguments) {
+  std::string launcher = STICTION_ON_RANKS;
+  std::string count = std::to_string(ranks);
+  std::string program = STICTION_SILO_RANKS;
+  if (!std::filesystem::exists(program))
+    throw std::runtime_error(
+        "--ranks needs a build with MPI, which examples/run silo --ranks makes");
+  std::vector<char*> words{launcher.data(), count.data(), program.data()};
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  words.push_back(nullptr);
+  execv(words[0], words.data());
+  throw std::system_error(errno, std::generic_category(), "cannot start " + launcher);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
-  silo::Options options;
-  double seconds = 5;
-  bool study = false;
-  return example::Program("silo", "Drains a pebble bed through a funnel.")
-      .option("--spheres", options.spheres, "How many; the paper has 36000", 1, 1'000'000)
-      .option("--seconds", seconds, "Simulated time, of which the first 0.8 s fill", 0, 1000)
-      .option("--sweeps", options.sweeps, "Sweeps a step", 1, 100'000)
-      .option("--width", options.width, "Of the silo, in metres", 0.3, 20)
-      .option("--opening", options.opening, "Its diameter, in metres", 0.06, 20)
-      .option("--slope", options.slope, "Of the funnel, in degrees from level", 0, 75)
-      .flag("--study", study,
-            "Plot the discharge rate of a small silo against its opening, instead")
-      .run(argc, argv, [&](const std::string& folder) {
-        if (study) {
-          study_discharge(options.sweeps, folder);
+  return silo::run_command(
+      argc, argv, [&](const silo::Command& command, const std::string& folder) {
+        if (command.ranks > 0) {
+          start_ranks(command.ranks, {argv + 1, argv + argc});
+        } else if (!command.checkpoint.empty() || !command.resume.empty()) {
+          throw std::runtime_error("--checkpoint and --resume need --ranks, which may be 1");
+        } else if (command.study) {
+          study_discharge(command.options.sweeps, folder);
         } else {
-          drain(options, seconds, folder);
+          drain(command.options, command.seconds, folder);
         }
       });
 }

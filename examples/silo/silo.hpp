@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numbers>
 #include <random>
+#include <stdexcept>
 #include <vector>
 
 #include "stiction/bodies/sphere.hpp"
@@ -54,30 +55,46 @@ struct Options {
   double slope = 30;  // Of the funnel, in degrees from level.
 };
 
+inline int steps_in(double seconds) { return static_cast<int>(std::lround(seconds / step)); }
+
+inline bool has_left(const Pebble& pebble) { return pebble.pose.position.z() < -4 * diameter; }
+
 class Silo {
+  using Touch = SphereContact<Coulomb<>>;
+
  public:
-  explicit Silo(const Options& options)
+  /// Holds one in `shares` of the pebbles.
+  explicit Silo(const Options& options, int share = 0, int shares = 1)
       : funnel{.opening_radius = options.opening / 2,
                .top_radius = options.width / 2,
                .height = (options.width - options.opening) / 2 *
                          std::tan(options.slope * std::numbers::pi / 180)},
-        stepper_({.step = step,
-                  .margin = 0.1 * diameter,
-                  .solver = {.tolerance = 0, .max_sweeps = options.sweeps}}) {
-    fill(options.spheres);
+        stepper({.step = step,
+                 .margin = 0.1 * diameter,
+                 .solver = {.tolerance = 0, .max_sweeps = options.sweeps}}) {
+    if (options.opening >= options.width)
+      throw std::runtime_error("the opening must be narrower than the silo");
+    fill(options.spheres, share, shares);
   }
 
   /// A pebble that has fallen clear of the opening leaves the scene.
   example::StepFigures advance() {
-    constexpr FixedPoint scheme{momentum};
-    const auto figures = example::measured_step<Touch>(
-        stepper_, pebbles, scheme, friction, [&](auto& now, const auto& touch) {
+    const auto figures = take_step(FixedPoint{momentum}, static_cast<int>(pebbles.size()));
+    discharged += static_cast<int>(std::erase_if(pebbles, has_left));
+    return figures;
+  }
+
+  /// Pebbles after the first `owned` are ghosts. A contact belongs to its pebble with the higher
+  /// name.
+  example::StepFigures take_step(const auto& scheme, int owned) {
+    return example::measured_step<Touch>(
+        stepper, pebbles, scheme, friction, [&](auto& now, const auto& touch) {
           const auto sphere = [&](int i) {
             return geometry::Sphere<double>{pebbles[i].pose.position, diameter / 2};
           };
           const geometry::Tube<double> wall{.radius = funnel.top_radius};
           const geometry::Plane<double> gate;
-          for (int i = 0; i < std::ssize(pebbles); ++i) {
+          for (int i = 0; i < owned; ++i) {
             touch(contact_key(pebbles[i].name, world, 0), i, world,
                   closest_points(sphere(i), wall));
             touch(contact_key(pebbles[i].name, world, 1), i, world,
@@ -89,37 +106,36 @@ class Silo {
           example::require(
               grid_.update(pebbles.size(), sphere, [&](int i) { return now.margin(i); }));
           for (const auto [a, b] : grid_.pairs()) {
+            if ((pebbles[a].name > pebbles[b].name ? a : b) >= owned) continue;
             touch(contact_key(pebbles[a].name, pebbles[b].name), a, b,
                   closest_points(sphere(a), sphere(b)));
           }
         });
-    discharged += static_cast<int>(std::erase_if(
-        pebbles, [](const Pebble& pebble) { return pebble.pose.position.z() < -4 * diameter; }));
-    return figures;
   }
 
-  double time() const { return stepper_.time; }
+  double time() const { return stepper.time; }
 
   geometry::Funnel<double> funnel;
   std::vector<Pebble> pebbles;
   int discharged = 0;
+  Stepper<Pebble, Touch> stepper;
 
  private:
-  using Touch = SphereContact<Coulomb<>>;
-
   /// Loose square layers, each turned and shifted at random, which fall into a random packing.
-  void fill(int count) {
+  void fill(int count, int share, int shares) {
     const double pitch = 1.12 * diameter;
     const int reach = static_cast<int>(funnel.top_radius / pitch) + 1;
     std::mt19937 random(1);
     const auto any = [&] { return static_cast<double>(random()) / std::mt19937::max() - 0.5; };
-    for (int layer = 0; std::ssize(pebbles) < count; ++layer) {
+    for (int layer = 0, name = 0; name < count; ++layer) {
       const Pose<double, 2> grid{{pitch * any(), pitch * any()}, std::numbers::pi * any()};
       for (int x = -reach; x <= reach; ++x) {
-        for (int y = -reach; y <= reach && std::ssize(pebbles) < count; ++y) {
+        for (int y = -reach; y <= reach && name < count; ++y) {
           const Eigen::Vector2d at = grid({(x + 0.1 * any()) * pitch, (y + 0.1 * any()) * pitch});
           const Eigen::Vector3d centre{at.x(), at.y(), (layer + 0.5) * 1.01 * diameter};
-          if (fits(centre)) pebbles.push_back({static_cast<int>(pebbles.size()), {centre}});
+          if (!fits(centre)) continue;
+          if (name % shares == share) pebbles.push_back({name, {centre}});
+          ++name;
         }
       }
     }
@@ -133,7 +149,6 @@ class Silo {
     return above && near.gap > 0 && out + diameter / 2 < funnel.top_radius;
   }
 
-  Stepper<Pebble, Touch> stepper_;
   geometry::NeighbourGrid<double> grid_;
 };
 
