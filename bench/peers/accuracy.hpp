@@ -1,6 +1,7 @@
 // The time from a cold start to a residual, which is recomputed from each solver's impulses.
 #pragma once
 
+#include <cmath>
 #include <cstdio>
 #include <list>
 #include <utility>
@@ -25,9 +26,15 @@ class Accuracy {
         entry.solver = entry.entrant.make(course_->scene());
         entry.allowed = stops_itself ? most_sweeps : fewest_sweeps(entry);
       }
-      const Outcome outcome = run(entry, entry.allowed);
-      entry.sweeps = outcome.sweeps;
-      return outcome.seconds;
+      // Every solver gets about the same time to meet a quiet spell of the machine.
+      double least = Times::none;
+      for (double spent = 0; spent < 0.5;) {
+        const Outcome outcome = run(entry, entry.allowed);
+        entry.sweeps = outcome.sweeps;
+        least = std::fmin(least, outcome.seconds);
+        spent += outcome.seconds;
+      }
+      return least;
     });
   }
 

@@ -62,14 +62,14 @@ void compare() {
       bullet_float(), bullet_double(), jolt, interleaved};
 
   Course small("small", small_pile, 100);
-  Course large("large", large_pile, 24);
+  Course large("large", large_pile, 16);
   Course poured("poured", poured_pile, 100);
   Course boxes("boxes", [] { return box_stacks(50, 15); }, 100);
   Course small_shuffled("small_shuffled", [&] { return shuffled(small.scene()); }, 100);
-  Course large_shuffled("large_shuffled", [&] { return shuffled(large.scene()); }, 24);
+  Course large_shuffled("large_shuffled", [&] { return shuffled(large.scene()); }, 16);
   Course poured_shuffled("poured_shuffled", [&] { return shuffled(poured.scene()); }, 100);
   Course boxes_shuffled("boxes_shuffled", [&] { return shuffled(boxes.scene()); }, 100);
-  Course huge("huge", [] { return lattice_pile(62, 64); }, 24);
+  Course huge("huge", [] { return lattice_pile(62, 64); }, 16);
 
   Race race;
   for (Course* course :
@@ -77,11 +77,29 @@ void compare() {
     race.add(*course, everyone);
     race.add(*course, {sphere_float()});
     if (course == &large) race.add(large, {same_graph(), two_threads()});
+    if (course == &large || course == &large_shuffled) race.add(*course, {untiled()});
   }
   race.add(boxes, everyone);
   race.add(boxes_shuffled, everyone);
-  race.add(huge, {ours});
-  for (Course* course : {&large, &large_shuffled, &huge}) race.add(*course, {untiled()});
+  race.add(huge, {ours, untiled()});
+  race.focus({{&small, psor},
+              {&small, ours},
+              {&small, jolt},
+              {&small, rigid_float()},
+              {&large, psor},
+              {&large, sphere_float()},
+              {&large, ours},
+              {&large, two_threads()},
+              {&large, same_graph()},
+              {&large_shuffled, ours},
+              {&huge, ours},
+              {&large, ours},
+              {&large, two_threads()},
+              {&large_shuffled, ours},
+              {&large, rigid_float()},
+              {&large, bullet_float()},
+              {&large, interleaved}},
+             7);
 
   const Entrant overrelaxed{"chrono_psor_overrelaxed", remote(STICTION_PEER_CHRONO, "1.3")};
   Accuracy accuracy(poured);
@@ -146,5 +164,5 @@ void compare() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  return run_main(argc, argv, {"--benchmark_repetitions=10"}, compare);
+  return run_main(argc, argv, {"--benchmark_repetitions=3"}, compare);
 }

@@ -31,6 +31,19 @@ double Race::Entry::seconds(int sweeps) {
   return outcome.seconds;
 }
 
+double Race::Entry::time_short() {
+  least_short = std::fmin(least_short, seconds(short_sweeps));
+  return least_short;
+}
+
+/// Between two short solves, which warm the memory and meet the same spell of the machine.
+double Race::Entry::time_long() {
+  time_short();
+  least_long = std::fmin(least_long, seconds(short_sweeps + course->extra_sweeps));
+  time_short();
+  return least_long;
+}
+
 double Race::Entry::residual_after(int sweeps) {
   solver->run({sweeps, tolerance});
   const Answer answer = solver->answer();
@@ -43,18 +56,33 @@ double Race::Entry::residual_after(int sweeps) {
 void Race::add(Course& course, const std::vector<Entrant>& entrants) {
   for (const Entrant& entrant : entrants) {
     Entry& entry = entries_.emplace_back(Entry{&course, entrant, nullptr});
-    add_timed(entry.name() + "/short", [&entry] { return entry.seconds(short_sweeps); });
-    add_timed(entry.name() + "/long",
-              [&entry] { return entry.seconds(short_sweeps + entry.course->extra_sweeps); });
+    add_timed(entry.name() + "/short", [&entry] { return entry.time_short(); });
+    add_timed(entry.name() + "/long", [&entry] { return entry.time_long(); });
   }
+}
+
+void Race::focus(const std::vector<std::pair<const Course*, Entrant>>& chosen, int turns) {
+  std::vector<Entry*> entries;
+  for (const auto& [course, entrant] : chosen) {
+    for (Entry& entry : entries_) {
+      if (entry.course == course && entry.entrant.name == entrant.name) entries.push_back(&entry);
+    }
+  }
+  add_timed("focus", [entries, turns] {
+    double total = 0;
+    for (int turn = 0; turn < turns; ++turn) {
+      for (Entry* entry : entries) total += entry->time_long();
+    }
+    return total;
+  });
 }
 
 Times Race::times(const Course& course, const Entrant& entrant) const {
   for (const Entry& entry : entries_) {
     if (entry.course != &course || entry.entrant.name != entrant.name || !entry.solver) continue;
     const auto contacts = static_cast<double>(entry.course->scene().contacts.size());
-    const double brief = least_seconds(entry.name() + "/short") / contacts;
-    const double whole = least_seconds(entry.name() + "/long") / contacts;
+    const double brief = entry.least_short / contacts;
+    const double whole = entry.least_long / contacts;
     const double sweep = (whole - brief) / course.extra_sweeps;
     if (sweep <= 0) throw std::runtime_error("the machine is too busy to time " + entry.name());
     return {sweep, brief - short_sweeps * sweep};

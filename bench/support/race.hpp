@@ -50,6 +50,10 @@ class Race {
   /// Registers the benchmarks course/entrant/short and course/entrant/long.
   void add(Course& course, const std::vector<Entrant>& entrants);
 
+  /// Registers the benchmark `focus`, which times these entries in turn, so many times a round. A
+  /// ratio of two is then less likely to compare a quiet spell of the machine with a busy one.
+  void focus(const std::vector<std::pair<const Course*, Entrant>>& chosen, int turns);
+
   /// After run_rounds. Throws if a solver's impulses do not show that it solves its scene.
   void print_table();
 
@@ -60,9 +64,12 @@ class Race {
     Course* course;
     Entrant entrant;
     std::unique_ptr<Solver> solver;
+    double least_short = Times::none, least_long = Times::none;
 
     std::string name() const { return course->name + "/" + entrant.name; }
     double seconds(int sweeps);
+    double time_short();
+    double time_long();
     double residual_after(int sweeps);
   };
 
