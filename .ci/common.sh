@@ -80,9 +80,9 @@ configure() {
     -DSTICTION_CONDA_ROOT="$conda_root" "$@" 2>&1) || fail "$log"
 }
 
-# compile FOLDER TARGET
+# compile FOLDER TARGET...
 compile() {
-  cmake --build "$1" --target "$2" --parallel "$jobs" >&2 </dev/null || fail "The build failed"
+  cmake --build "$1" --target "${@:2}" --parallel "$jobs" >&2 </dev/null || fail "The build failed"
 }
 
 # run_tests PRESET [CTEST_ARGUMENT...]

@@ -13,6 +13,7 @@ file(STRINGS ${CMAKE_CURRENT_LIST_DIR}/warnings STICTION_WARNINGS)
 if(STICTION_WERROR)
   list(APPEND STICTION_WARNINGS -Werror)
 endif()
+option(STICTION_QUICK_PROGRAMS "Do not optimise the programs that no test runs" OFF)
 check_cxx_compiler_flag(-march=native STICTION_HAS_MARCH_NATIVE)
 
 # Starts a program on several ranks of this machine.
@@ -82,6 +83,10 @@ function(stiction_add_program_folders program_kind)
       continue()
     endif()
     set(program_folder ${CMAKE_CURRENT_SOURCE_DIR}/${name})
+    unset(STICTION_OPTIMIZATION)  # Back to the cache's.
+    if(STICTION_QUICK_PROGRAMS AND NOT EXISTS ${PROJECT_SOURCE_DIR}/test/examples/${name}.cpp)
+      set(STICTION_OPTIMIZATION -O0)
+    endif()
     file(GLOB sources CONFIGURE_DEPENDS ${program_folder}/*.cpp)
     if(EXISTS ${program_folder}/CMakeLists.txt)
       add_subdirectory(${name})
