@@ -7,10 +7,25 @@
 #define STICTION_DEVICE
 #endif
 
+// GCC's builtins, attributes and vector types. clang-cl has them without defining __GNUC__.
+#if (defined(__GNUC__) || defined(__clang__)) && !defined(__CUDACC__)
+#define STICTION_GNU_EXTENSIONS 1
+#else
+#define STICTION_GNU_EXTENSIONS 0
+#endif
+
+// Whether the compiler may assume that numbers are finite, or reorder sums.
+#if STICTION_GNU_EXTENSIONS && \
+    (__FINITE_MATH_ONLY__ || defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__))
+#define STICTION_FAST_MATH 1
+#else
+#define STICTION_FAST_MATH 0
+#endif
+
 // A kernel keeps its operands in registers only if every piece is inlined and unrolled. GCC 12
 // also leaves a const local struct in memory, so kernels do not declare their locals const.
-#if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__) && \
-    !defined(__CUDACC__) && !defined(STICTION_NO_FORCED_INLINING)
+#if STICTION_GNU_EXTENSIONS && defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__) && \
+    !defined(STICTION_NO_FORCED_INLINING)
 #define STICTION_INLINE [[gnu::always_inline]] inline
 #define STICTION_INLINE_LAMBDA __attribute__((always_inline))
 #define STICTION_UNROLL _Pragma("GCC unroll 18")
@@ -28,8 +43,7 @@
 #endif
 
 // STICTION_ISA names the inline namespace of all that depends on the width of a register.
-#if defined(STICTION_NO_SIMD) || !defined(__GNUC__) || defined(__CUDACC__) || \
-    (!defined(__clang__) && __GNUC__ < 12)
+#if defined(STICTION_NO_SIMD) || !STICTION_GNU_EXTENSIONS || (!defined(__clang__) && __GNUC__ < 12)
 #define STICTION_ISA scalar
 #define STICTION_REGISTER_BYTES 0
 #elif defined(__AVX512F__)

@@ -20,7 +20,7 @@ STICTION_INLINE X* as_given(X* pointer) {
 /// Asks for an object's cache lines ahead of their use.
 template <class X>
 STICTION_INLINE void prefetch([[maybe_unused]] const X& object) {
-#if defined(__GNUC__) && !defined(__CUDACC__)
+#if STICTION_GNU_EXTENSIONS
   const auto* const bytes = reinterpret_cast<const std::byte*>(&object);
   STICTION_UNROLL
   for (std::size_t at = 0; at < sizeof(X); at += 64) __builtin_prefetch(bytes + at);

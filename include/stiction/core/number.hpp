@@ -4,7 +4,10 @@
 
 #include <cmath>
 #include <concepts>
+#include <cstdint>
+#include <cstring>
 #include <limits>
+#include <type_traits>
 
 #include "stiction/core/config.hpp"
 
@@ -59,17 +62,66 @@ inline constexpr ScalarOf<S> huge = (std::numeric_limits<ScalarOf<S>>::max)();
 template <class S>
 inline constexpr ScalarOf<S> infinity = std::numeric_limits<ScalarOf<S>>::infinity();
 
+// Under -ffast-math a compiler takes every number to be finite: it drops tests for NaN, turns
+// comparisons round, and may delete code that computes with a constant infinity. So these tests
+// read the bits, and take references, since Clang assumes the same of arguments passed by value.
+
+/// x, with nothing known of it under -ffast-math: not its value, nor how it was computed.
+template <class X>
+STICTION_INLINE X opaque(const X& x) {
+#if STICTION_FAST_MATH
+  X copy;
+  std::memcpy(&copy, &x, sizeof x);
+  asm("" : "+m"(copy));  // NOLINT(*-no-assembler)
+  return copy;
+#else
+  return x;
+#endif
+}
+
+/// The bits of |x|, which are in the order of the numbers, with NaN above infinity.
+template <class T, class Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>
+STICTION_INLINE Bits magnitude_bits(const T& x) {
+  static_assert(sizeof(T) == sizeof(Bits), "stiction: under -ffast-math, use float or double");
+  Bits bits;
+  std::memcpy(&bits, &x, sizeof x);
+  return opaque(bits) & (~Bits{0} >> 1U);
+}
+
 template <std::floating_point T>
-STICTION_INLINE bool finite(T x) {
+STICTION_INLINE bool finite(const T& x) {
+#if STICTION_FAST_MATH
+  return magnitude_bits(x) <= magnitude_bits(huge<T>);
+#else
   return absolute(x) <= huge<T>;
+#endif
 }
 template <std::floating_point T>
-STICTION_INLINE bool finite_non_negative(T x) {
-  return x >= 0 && x <= huge<T>;
+STICTION_INLINE bool is_nan(const T& x) {
+#if STICTION_FAST_MATH
+  return magnitude_bits(x) > magnitude_bits(infinity<T>);
+#else
+  return std::isnan(x);
+#endif
+}
+
+template <std::floating_point T>
+STICTION_INLINE bool finite_non_negative(const T& x) {
+  return finite(x) && x >= 0;
 }
 template <std::floating_point T>
-STICTION_INLINE bool finite_positive(T x) {
-  return x > 0 && x <= huge<T>;
+STICTION_INLINE bool finite_positive(const T& x) {
+  return finite(x) && x > 0;
+}
+
+/// a ≤ b and a < b, where either may be infinite. False for NaN.
+template <std::floating_point T>
+STICTION_INLINE bool at_most(const T& a, const T& b) {
+  return (!STICTION_FAST_MATH || !(is_nan(a) || is_nan(b))) && opaque(a) <= opaque(b);
+}
+template <std::floating_point T>
+STICTION_INLINE bool below(const T& a, const T& b) {
+  return (!STICTION_FAST_MATH || !(is_nan(a) || is_nan(b))) && opaque(a) < opaque(b);
 }
 
 /// 1 / x where x is positive, and `otherwise` elsewhere.
