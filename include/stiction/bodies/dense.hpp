@@ -27,7 +27,7 @@ struct DenseMass {
   STICTION_INLINE Vec<S, Dof> respond(const Vec<S, Dof>& impulse) const {
     return detail::times(inverse, impulse);
   }
-  bool valid() const { return detail::finite(inverse) && detail::positive_semidefinite(inverse); }
+  bool valid() const { return detail::positive_semidefinite(inverse); }
 };
 
 }  // namespace stiction

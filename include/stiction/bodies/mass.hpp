@@ -65,8 +65,9 @@ constexpr bool has_axis(Axes axes, int axis) {
 
 /// 1 / mass: 0 for an infinite mass, and something that valid() refuses for any mass not positive.
 template <class T>
-T inverse_of(T mass) {
-  return mass > 0 ? 1 / mass : T(-1);
+T inverse_of(const T& mass) {
+  if (!below(T(0), mass)) return -1;
+  return finite(mass) ? 1 / mass : 0;
 }
 
 template <class T, int N>
@@ -76,9 +77,10 @@ bool all_finite_non_negative(const Vec<T, N>& x) {
   return all;
 }
 
-/// Whether the symmetric part of m is positive semidefinite, give or take rounding.
+/// Whether m is finite, and its symmetric part positive semidefinite, give or take rounding.
 template <class T, int N>
 bool positive_semidefinite(const Mat<T, N>& m) {
+  if (!finite(m)) return false;
   // Eliminating with a slightly raised diagonal keeps the pivots of a singular matrix positive.
   const T raise = 64 * N * epsilon<T> * trace(m) + tiny<T>;
   Mat<T, N> rest{};

@@ -15,7 +15,7 @@ struct PlanarMass {
 
   Vec<S, 3> inverse{};  ///< The diagonal of A⁻¹.
 
-  static PlanarMass of(S mass, S inertia) {
+  static PlanarMass of(const S& mass, const S& inertia) {
     return {{detail::inverse_of(mass), detail::inverse_of(mass), detail::inverse_of(inertia)}};
   }
 

@@ -15,7 +15,7 @@ struct PointMass {
 
   Vec<S, Space> inverse_mass{};  ///< Along each axis.
 
-  static PointMass of(S mass) { return {Vec<S, Space>::filled(detail::inverse_of(mass))}; }
+  static PointMass of(const S& mass) { return {Vec<S, Space>::filled(detail::inverse_of(mass))}; }
 
   PointMass locked(Axes axes) const {
     PointMass result = *this;

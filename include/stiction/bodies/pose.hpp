@@ -73,7 +73,8 @@ Code check_pose(const Pose<T, Space>& pose) {
   if constexpr (Space == 2) {
     return finite(pose.angle) ? Code::ok : Code::bad_value;
   } else {
-    return absolute(pose.orientation.squaredNorm() - 1) <= T(2e-3) ? Code::ok : Code::bad_normal;
+    const bool unit = at_most(absolute(pose.orientation.squaredNorm() - 1), T(2e-3));
+    return unit ? Code::ok : Code::bad_normal;
   }
 }
 

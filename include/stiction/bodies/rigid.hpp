@@ -65,11 +65,12 @@ struct RigidMass {
 
   /// From the principal moments. The columns of `rotation` are the principal axes in the world.
   static RigidMass principal(
-      S mass, const Vector<S, 3>& moments,
+      const S& mass, const Vector<S, 3>& moments,
       const Eigen::Matrix<S, 3, 3>& rotation = Eigen::Matrix<S, 3, 3>::Identity()) {
     Mat<S, 3> inverse{};
     for (int k = 0; k < 3; ++k) {
-      if (!(moments[k] > 0)) return {S(-1)};
+      if (!detail::below(S(0), moments[k])) return {S(-1)};
+      if (!detail::finite(moments[k])) continue;
       const Vec<S, 3> axis{rotation(0, k), rotation(1, k), rotation(2, k)};
       for (int i = 0; i < 3; ++i) inverse[i] = inverse[i] + (axis[i] / moments[k]) * axis;
     }
@@ -77,7 +78,7 @@ struct RigidMass {
   }
 
   /// From the inertia tensor in world axes.
-  static RigidMass full(S mass, const Eigen::Matrix<S, 3, 3>& inertia) {
+  static RigidMass full(const S& mass, const Eigen::Matrix<S, 3, 3>& inertia) {
     Mat<S, 3> inverse = detail::to_mat(inertia);
     if (!detail::invert(inverse)) return {S(-1)};
     return {detail::inverse_of(mass), detail::pack_symmetric(inverse)};
@@ -97,6 +98,7 @@ struct RigidMass {
         w[i] = w[i] - (held[i] / held[k]) * held;
         w[i][k] = 0;
       }
+      w[k] = {};
     }
     result.inverse_inertia = detail::pack_symmetric(w);
     return result;

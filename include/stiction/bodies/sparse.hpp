@@ -90,7 +90,7 @@ class SparseMass {
       for (Entries entry(m, j); entry; ++entry) {
         const auto i = entry.row();
         const T slack = 1000 * detail::epsilon<T> * root * square_root(m.coeff(i, i));
-        if (!(absolute(entry.value() - m.coeff(j, i)) <= slack)) return false;
+        if (!detail::at_most(absolute(entry.value() - m.coeff(j, i)), slack)) return false;
       }
     }
     return true;

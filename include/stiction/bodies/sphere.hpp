@@ -16,12 +16,12 @@ struct SphereMass {
   S inverse_mass{};
   S inverse_inertia{};
 
-  static SphereMass of(S mass, S inertia) {
+  static SphereMass of(const S& mass, const S& inertia) {
     return {detail::inverse_of(mass), detail::inverse_of(inertia)};
   }
   /// A uniform ball: I = 2 m r² / 5.
-  static SphereMass solid(S mass, S radius) {
-    return of(mass, 2 * mass * radius * absolute(radius) / 5);
+  static SphereMass solid(const S& mass, S radius) {
+    return of(mass, 2 * detail::opaque(mass) * radius * absolute(radius) / 5);
   }
 
   STICTION_INLINE Vec<S, 6> respond(const Vec<S, 6>& impulse) const {

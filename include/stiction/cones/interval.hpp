@@ -19,13 +19,14 @@ struct Interval {
   S upper{};
 
   STICTION_INLINE Vec<S, 1> project(const Vec<S, 1>& x) const {
-    return {minimum(maximum(x[0], lower), upper)};
+    return {minimum(maximum(x[0], detail::opaque(lower)), detail::opaque(upper))};
   }
   STICTION_INLINE auto contains(const Vec<S, 1>& x, S slack = S(0)) const {
-    return x[0] >= lower - slack && x[0] <= upper + slack;
+    return x[0] >= detail::opaque(lower) - slack && x[0] <= detail::opaque(upper) + slack;
   }
   bool valid() const {
-    return lower <= upper && lower <= detail::huge<S> && upper >= -detail::huge<S>;
+    using namespace detail;
+    return at_most(lower, upper) && at_most(lower, huge<S>) && at_most(-huge<S>, upper);
   }
 };
 

@@ -52,7 +52,7 @@ struct Rolling {
   }
   bool valid() const {
     return detail::finite_non_negative(friction) && detail::finite_non_negative(rolling) &&
-           (Dimension == 6 ? detail::finite_non_negative(spinning) : spinning == 0);
+           (Dimension == 6 ? detail::finite_non_negative(spinning) : detail::is_zero(spinning));
   }
 
  private:

@@ -54,7 +54,7 @@ inline constexpr T axis_slack = T(1e-3);
 
 template <class T, int N>
 bool nearly_unit(const Vec<T, N>& x) {
-  return absolute(dot(x, x) - 1) <= 2 * axis_slack<T>;
+  return at_most(absolute(dot(x, x) - 1), 2 * axis_slack<T>);
 }
 
 /// Scales a nearly unit vector to unit length, by the series of 1 / √(1 + e).

@@ -169,8 +169,8 @@ void set_joint_row(auto& constraint, int k, const JointRow<T, Space>& row, T sig
 template <class J, class T = typename ShapeOfJoint<J>::Number>
 Code check_joint(const J& joint, const JointSettings<T>& s) {
   if (!finite_positive(s.step)) return Code::bad_step;
-  bool good = finite(s.time) && s.stabilisation >= 0 && s.stabilisation <= 1 &&
-              s.max_push_speed >= 0 && s.warm_start >= 0 && s.warm_start <= 1;
+  bool good = finite(s.time) && is_fraction(s.stabilisation) && at_most(T(0), s.max_push_speed) &&
+              is_fraction(s.warm_start);
   if constexpr (AttachedJoint<J>) {
     for (const auto* frame : {&joint.at.frame_a, &joint.at.frame_b}) {
       if (const Code code = check_pose(*frame); code != Code::ok) return code;
@@ -183,8 +183,8 @@ Code check_joint(const J& joint, const JointSettings<T>& s) {
         !finite_non_negative(joint.friction)) {
       return Code::bad_cone;
     }
-    good = good && finite(m.target) && finite(m.speed) && m.stiffness >= 0 && m.damping >= 0 &&
-           (finite(m.stiffness) || finite(m.damping)) && m.max_effort >= 0;
+    good = good && finite(m.target) && finite(m.speed) && at_most(T(0), m.stiffness) && at_most(T(0), m.damping) &&
+           (finite(m.stiffness) || finite(m.damping)) && at_most(T(0), m.max_effort);
   }
   return good ? Code::ok : Code::bad_setting;
 }
@@ -284,30 +284,30 @@ class JointRows {
 
   Status add_axis(auto& problem, const J& joint, const JointSettings<T>& settings,
                   const State& start) {
-    constexpr T infinity = detail::infinity<T>;
+    using namespace detail;
     const T h = step_;
     Status status;
     const auto add = [&](int& index, T sign, T bias, Interval<T> efforts, T effort, T compliance) {
       Axis row{{.a = joint.at.a, .b = joint.at.b, .cone = {h * efforts.lower, h * efforts.upper}}};
-      detail::set_joint_row(row, 0, axis_, sign, bias, settings.warm_start * h * effort);
+      set_joint_row(row, 0, axis_, sign, bias, settings.warm_start * h * effort);
       row.compliance[0] = compliance;
       if (status) status = append(problem, row, index);
     };
 
     // γ = h (stiffness (target − q − h u) + damping (speed − u)), solved for u.
-    const auto& [target, speed, stiffness, damping, most] = joint.motor;
+    const auto& [target, speed, stiffness, damping, most] = opaque(joint.motor);
     if (const T gain = h * stiffness + damping; gain > 0) {
-      const T weight = detail::finite(h * stiffness) ? h * stiffness / gain : T(1);
+      const T weight = finite(gain) ? h * stiffness / gain : T(finite(h * stiffness) ? 0 : 1);
       add(motor_, 1, weight * (axis_.value - target) / h - (1 - weight) * speed, {-most, most},
-          start.motor_effort, 1 / (h * gain));
+          start.motor_effort, finite(gain) ? 1 / (h * gain) : 0);
     }
     if (joint.friction > 0) {
       add(friction_, 1, 0, {-joint.friction, joint.friction}, start.friction_effort, 0);
     }
-    const auto limit = [&](int& index, T sign, T bound) {
-      if (!detail::finite(bound)) return;
-      add(index, sign, maximum(sign * (axis_.value - bound) / h, -settings.max_push_speed),
-          {0, infinity}, maximum(sign * start.limit_effort, T(0)), 0);
+    const auto limit = [&](int& index, T sign, const T& bound) {
+      if (!finite(bound)) return;
+      add(index, sign, maximum(sign * (axis_.value - bound) / h, -opaque(settings.max_push_speed)),
+          {0, opaque(infinity<T>)}, maximum(sign * start.limit_effort, T(0)), 0);
     };
     limit(lower_, 1, joint.limits.lower);
     limit(upper_, -1, joint.limits.upper);

@@ -38,10 +38,10 @@ struct Motor {
   T damping = 0;
   T max_effort = detail::infinity<T>;
 
-  static Motor velocity(T speed, T max_effort = detail::infinity<T>) {
+  static Motor velocity(T speed, const T& max_effort = detail::infinity<T>) {
     return {0, speed, 0, detail::infinity<T>, max_effort};
   }
-  static Motor position(T target, T max_effort = detail::infinity<T>) {
+  static Motor position(T target, const T& max_effort = detail::infinity<T>) {
     return {target, 0, detail::infinity<T>, 0, max_effort};
   }
 };
@@ -197,7 +197,7 @@ auto attach(const Arrays& bodies, int a, int b, const std::type_identity_t<V>& p
   using T = typename V::Scalar;
   constexpr int space = V::RowsAtCompileTime;
   // An axis of no length gives a frame that is not a number, which the step refuses.
-  const auto z = (1 / norm(to_vec(axis))) * to_vec(axis);
+  const auto z = (1 / opaque(norm(to_vec(axis)))) * to_vec(axis);
   Pose<T, space> frame{point};
   if constexpr (space == 2) {
     frame.angle = std::atan2(-z[0], z[1]);

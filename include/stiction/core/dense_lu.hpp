@@ -10,6 +10,12 @@
 
 namespace stiction::detail {
 
+/// Whether 1 / x is finite and not zero.
+template <class T>
+STICTION_INLINE bool is_normal(const T& x) {
+  return finite(x) && absolute(x) >= tiny<T>;
+}
+
 /// Factorises the row-major n by n matrix in place. False if a pivot is zero or not finite.
 template <class T>
 STICTION_INLINE bool lu_factor(T* matrix, int* pivots, std::ptrdiff_t n) {
@@ -23,12 +29,12 @@ STICTION_INLINE bool lu_factor(T* matrix, int* pivots, std::ptrdiff_t n) {
     if (best != k) {
       for (std::ptrdiff_t j = 0; j < n; ++j) std::swap(top[j], matrix[best * n + j]);
     }
-    if (!(absolute(top[k]) >= tiny<T>) || !finite(top[k])) return false;
+    if (!is_normal(top[k])) return false;
     top[k] = 1 / top[k];
     for (std::ptrdiff_t i = k + 1; i < n; ++i) {
       T* const row = matrix + i * n;
       const T factor = row[k] *= top[k];
-      if (factor == 0) continue;
+      if (is_zero(factor)) continue;
       for (std::ptrdiff_t j = k + 1; j < n; ++j) row[j] -= factor * top[j];
     }
   }
@@ -74,7 +80,7 @@ template <class T, int N>
 bool invert(Mat<T, N>& m) {
   bool diagonal = true;
   for (int i = 0; i < N && diagonal; ++i) {
-    for (int j = 0; j < N; ++j) diagonal &= i == j ? std::isnormal(m[i][j]) : m[i][j] == 0;
+    for (int j = 0; j < N; ++j) diagonal &= i == j ? is_normal(m[i][j]) : is_zero(m[i][j]);
   }
   if (diagonal) {
     for (int i = 0; i < N; ++i) m[i][i] = 1 / m[i][i];

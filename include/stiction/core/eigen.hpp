@@ -1,6 +1,8 @@
 // The Eigen types of the interface, and their conversion to the kernels' vectors.
 #pragma once
 
+#include "stiction/core/detail/intrinsics.hpp"
+// After the intrinsics.
 #include <Eigen/Core>
 
 #include "stiction/core/vec.hpp"

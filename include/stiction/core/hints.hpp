@@ -12,7 +12,7 @@ namespace stiction::detail {
 template <class X>
 STICTION_INLINE X* as_given(X* pointer) {
 #if STICTION_REGISTER_BYTES > 0
-  asm("" : "+r"(pointer));  // NOLINT(*-no-assembler)
+  __asm__("" : "+r"(pointer));  // NOLINT(*-no-assembler)
 #endif
   return pointer;
 }

@@ -2,18 +2,12 @@
 #pragma once
 
 #include <cstddef>
+#include <limits>
 #include <type_traits>
 
 #include "stiction/core/config.hpp"
+#include "stiction/core/detail/intrinsics.hpp"
 #include "stiction/core/number.hpp"
-
-#if STICTION_REGISTER_BYTES > 16
-#include <immintrin.h>
-#elif defined(__SSE2__) && STICTION_REGISTER_BYTES > 0
-#include <emmintrin.h>
-#elif STICTION_REGISTER_BYTES > 0
-#include <arm_neon.h>
-#endif
 
 namespace stiction {
 
@@ -82,8 +76,10 @@ struct Lanes {
   }
   STICTION_INLINE friend Lanes minimum(Lanes a, Lanes b) { return -maximum(-a, -b); }
   STICTION_INLINE friend Lanes absolute(Lanes x) {
+    // The mask is an integer, since -ffast-math does not keep the sign of −0.
     using Bits = decltype(Mask::bits);
-    return Lanes(Register(Bits(x.value) & ~Bits(Lanes(T(-0.0)).value)));
+    using Bit = std::remove_cvref_t<decltype(Bits{}[0])>;
+    return Lanes(Register(Bits(x.value) & (std::numeric_limits<Bit>::max)()));
   }
 
   // GCC does not find the max instruction behind a select.

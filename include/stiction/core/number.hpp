@@ -59,12 +59,24 @@ template <class S>
 inline constexpr ScalarOf<S> tiny = (std::numeric_limits<ScalarOf<S>>::min)();
 template <class S>
 inline constexpr ScalarOf<S> huge = (std::numeric_limits<ScalarOf<S>>::max)();
+// Clang warns of these under -ffast-math. They are only stored, or read as bits.
+#if defined(__clang__)
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wunknown-warning-option"
+#pragma clang diagnostic ignored "-Wnan-infinity-disabled"
+#endif
 template <class S>
 inline constexpr ScalarOf<S> infinity = std::numeric_limits<ScalarOf<S>>::infinity();
+template <class S>
+inline constexpr ScalarOf<S> not_a_number = std::numeric_limits<ScalarOf<S>>::quiet_NaN();
+#if defined(__clang__)
+#pragma clang diagnostic pop
+#endif
 
 // Under -ffast-math a compiler takes every number to be finite: it drops tests for NaN, turns
 // comparisons round, and may delete code that computes with a constant infinity. So these tests
 // read the bits, and take references, since Clang assumes the same of arguments passed by value.
+// A number that may be infinite is tested with `finite`, or made `opaque`, before it is used.
 
 /// x, with nothing known of it under -ffast-math: not its value, nor how it was computed.
 template <class X>
@@ -72,38 +84,46 @@ STICTION_INLINE X opaque(const X& x) {
 #if STICTION_FAST_MATH
   X copy;
   std::memcpy(&copy, &x, sizeof x);
-  asm("" : "+m"(copy));  // NOLINT(*-no-assembler)
+  __asm__("" : "+m"(copy));  // NOLINT(*-no-assembler)
   return copy;
 #else
   return x;
 #endif
 }
 
+#if STICTION_FAST_MATH
+template <class T>
+using BitsOf = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+
 /// The bits of |x|, which are in the order of the numbers, with NaN above infinity.
-template <class T, class Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>
-STICTION_INLINE Bits magnitude_bits(const T& x) {
-  static_assert(sizeof(T) == sizeof(Bits), "stiction: under -ffast-math, use float or double");
-  Bits bits;
-  std::memcpy(&bits, &x, sizeof x);
-  return opaque(bits) & (~Bits{0} >> 1U);
+template <class T>
+STICTION_INLINE BitsOf<T> magnitude_bits(const T& x) {
+  auto bits = __builtin_bit_cast(BitsOf<T>, x);
+  __asm__("" : "+r"(bits));  // NOLINT(*-no-assembler)
+  return bits & (~BitsOf<T>{0} >> 1U);
 }
+
+template <class T>
+inline constexpr auto infinity_bits = __builtin_bit_cast(BitsOf<T>, infinity<T>);
 
 template <std::floating_point T>
 STICTION_INLINE bool finite(const T& x) {
-#if STICTION_FAST_MATH
-  return magnitude_bits(x) <= magnitude_bits(huge<T>);
-#else
-  return absolute(x) <= huge<T>;
-#endif
+  return magnitude_bits(x) < infinity_bits<T>;
 }
 template <std::floating_point T>
 STICTION_INLINE bool is_nan(const T& x) {
-#if STICTION_FAST_MATH
-  return magnitude_bits(x) > magnitude_bits(infinity<T>);
-#else
-  return std::isnan(x);
-#endif
+  return magnitude_bits(x) > infinity_bits<T>;
 }
+#else
+template <std::floating_point T>
+STICTION_INLINE bool finite(const T& x) {
+  return absolute(x) <= huge<T>;
+}
+template <std::floating_point T>
+STICTION_INLINE bool is_nan(const T& x) {
+  return std::isnan(x);
+}
+#endif
 
 template <std::floating_point T>
 STICTION_INLINE bool finite_non_negative(const T& x) {
@@ -122,6 +142,16 @@ STICTION_INLINE bool at_most(const T& a, const T& b) {
 template <std::floating_point T>
 STICTION_INLINE bool below(const T& a, const T& b) {
   return (!STICTION_FAST_MATH || !(is_nan(a) || is_nan(b))) && opaque(a) < opaque(b);
+}
+/// x == 0, which is false for NaN.
+template <std::floating_point T>
+STICTION_INLINE bool is_zero(const T& x) {
+  return (!STICTION_FAST_MATH || finite(x)) && x == 0;
+}
+/// 0 ≤ x ≤ 1
+template <std::floating_point T>
+STICTION_INLINE bool is_fraction(const T& x) {
+  return finite_non_negative(x) && x <= 1;
 }
 
 /// 1 / x where x is positive, and `otherwise` elsewhere.

@@ -14,9 +14,11 @@ struct ContactSpring {
   T stiffness = detail::infinity<T>;  ///< k > 0, in N/m
   T dissipation_time = 0;             ///< τ ≥ 0, in s: the damping over the stiffness
 
-  T compliance(T step) const { return 1 / (step * stiffness * (step + dissipation_time)); }
+  T compliance(T step) const {
+    return detail::finite(stiffness) ? 1 / (step * stiffness * (step + dissipation_time)) : 0;
+  }
   T bias(T gap, T step) const { return gap / (step + dissipation_time); }
-  bool valid() const { return stiffness > 0 && detail::finite_non_negative(dissipation_time); }
+  bool valid() const { return detail::below(T(0), stiffness) && detail::finite_non_negative(dissipation_time); }
 };
 
 }  // namespace stiction

@@ -49,9 +49,8 @@ namespace detail {
 template <class T, int Space>
 Code check_step_settings(const StepSettings<T, Space>& s) {
   if (!finite_positive(s.step)) return Code::bad_step;
-  const auto share = [](T x) { return x >= 0 && x <= 1; };
-  const bool good = finite(to_vec(s.gravity)) && s.margin >= 0 && s.max_push_speed >= 0 &&
-                    s.bounce_speed >= 0 && share(s.stabilisation) && share(s.warm_start);
+  const bool good = finite(to_vec(s.gravity)) && at_most(T(0), s.margin) && at_most(T(0), s.max_push_speed) &&
+                    at_most(T(0), s.bounce_speed) && is_fraction(s.stabilisation) && is_fraction(s.warm_start);
   return good ? Code::ok : Code::bad_setting;
 }
 

@@ -72,12 +72,12 @@ template <int Dof, class X>
 auto contact_velocity(const X& contact, const auto& a, const auto& b) {
   using T = NumberOf<X>;
   return contact.jacobian().velocity(to_vec<T, Dof>(a), to_vec<T, Dof>(b)) +
-         contact.row_bias(infinity<T>);
+         contact.row_bias(opaque(infinity<T>));
 }
 
 template <class X, class T, int Space>
 Code check_surface(const Surface<T, Space>& s) {
-  const bool rigid = s.stiffness > huge<T>;
+  const bool rigid = !finite(s.stiffness);
   if (!ContactSpring<T>{s.stiffness, s.dissipation_time}.valid() || !(rigid || HasCompliance<X>)) {
     return Code::bad_compliance;
   }
@@ -85,7 +85,7 @@ Code check_surface(const Surface<T, Space>& s) {
     return Code::bad_cone;
   if (s.sliding_ratio != 1 && HasFriction<ConeOf<X>> && !ScalableFriction<ConeOf<X>>)
     return Code::bad_setting;
-  if (!(s.restitution >= 0 && s.restitution <= T(rigid ? 1 : 0))) return Code::bad_setting;
+  if (!is_fraction(s.restitution) || (s.restitution > 0 && !rigid)) return Code::bad_setting;
   return finite(to_vec(s.velocity_a)) && finite(to_vec(s.velocity_b)) ? Code::ok
                                                                       : Code::bad_velocity;
 }
@@ -167,12 +167,12 @@ Status apply_surface(X& contact, const std::type_identity_t<Surface<T, Space>>& 
       return {};
     }
   }
-  if (gap < 0) contact.gap = step * maximum(spring.bias(gap, step), -settings.max_push_speed);
+  if (gap < 0) contact.gap = step * maximum(spring.bias(gap, step), -opaque(settings.max_push_speed));
   if (surface.restitution > 0) {
     // The velocity before gravity decides, so a resting body has nothing to bounce with.
     const T before = contact_velocity<Dof>(contact, a.before, b.before)[0];
     const T free = contact_velocity<Dof>(contact, a.free, b.free)[0];
-    if (before < -settings.bounce_speed && gap + step * free < 0) {
+    if (before < -opaque(settings.bounce_speed) && gap + step * free < 0) {
       contact.gap = minimum(contact.gap, step * surface.restitution * before);
     }
   }

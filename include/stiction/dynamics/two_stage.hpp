@@ -6,7 +6,6 @@
 #include <Eigen/SparseCore>
 #include <cstdint>
 #include <functional>
-#include <limits>
 #include <memory>
 #include <utility>
 
@@ -65,7 +64,7 @@ class GeneralisedMass {
   /// A⁻¹ p; all NaN if the operator answers with the wrong size. Needs valid().
   Values respond(const Values& impulse) const {
     Values result = inverse_(impulse);
-    if (result.size() != size_) result.setConstant(size_, std::numeric_limits<T>::quiet_NaN());
+    if (result.size() != size_) result.setConstant(size_, detail::not_a_number<T>);
     return result;
   }
 
@@ -73,7 +72,7 @@ class GeneralisedMass {
   void column(int j, Emit emit) const {
     const Values entries = respond(Values::Unit(size_, j));
     for (int i = 0; i < size_; ++i) {
-      if (entries[i] != 0) emit(i, entries[i]);
+      if (!detail::is_zero(entries[i])) emit(i, entries[i]);
     }
   }
 
@@ -83,7 +82,8 @@ class GeneralisedMass {
     for (int i = 0; i < size_; ++i) {
       for (int j = 0; j <= i; ++j) {
         const T scale = square_root(matrix(i, i)) * square_root(matrix(j, j));
-        if (!(absolute(matrix(i, j) - matrix(j, i)) <= 1000 * detail::epsilon<T> * scale)) return;
+        const T skew = absolute(matrix(i, j) - matrix(j, i));
+        if (!detail::at_most(skew, 1000 * detail::epsilon<T> * scale)) return;
       }
     }
     const auto factors = std::make_shared<const Eigen::LLT<Dense>>(matrix);

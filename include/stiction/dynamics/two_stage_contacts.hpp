@@ -73,7 +73,7 @@ class GeneralisedContacts {
       return refuse(Code::bad_compliance,
                     "a stiffness is not positive, or a dissipation time is negative or not finite");
     }
-    if (!detail::finite(contact.gap.value_or(0))) return refuse(Code::bad_value);
+    if (contact.gap && !detail::finite(*contact.gap)) return refuse(Code::bad_value);
     if (keys_.contains(key)) return refuse(Code::same_key);
 
     Block block{{.cone = contact.cone, .bias = contact.bias}, contact.compliance};
@@ -136,7 +136,7 @@ class GeneralisedContacts {
   template <class Matrix, class Entries>
   static void list_entries(const Matrix& jacobian, Entries& entries) {
     const auto put = [&](Eigen::Index row, Eigen::Index column, T value) {
-      if (value == 0) return;
+      if (detail::is_zero(value)) return;
       if (entries.empty() || entries.back().coordinate != column) {
         entries.push_back({.coordinate = static_cast<int>(column)});
       }
@@ -175,7 +175,7 @@ class GeneralisedContacts {
     if (!motion.mass.valid()) {
       return failure({Code::bad_mass}, "A is not symmetric and positive definite");
     }
-    if (!(motion.start_weight >= 0 && motion.start_weight <= 1)) {
+    if (!detail::is_fraction(motion.start_weight)) {
       return failure({Code::bad_setting}, "the start weight is not between 0 and 1");
     }
     if (motion.mass.size() != size ||

@@ -43,7 +43,7 @@ struct SignedDistance {
 template <class T, int D>
 SignedDistance<T, D> polar_form(const Vec<T, D>& offset, const Vec<T, D>& otherwise) {
   const T squared = dot(offset, offset);
-  if (squared > tiny<T> / epsilon<T> && squared <= huge<T>) {
+  if (finite(squared) && squared > tiny<T> / epsilon<T>) {
     const T length = square_root(squared);
     return {length, (1 / length) * offset};
   }
@@ -61,15 +61,15 @@ SignedDistance<T, D> polar_form(const Vec<T, D>& offset, const Vec<T, D>& otherw
 template <class T, int D>
 SignedDistance<T, D> box_distance(const Vec<T, D>& point, const Vec<T, D>& half_size) {
   Vec<T, D> outside{};
-  SignedDistance<T, D> face{-infinity<T>, unit<T, D>(0)};
+  SignedDistance<T, D> face{-huge<T>, unit<T, D>(0)};
   for (int i = 0; i < D; ++i) {
     const T side = point[i] < 0 ? T(-1) : T(1);
     const T beyond = absolute(point[i]) - half_size[i];
-    outside[i] = beyond < 0 ? T(0) : side * beyond;  // NaN passes.
+    outside[i] = below(beyond, T(0)) ? T(0) : side * beyond;  // NaN passes.
     if (beyond > face.value) face = {beyond, side * unit<T, D>(i)};
   }
   const SignedDistance<T, D> exterior = polar_form(outside, face.gradient);
-  return exterior.value <= 0 ? face : exterior;
+  return at_most(exterior.value, T(0)) ? face : exterior;
 }
 
 /// A point as (distance from an axis, height along it).

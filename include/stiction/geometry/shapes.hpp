@@ -66,9 +66,9 @@ struct Funnel {
 namespace stiction::detail {
 
 template <class T, int D, class... Length>
-Status check_shape(const Vector<T, D>& place, T direction_error, Length... lengths) {
+Status check_shape(const Vector<T, D>& place, T direction_error, const Length&... lengths) {
   if (!finite(to_vec(place))) return {Code::bad_value};
-  if (!(absolute(direction_error) <= square_root(epsilon<T>))) return {Code::bad_normal};
+  if (!at_most(absolute(direction_error), square_root(epsilon<T>))) return {Code::bad_normal};
   return {(finite_non_negative(lengths) && ...) ? Code::ok : Code::bad_setting};
 }
 

@@ -114,7 +114,7 @@ class SplitSystem {
     const auto sums = total(local_->template visit<2>(Miss<T, Law>{state}));
     return {relative(sums[0]), sums[1] / 2};
   }
-  T relative(T square) const { return square == 0 ? 0 : square_root(square) / reference_; }
+  T relative(T square) const { return relative_to(reference_, square); }
   T residual_at_zero() const { return relative(square_at_zero_); }
 
   bool out_of_time() const { return sums_.out_of_time(); }

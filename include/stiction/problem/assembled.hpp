@@ -46,7 +46,18 @@ struct AsRows<C> {
 template <class Into, class Matrix>
 Into to_sparse(const Eigen::EigenBase<Matrix>& matrix) {
   if constexpr (requires { matrix.derived().sparseView(); }) {
-    return matrix.derived().sparseView();
+    // Not sparseView(), which may take NaN for zero under -ffast-math.
+    const auto& dense = matrix.derived().eval();
+    Into result(dense.rows(), dense.cols());
+    for (Eigen::Index outer = 0; outer < result.outerSize(); ++outer) {
+      result.startVec(outer);
+      for (Eigen::Index inner = 0; inner < result.innerSize(); ++inner) {
+        const auto value = Into::IsRowMajor ? dense(outer, inner) : dense(inner, outer);
+        if (!is_zero(value)) result.insertBackByOuterInner(outer, inner) = value;
+      }
+    }
+    result.finalize();
+    return result;
   } else {
     return matrix.derived();
   }

@@ -218,11 +218,11 @@ class Assembly {
       const Block& block = blocks[i];
       const Rows pull = block.rho * block.functions->velocity(cone(i), u[i]);
       const Rows x = impulses[i] - pull;
-      const Rows f = (x - block.functions->project(cone(i), x, Rows::filled(1))) + pull;
+      const Rows f = opaque(x - block.functions->project(cone(i), x, Rows::filled(1))) + pull;
       square += dot(f, (1 / block.rho) * f);
       objective += dot(impulses[i], u[i] + block.bias) / 2;
     }
-    return {square == 0 ? 0 : square_root(square) / reference_, objective};
+    return {relative_to(reference_, square), objective};
   }
 
   std::span<Block> blocks;

@@ -42,7 +42,7 @@ template <Cone C>
 STICTION_INLINE RowsOf<C> natural_map(const C& cone, const RowsOf<C>& impulse,
                                       const RowsOf<C>& rho_velocity) {
   RowsOf<C> x = impulse - rho_velocity;
-  return (x - cone.project(x)) + rho_velocity;
+  return opaque(x - cone.project(x)) + rho_velocity;
 }
 
 }  // namespace detail

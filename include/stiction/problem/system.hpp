@@ -19,6 +19,12 @@ namespace stiction::detail {
 template <class T>
 inline constexpr T residual_floor = sizeof(T) > sizeof(float) ? T(1e-9) : T(1e-4);
 
+/// A sum of squares of F, as a residual.
+template <class T>
+T relative_to(T reference, const T& square) {
+  return is_zero(square) ? 0 : square_root(square) / reference;
+}
+
 template <class T>
 struct Measure {
   T residual;
@@ -110,8 +116,7 @@ class System : public Arrangement<BodyTypes, ConstraintTypes, S, Rule, MayArrang
   /// γ'N γ
   T curvature(const State<T>& state) const { return visit<1>(Curvature<T>{state})[0]; }
 
-  /// A sum of squares of F, as a residual.
-  T relative(T square) const { return square == 0 ? 0 : square_root(square) / reference_; }
+  T relative(T square) const { return relative_to(reference_, square); }
   T residual_at_zero() const { return relative(square_at_zero_); }
 
   bool warm() const { return warm_; }

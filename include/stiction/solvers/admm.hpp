@@ -44,7 +44,7 @@ class ProximalAdmm {
     for (int since = 1, interval = 10; waiting.lasts(); ++since) {
       const T imbalance = iterate();
       if (!work_->next(inside_)) return;
-      if (since < interval || !(imbalance > 3 || imbalance < T(1) / 3)) continue;
+      if (since < interval || !(below(T(3), imbalance) || below(imbalance, T(1) / 3))) continue;
       if (!set_penalty(penalty_ * minimum(maximum(imbalance, T(0.05)), T(20)))) return;
       since = 0;
       interval += interval / 4;

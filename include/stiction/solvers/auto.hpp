@@ -31,7 +31,7 @@ class Forecast {
     at_ = sweeps;
     next_ = sweeps + sweeps / 2;
     if (first) return {};
-    return fall > 0 ? std::log(least_ / maximum(tolerance, tiny<T>)) / fall : infinity<T>;
+    return fall > 0 ? std::log(least_ / maximum(tolerance, tiny<T>)) / fall : huge<T>;
   }
 
  private:
@@ -55,7 +55,7 @@ T newton_iteration_in_sweeps(Factorising<T, D, V>& work) {
 /// Newton and ADMM in turns, while a turn of both halves the residual.
 template <class T, int D, int V>
 void finish_by_factorising(Factorising<T, D, V>& work) {
-  for (T before = infinity<T>; work.tally().running(); before = work.best_residual()) {
+  for (T before = huge<T>; work.tally().running(); before = work.best_residual()) {
     ProximalNewton(work).run(T(0.01));
     work.finish();
     if (work.tally().running()) ProximalAdmm(work).run(2000);
@@ -100,7 +100,7 @@ struct AutoOn {
         }
         work.emplace(run);
         cost =
-            work->analyse() ? newton_iterations * newton_iteration_in_sweeps(*work) : infinity<T>;
+            work->analyse() ? newton_iterations * newton_iteration_in_sweeps(*work) : huge<T>;
       }
 
       // Early rates mislead, so a tenth of the price is spent on sweeps first.

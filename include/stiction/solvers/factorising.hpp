@@ -133,7 +133,7 @@ class Factorising {
 
   /// Leaves the best iterate in the run, unless that has converged. The state must then be settled.
   void finish() const {
-    if (tally_->outcome() != Code::ok && finite(best_residual_)) assembly.write(best_, state_);
+    if (tally_->outcome() != Code::ok && best_residual_ < huge<T>) assembly.write(best_, state_);
   }
 
   T best_residual() const { return best_residual_; }
@@ -155,7 +155,7 @@ class Factorising {
   }
 
   void keep_if_best(Field impulses, T residual) {
-    if (!(residual < best_residual_)) return;
+    if (!below(residual, best_residual_)) return;
     copy_to(best_, impulses);
     best_residual_ = residual;
   }
@@ -167,7 +167,7 @@ class Factorising {
   DenseSpace<T, D> dense_;
   std::optional<std::conditional_t<has_sparse, SparseSpace<T, D, V>, Absent<0>>> sparse_;
   Field fields_, inside_, velocities_, best_;
-  T best_residual_ = infinity<T>;
+  T best_residual_ = huge<T>;
 };
 
 /// Runs out after so many iterations that did not halve the best residual.

@@ -98,7 +98,7 @@ class FixedPoint {
     };
     const auto w = static_cast<float>(the_omega().value);
     const auto l = the_lambda().value;
-    return detail::finite_positive(w) && l > 0 && l <= 1 && good(the_rule()) && good(the_order());
+    return detail::finite_positive(w) && detail::finite_positive(static_cast<float>(l)) && l <= 1 && good(the_rule()) && good(the_order());
   }
 
   auto plan() const {
@@ -192,7 +192,7 @@ class FixedPoint {
         if constexpr (checked) {
           const T rest = detail::coupling(order_, pass, *system_, before_, probe_, frozen_);
           const T margin = (1 - beta) * size / step + rest;
-          if (!(margin >= 0 && margin <= detail::huge<T>) && step > square_root(detail::tiny<T>)) {
+          if (!detail::finite_non_negative(margin) && step > square_root(detail::tiny<T>)) {
             state.assign(before_);
             kernel_.omega /= 2;
             continue;

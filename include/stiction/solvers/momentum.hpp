@@ -74,7 +74,7 @@ class MomentumGuard {
 
   T age_ = 0, cap_ = T(1e6);
   // Changes: the last, the least since a restart, the least ever, and that at the last doubling.
-  T last_ = infinity<T>, least_ = huge<T> / 2, record_ = huge<T> / 4, record_then_ = huge<T>;
+  T last_ = huge<T>, least_ = huge<T> / 2, record_ = huge<T> / 4, record_then_ = huge<T>;
 };
 
 inline namespace STICTION_ISA {

@@ -61,18 +61,18 @@ class ProximalNewton {
     const bool convex = assembly_->convex;
     assembly_->multiply(impulses_, u_, true);
     copy_to(start_, impulses_);
-    T least = infinity<T>;
-    T error_at_least = infinity<T>;
+    T least = huge<T>;
+    T error_at_least = huge<T>;
     for (int steps = 1, since_least = 0; steps <= (convex ? 40 : 15); ++steps) {
       const bool moved = step();
       if (!work_->next(impulses_) || !moved) break;
       // The round is over once ‖F‖_N is small beside the distance from the centre.
       const auto [miss, distance] = measure();
-      if (miss <= T(0.1) * distance) {
+      if (at_most(miss, T(0.1) * distance)) {
         copy_to(centre_, projected_);
         return steps;
       }
-      if (miss < least || (convex && finite(miss))) {
+      if (finite(miss) && (miss < least || convex)) {
         least = miss;
         error_at_least = miss / distance;
         since_least = 0;
@@ -82,12 +82,12 @@ class ProximalNewton {
         break;
       }
     }
-    if (error_at_least < 10) {  // Near enough to go on from.
+    if (below(error_at_least, T(10))) {  // Near enough to go on from.
       copy_to(impulses_, kept_);
       copy_to(centre_, kept_centre_);
       return 15;
     }
-    copy_to(impulses_, convex && finite(least) ? kept_ : start_);
+    copy_to(impulses_, convex && least < huge<T> ? kept_ : start_);
     return -1;
   }
 
@@ -123,12 +123,12 @@ class ProximalNewton {
     Vec<T, 2> at{0, 1};
     Vec<T, 2> slopes{slope(0), slope(1)};
     const T enough = -slopes[0] / 10;
-    if (!(enough > 0) || slopes[1] <= enough) return 1;
+    if (!below(T(0), enough) || slopes[1] <= enough) return 1;
     T length = 1;
     for (int tries = 0, last_side = -1; tries < 30; ++tries) {
       length = (at[0] * slopes[1] - at[1] * slopes[0]) / (slopes[1] - slopes[0]);
       const T here = slope(length);
-      if (!(absolute(here) > enough)) break;
+      if (!below(enough, absolute(here))) break;
       const int side = here < 0 ? 0 : 1;
       at[side] = length;
       slopes[side] = here;

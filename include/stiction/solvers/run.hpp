@@ -62,7 +62,7 @@ class Tally {
     return static_cast<T>(static_cast<std::uint32_t>(spent >> 32U)) * T(4.294967296) +
            static_cast<T>(static_cast<std::uint32_t>(spent)) * T(1e-9);
   }
-  T seconds_left() const { return settings_.time_limit - seconds_spent(); }
+  T seconds_left() const { return timed() ? settings_.time_limit - seconds_spent() : huge<T>; }
 
   /// Whether another sweep is allowed.
   bool within_limits() {
@@ -75,7 +75,7 @@ class Tally {
   /// converges; the measure matters only to an observer.
   bool count(T error, const Measure<T>& measure) {
     ++sweeps_;
-    if (error < T(0.999) * lowest_) {
+    if (below(error, T(0.999) * lowest_)) {
       lowest_ = error;
       lowest_at_ = sweeps_;
     }
@@ -87,7 +87,7 @@ class Tally {
   }
 
  private:
-  bool timed() const { return settings_.time_limit < infinity<T>; }
+  bool timed() const { return finite(settings_.time_limit); }
   /// Nothing gained in the last nine tenths of the run.
   bool no_progress() const { return sweeps_ >= 50 && lowest_at_ < sweeps_ / 10; }
 
@@ -145,7 +145,7 @@ class Run : public Tally<typename TheSystem::Number> {
   bool next(T change) {
     const T estimate = system_->relative(change);
     if (first_estimate_ == 0) first_estimate_ = maximum(estimate, T(1));
-    if (!(estimate <= divergence * first_estimate_)) return this->end(Code::diverged);
+    if (!at_most(estimate, divergence * first_estimate_)) return this->end(Code::diverged);
 
     const bool more = this->count(estimate, this->observed() ? measure() : Measure<T>{});
     const int sweeps = this->sweeps();
@@ -170,13 +170,13 @@ class Run : public Tally<typename TheSystem::Number> {
   bool confirm(bool settled = false) {
     if (!settled) system_->settle(system_->state());
     residual_ = measure().residual;
-    if (!(residual_ <= this->settings().tolerance)) return false;
+    if (!at_most(residual_, this->settings().tolerance)) return false;
     this->end(Code::ok);
     return true;
   }
 
   /// As of the last confirm().
-  T residual() const { return residual_; }
+  const T& residual() const { return residual_; }
 
  private:
   static constexpr T divergence = T(1e6);
@@ -187,7 +187,7 @@ class Run : public Tally<typename TheSystem::Number> {
   T residual_ = infinity<T>;
   T ratio_ = T(0.5);  ///< The residual over its estimate.
   T first_estimate_ = 0;
-  T at_standstill_ = infinity<T>;
+  T at_standstill_ = huge<T>;
   int not_before_ = 0;
 };
 

@@ -56,7 +56,7 @@ template <class T>
 Status check_settings(const Settings<T>& settings, const auto& scheme) {
   if (!finite_positive(settings.step)) return {Code::bad_step};
   bool good = finite_non_negative(settings.tolerance) && settings.max_sweeps >= 0 &&
-              settings.time_limit >= 0;
+              at_most(T(0), settings.time_limit);
   if (!STICTION_SYSTEM_CLOCK && settings.clock == nullptr && finite(settings.time_limit)) {
     good = false;
   }

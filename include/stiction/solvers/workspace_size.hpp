@@ -72,8 +72,8 @@ class WorkspaceSize {
     if (!scratch.factorises) return total;
 
     // Only a small problem is dense, unless there is no heap and the scheme has no other way.
-    const std::size_t small = least(size_.blocks, most_dense_rows / System::most_rows);
-    const std::size_t dense = MayAllocate || scratch.only_if_small ? small : size_.blocks;
+    const std::size_t few = least(size_.blocks, most_dense_rows / System::most_rows);
+    const std::size_t dense = MayAllocate || scratch.only_if_small ? few : size_.blocks;
     const AssemblySize size{dense, dense * 4 * System::most_dof, dense * most_cone_numbers_,
                             size_.velocities};
     return total + FactorisingFor<System, false>::bytes(size, dense);
