@@ -7,12 +7,13 @@
 //   static Wrench<T, Space> force(const MyBody&);      // optional; gravity is apart
 #pragma once
 
+#include "stiction/core/eigen.hpp"
+// The rest of Eigen comes after it.
 #include <Eigen/Geometry>
 #include <cmath>
 #include <type_traits>
 
 #include "stiction/bodies/traits.hpp"
-#include "stiction/core/eigen.hpp"
 #include "stiction/core/status.hpp"
 
 namespace stiction {

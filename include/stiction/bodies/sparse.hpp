@@ -2,6 +2,8 @@
 // made; copies share the factors.
 #pragma once
 
+#include "stiction/core/eigen.hpp"
+// The rest of Eigen comes after it.
 #include <Eigen/SparseCholesky>
 #include <Eigen/SparseCore>
 #include <cstddef>
@@ -9,7 +11,6 @@
 #include <vector>
 
 #include "stiction/bodies/mass.hpp"
-#include "stiction/core/eigen.hpp"
 
 namespace stiction {
 

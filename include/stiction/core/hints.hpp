@@ -17,15 +17,20 @@ STICTION_INLINE X* as_given(X* pointer) {
   return pointer;
 }
 
-/// Asks for an object's cache lines ahead of their use.
-template <class X>
-STICTION_INLINE void prefetch([[maybe_unused]] const X& object) {
+/// Asks for the cache lines of an array ahead of their use.
+template <int Count, class X>
+STICTION_INLINE void prefetch_array([[maybe_unused]] const X* first) {
 #if STICTION_GNU_EXTENSIONS
-  const auto* const bytes = reinterpret_cast<const std::byte*>(&object);
+  const auto* const bytes = reinterpret_cast<const std::byte*>(first);
   STICTION_UNROLL
-  for (std::size_t at = 0; at < sizeof(X); at += 64) __builtin_prefetch(bytes + at);
-  if constexpr (alignof(X) < 64) __builtin_prefetch(bytes + sizeof(X) - 1);
+  for (std::size_t at = 0; at < Count * sizeof(X); at += 64) __builtin_prefetch(bytes + at);
+  if constexpr (alignof(X) < 64) __builtin_prefetch(bytes + Count * sizeof(X) - 1);
 #endif
+}
+
+template <class X>
+STICTION_INLINE void prefetch(const X& object) {
+  prefetch_array<1>(&object);
 }
 
 }  // namespace stiction::detail

@@ -66,11 +66,45 @@ STICTION_INLINE Record get_lane(const WideRecord& wide, int lane) {
   }
 }
 
+// An array of T is no array of lanes, and a record is no array of numbers. So they are copied as
+// bytes, which compilers turn into single loads and stores.
+
+template <class S>
+STICTION_INLINE S load(const ScalarOf<S>* numbers) {
+  if constexpr (width_of<S> == 1) {
+    return *numbers;
+  } else {
+    typename S::Register all;
+    std::memcpy(&all, numbers, sizeof all);
+    return S(all);
+  }
+}
+
+template <class S>
+STICTION_INLINE void store(ScalarOf<S>* numbers, S x) {
+  if constexpr (width_of<S> == 1) {
+    *numbers = x;
+  } else {
+    std::memcpy(numbers, &x.value, sizeof x.value);
+  }
+}
+
+/// Sets number k of a record.
+template <class S, class Record>
+STICTION_INLINE void set_number(Record& record, int k, S x) {
+  std::byte* const place = reinterpret_cast<std::byte*>(&record) + k * sizeof(S);
+  if constexpr (width_of<S> == 1) {
+    std::memcpy(place, &x, sizeof x);
+  } else {
+    std::memcpy(place, &x.value, sizeof x.value);
+  }
+}
+
 /// Sets a record of numbers S to zero. GCC would call memset, which takes longer to start.
 template <class S, class Record>
 STICTION_INLINE void clear(Record& record) {
   STICTION_UNROLL
-  for (int k = 0; k < numbers_in<Record, S>; ++k) reinterpret_cast<S*>(&record)[k] = S(0);
+  for (int k = 0; k < numbers_in<Record, S>; ++k) set_number(record, k, S(0));
 }
 
 /// The same record over another number type: its numbers as constants.
@@ -161,10 +195,7 @@ struct Transposer {
   template <int First = 0>
   STICTION_INLINE static void store(T* const* records, int offset, S row) {
     auto part = piece<First>(row, std::make_integer_sequence<int, chunk>{});
-    // A typed store: unlike memcpy, it cannot alias the pointers and indices around it.
-    // NOLINTNEXTLINE(modernize-use-using)
-    typedef T Unaligned __attribute__((vector_size(16), aligned(alignof(T))));
-    *reinterpret_cast<Unaligned*>(records[First] + offset) = part;
+    std::memcpy(records[First] + offset, &part, sizeof part);
     if constexpr (First + chunk < width) store<First + chunk>(records, offset, row);
   }
 };
@@ -173,12 +204,12 @@ template <class S>
 struct Transposer;
 #endif
 
-/// Lane i gets the N numbers at records[i]. Reads padded<S>(N) numbers there.
-template <class S, int N, class Pointer>
-STICTION_INLINE void gather_into(S* result, const Vec<Pointer, width_of<S>>& records) {
+/// Lane i of a record gets the numbers at records[i]. Reads padded<S>(N) numbers there.
+template <class S, class Record, class Pointer, int N = numbers_in<Record, S>>
+STICTION_INLINE void gather_into(Record& result, const Vec<Pointer, width_of<S>>& records) {
   if constexpr (width_of<S> == 1) {
     STICTION_UNROLL
-    for (int k = 0; k < N; ++k) result[k] = records[0][k];
+    for (int k = 0; k < N; ++k) set_number<S>(result, k, records[0][k]);
   } else {
     using X = Transposer<S>;
     STICTION_UNROLL
@@ -191,7 +222,7 @@ STICTION_INLINE void gather_into(S* result, const Vec<Pointer, width_of<S>>& rec
       rows = X::transpose(rows);
       STICTION_UNROLL
       for (int r = 0; r < X::chunk; ++r) {
-        if (first + r < N) result[first + r] = rows[r];
+        if (first + r < N) set_number(result, first + r, rows[r]);
       }
     }
   }
@@ -200,7 +231,7 @@ STICTION_INLINE void gather_into(S* result, const Vec<Pointer, width_of<S>>& rec
 template <class S, int N, class Pointer>
 STICTION_INLINE Vec<S, N> gather(const Vec<Pointer, width_of<S>>& records) {
   Vec<S, N> result{};
-  gather_into<S, N>(result.entries, records);
+  gather_into<S>(result, records);
   return result;
 }
 

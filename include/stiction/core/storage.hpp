@@ -168,7 +168,10 @@ class Arena {
     static_assert(std::is_trivially_copyable_v<X> && alignof(X) <= 64);
     void* const memory = failed_ ? nullptr : allocate_(workspace_, count * sizeof(X));
     failed_ = memory == nullptr;
-    return {static_cast<X*>(memory), failed_ ? 0 : count};
+    if (failed_ || count == 0) return {static_cast<X*>(memory), std::size_t{0}};
+    // A new array of bytes ends the life of what an earlier solve kept here, and starts that of Xs.
+    void* const fresh = ::new (memory) std::byte[count * sizeof(X)];
+    return {std::launder(static_cast<X*>(fresh)), count};
   }
 
   template <class X>

@@ -2,6 +2,8 @@
 // velocity v* and the matrix A, and stage two solves A (v − v*) = J'γ with the contacts.
 #pragma once
 
+#include "stiction/core/eigen.hpp"
+// The rest of Eigen comes after it.
 #include <Eigen/Cholesky>
 #include <Eigen/SparseCore>
 #include <cstdint>
@@ -10,7 +12,6 @@
 #include <utility>
 
 #include "stiction/bodies/sparse.hpp"
-#include "stiction/core/eigen.hpp"
 #include "stiction/core/status.hpp"
 
 namespace stiction {

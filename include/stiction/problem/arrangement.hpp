@@ -16,6 +16,8 @@
 
 namespace stiction::detail {
 
+inline namespace STICTION_ISA {
+
 template <class X, class BodyTypes, class S, class Rule>
 auto group_for() {
   if constexpr (HasEntries<X>) {
@@ -217,4 +219,5 @@ class Arrangement<TypeList<MyBodies...>, TypeList<Xs...>, S, Rule, MayArrange> {
   std::size_t constraint_count_ = 0, impulse_count_ = 0, velocity_count_ = 0;
 };
 
+}  // namespace STICTION_ISA
 }  // namespace stiction::detail

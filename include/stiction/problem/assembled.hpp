@@ -3,6 +3,8 @@
 // Both run as sparse rows on one large body. For N, that body has J = I, A⁻¹ = N and v* = r.
 #pragma once
 
+#include "stiction/core/eigen.hpp"
+// The rest of Eigen comes after it.
 #include <Eigen/SparseCore>
 #include <algorithm>
 #include <array>

@@ -103,21 +103,41 @@ struct GroupBase {
   }
 
   STICTION_INLINE Rows impulse(const State<T>& state, int batch) const {
+    const T* const rows = stored(state, batch);
     Rows result{};
-    copy(stored(state, batch), result);
+    STICTION_UNROLL
+    for (int k = 0; k < dimension; ++k) result[k] = load<S>(rows + k * std::ptrdiff_t{width});
     return result;
   }
   STICTION_INLINE void set_impulse(const State<T>& state, int batch, const Rows& value) const {
-    copy(value, stored(state, batch));
+    T* const rows = stored(state, batch);
+    STICTION_UNROLL
+    for (int k = 0; k < dimension; ++k) store(rows + k * std::ptrdiff_t{width}, value[k]);
   }
-  STICTION_INLINE Rows& stored(const State<T>& state, int batch) const {
-    return reinterpret_cast<Rows*>(state.all.data() + offset)[batch];
+  STICTION_INLINE void set_impulse_in_lane(const State<T>& state, int batch, int lane,
+                                           const Vec<T, dimension>& value) const {
+    T* const rows = stored(state, batch);
+    STICTION_UNROLL
+    for (int k = 0; k < dimension; ++k) rows[k * width + lane] = value[k];
+  }
+
+  /// γ of constraint i of the list.
+  STICTION_INLINE Vec<T, dimension> impulse_of(const State<T>& state, std::size_t i) const {
+    const T* const rows = state.all.data() + index_of(schedule.places[i]);
+    Vec<T, dimension> result{};
+    STICTION_UNROLL
+    for (int k = 0; k < dimension; ++k) result[k] = rows[k * std::ptrdiff_t{width}];
+    return result;
+  }
+  STICTION_INLINE void set_impulse_of(const State<T>& state, std::size_t i,
+                                      const Vec<T, dimension>& value) const {
+    const int place = schedule.places[i];
+    set_impulse_in_lane(state, place / width, place % width, value);
   }
 
   void read_impulses(std::span<const X> constraints, const State<T>& state) const {
     for (std::size_t i = 0; i < constraints.size(); ++i) {
-      const int place = schedule.places[i];
-      set_lane<T>(stored(state, place / width), place % width, constraints[i].row_impulse());
+      set_impulse_of(state, i, constraints[i].row_impulse());
     }
   }
   /// For the constraints from `first` up to `last`.
@@ -126,12 +146,16 @@ struct GroupBase {
     for (std::size_t i = first; i < last; ++i) {
       if (width > 1 && i + ahead < last) {
         prefetch(constraints[i + ahead]);
-        prefetch(stored(state, schedule.places[i + ahead] / width));
+        prefetch_array<dimension * width>(stored(state, schedule.places[i + ahead] / width));
       }
-      const int place = schedule.places[i];
-      constraints[i].set_row_impulse(
-          get_lane<T, Vec<T, dimension>>(stored(state, place / width), place % width));
+      constraints[i].set_row_impulse(impulse_of(state, i));
     }
+  }
+
+ private:
+  /// A batch's impulses, row after row.
+  STICTION_INLINE T* stored(const State<T>& state, int batch) const {
+    return state.all.data() + offset + static_cast<std::size_t>(batch) * dimension * width;
   }
 };
 

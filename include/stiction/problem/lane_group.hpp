@@ -25,13 +25,12 @@ class End {
       : masses_(set.masses.data()), velocities_(as_given(velocities + set.offset)), slots_(slots) {}
 
   STICTION_INLINE void get(Velocity& value) const {
-    gather_into<S, Set::dof>(value.entries, records(velocities_, Set::stride));
+    gather_into<S>(value, records(velocities_, Set::stride));
   }
 
   STICTION_INLINE Mass mass() const {
     Mass result;  // Filled in place: GCC takes a bit_cast through memory.
-    gather_into<S, Set::mass_numbers>(reinterpret_cast<S*>(&result),
-                                      records(masses_, Set::mass_stride));
+    gather_into<S>(result, records(masses_, Set::mass_stride));
     return result;
   }
 
@@ -77,6 +76,8 @@ STICTION_INLINE auto jacobian_for(const auto& constraint) {
     return constraint.jacobian();
   }
 }
+
+inline namespace STICTION_ISA {
 
 template <class X, class SetA, class SetB, class S, class Rule>
 class LaneGroup : public GroupBase<X, S> {
@@ -220,7 +221,7 @@ class LaneGroup : public GroupBase<X, S> {
       batch.slots = {};
       clear<S>(batch.jacobian);
       clear<S>(batch.row);
-      clear<S>(this->stored(state, index));
+      this->set_impulse(state, index, Rows::filled(S(0)));
     }
     // The constraints lie anywhere in their list, so the processor cannot guess the next ones.
     for (int lane = 0; lane < width && members[lane] >= 0; ++lane) {
@@ -239,7 +240,7 @@ class LaneGroup : public GroupBase<X, S> {
       homes.a[lane] = ends.a < 0 ? -ends.a : ends.a;
       homes.b[lane] = ends.b < 0 ? -ends.b : ends.b;
       set_lane<T>(batch.jacobian, lane, jacobian);
-      set_lane<T>(this->stored(state, index), lane, impulse);
+      this->set_impulse_in_lane(state, index, lane, impulse);
     }
   }
 
@@ -290,4 +291,5 @@ class LaneGroup : public GroupBase<X, S> {
   std::span<Batch> batches_;
 };
 
+}  // namespace STICTION_ISA
 }  // namespace stiction::detail

@@ -8,6 +8,8 @@
 
 namespace stiction::detail {
 
+inline namespace STICTION_ISA {
+
 template <class X, class T, class Rule>
 class SparseGroup : public GroupBase<X, T> {
   using Base = GroupBase<X, T>;
@@ -152,4 +154,5 @@ class SparseGroup : public GroupBase<X, T> {
   std::span<Batch> batches_;
 };
 
+}  // namespace STICTION_ISA
 }  // namespace stiction::detail

@@ -31,6 +31,10 @@ struct Measure {
   T objective;  ///< γ'N γ / 2 + r'γ
 };
 
+// Every scheme and kernel is a template on a system or its groups. Named after the instruction set,
+// their code does not mix with that of another unit, even where the lanes are plain T.
+inline namespace STICTION_ISA {
+
 /// S is the type of the lanes. `Rule` makes the steps B from a cone and its block N_ii.
 template <class BodyTypes, class ConstraintTypes, class TheLaw, class S, class Rule, class Exec,
           bool MayArrange = false>
@@ -169,4 +173,5 @@ class System : public Arrangement<BodyTypes, ConstraintTypes, S, Rule, MayArrang
   bool warm_ = false;
 };
 
+}  // namespace STICTION_ISA
 }  // namespace stiction::detail

@@ -2,6 +2,8 @@
 // what it will cost.
 #pragma once
 
+#include "stiction/core/eigen.hpp"
+// The rest of Eigen comes after it.
 #include <Eigen/OrderingMethods>
 #include <Eigen/SparseCore>
 #include <cstddef>

@@ -84,20 +84,21 @@ template <class T>
 void extrapolate(const auto& executor, T beta, const State<T>& state, const State<T>& old,
                  const State<T>& start) {
   using S = Wide<T>;  // States are whole cache lines, so whole registers.
-  const std::size_t impulses = start.all.size() / width_of<S>;
-  in_pieces(executor, state.all.size() / width_of<S>, 4096,
-            [=](std::size_t first, std::size_t last) {
-              S* const x = reinterpret_cast<S*>(state.all.data());
-              S* const before = reinterpret_cast<S*>(old.all.data());
-              S* const y = reinterpret_cast<S*>(start.all.data());
-              for (std::size_t i = first; i < last; ++i) {
-                S now = x[i];
-                S next = now + S(beta) * (now - before[i]);
-                before[i] = now;
-                x[i] = next;
-                if (i < impulses) y[i] = next;
-              }
-            });
+  constexpr std::size_t width = width_of<S>;
+  in_pieces(executor, state.all.size() / width, 4096, [=](std::size_t first, std::size_t last) {
+    // Local copies, which the stores cannot be thought to change.
+    T* const x = state.all.data();
+    T* const before = old.all.data();
+    const std::span<T> y = start.all;
+    S weight(beta);
+    for (std::size_t i = first * width; i < last * width; i += width) {
+      S now = load<S>(x + i);
+      S next = now + weight * (now - load<S>(before + i));
+      store(before + i, now);
+      store(x + i, next);
+      if (i < y.size()) store(y.data() + i, next);
+    }
+  });
 }
 
 }  // namespace STICTION_ISA

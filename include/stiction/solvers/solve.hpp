@@ -101,7 +101,8 @@ Result<typename TheRun::Number> carry_out(TheRun& run, auto& problem, const auto
   return {{code}, run.sweeps(), run.residual()};
 }
 
-/// Every type below here names the lanes S, so builds for different instruction sets do not mix.
+inline namespace STICTION_ISA {
+
 template <class S, class P, class Arrays, class Scheme, class T = typename P::Number>
 Result<T> solve_in(P& problem, const Arrays& bodies, const Settings<T>& settings,
                    const Scheme& scheme, ObserverRef<T> observer) {
@@ -116,6 +117,8 @@ Result<T> solve_in(P& problem, const Arrays& bodies, const Settings<T>& settings
   if (!loaded) return {loaded};
   return carry_out(run, problem, bodies, scheme);
 }
+
+}  // namespace STICTION_ISA
 
 template <class P>
 concept MatrixFree = requires { typename P::BodyTypes; };
