@@ -7,9 +7,10 @@
 #include <numbers>
 #include <vector>
 
-#include "support/random.hpp"
+#include "support/random_cones.hpp"
 
 using namespace stiction;
+using test::random_cone;
 
 namespace {
 
@@ -23,26 +24,6 @@ Vec<T, N> random_point(test::Dice& dice) {
   for (int k = 0; k < N; ++k)
     x[k] = static_cast<T>(dice(-2, 2) * Vec{1., 1., 1., 1e-6, 0.}[dice.below(5)]);
   return x;
-}
-
-/// A cone with random parameters, some of them 0.
-template <class C>
-C random_cone(test::Dice& dice) {
-  using T = typename C::Number;
-  const auto mu = [&] { return dice.below(6) == 0 ? T(0) : static_cast<T>(std::exp(dice(-4, 1))); };
-  C cone{};
-  if constexpr (requires { cone.friction[0]; }) {
-    for (int k = 0; k < C::dimension - 1; ++k) cone.friction[k] = mu();
-  } else if constexpr (requires { cone.friction; }) {
-    cone.friction = mu();
-  } else if constexpr (requires { cone.lower; }) {
-    cone = {-mu(), mu()};
-  }
-  if constexpr (requires { cone.rolling; }) {
-    cone.rolling = mu();
-    cone.spinning = C::dimension == 6 ? mu() : 0;
-  }
-  return cone;
 }
 
 template <class T, int N>

@@ -6,6 +6,7 @@
 // The true n is the largest n_A, or 0. Each part is then cut back to the radius μ_k n.
 #pragma once
 
+#include "stiction/core/jet.hpp"
 #include "stiction/core/number.hpp"
 #include "stiction/core/vec.hpp"
 
@@ -33,14 +34,35 @@ STICTION_INLINE S largest_normal(S top, S bottom, S normal_step, const Vec<Cap<S
 
 template <class S, int N>
 STICTION_INLINE S capped_normal(S normal, S normal_step, const Vec<Cap<S>, N>& caps) {
-  return maximum(largest_normal<0>(normal, S(1), normal_step, caps), S(0));
+  S n = maximum(largest_normal<0>(normal, S(1), normal_step, caps), S(0));
+  if constexpr (is_jet<S>) {
+    // On the surface several n_A tie. The slope must be that of the A that `cut_back` will cut.
+    S top = normal;
+    S bottom(1);
+    for (const Cap<S>& cap : caps.entries) {
+      if (cap.size < cap.friction * n) continue;
+      S pull = cap.friction * (normal_step / cap.step);
+      top = top + pull * cap.size;
+      bottom = bottom + pull * cap.friction;
+    }
+    if (n.value > 0) n.slope = (top / bottom).slope;
+  }
+  return n;
 }
 
 /// t cut back to the radius; `size` is ‖t‖. A part that is inside comes back bit for bit.
 template <class S, int N>
 STICTION_INLINE Vec<S, N> cut_back(const Vec<S, N>& t, S size, S radius) {
-  S inverse = S(1) / maximum(size, S(tiny<S>));
-  return select(size < radius, S(1), radius * inverse) * t;
+  if constexpr (is_jet<S>) {
+    // The direction first: the slope of 1 / size can overflow.
+    if (size < radius) return t;
+    Vec<S, N> result{};
+    for (int k = 0; k < N; ++k) result[k] = radius * (t[k] / maximum(size, S(tiny<S>)));
+    return result;
+  } else {
+    S inverse = S(1) / maximum(size, S(tiny<S>));
+    return select(size < radius, S(1), radius * inverse) * t;
+  }
 }
 
 }  // namespace stiction::detail

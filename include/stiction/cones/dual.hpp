@@ -6,7 +6,8 @@
 
 namespace stiction {
 
-template <Cone C>
+/// C is not held to the concept here, since With<U> is also named for a U that has no arithmetic.
+template <class C>
 struct Dual {
   static_assert(detail::TrueCone<C>, "stiction: only a true cone has a dual");
   using Number = typename C::Number;

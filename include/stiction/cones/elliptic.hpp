@@ -11,6 +11,7 @@
 #pragma once
 
 #include "stiction/cones/cone.hpp"
+#include "stiction/core/jet.hpp"
 
 namespace stiction {
 
@@ -41,7 +42,11 @@ struct Elliptic {
       rate[k] = friction[k] * friction[k] + ratio;
       tau = maximum((absolute(target[k]) - start[k]) / rate[k], tau);
     }
-    tau = climb(target, start, rate, tau);
+    if constexpr (detail::is_jet<S>) {
+      tau = root_with_slope(target, start, rate, tau.value);
+    } else {
+      tau = climb(target, start, rate, tau);
+    }
 
     Vec<S, Dimension> y{};
     y[0] = above + tau;
@@ -72,6 +77,9 @@ struct Elliptic {
   }
 
  private:
+  template <class, int>
+  friend struct Elliptic;
+
   static constexpr int axes = Dimension - 1;
   static constexpr int most_iterations = 64;
 
@@ -98,6 +106,32 @@ struct Elliptic {
       tau = select(going, maximum(tau + step, S(0)), tau);
       going = going && miss > S(4 * detail::epsilon<S>);
     }
+    return tau;
+  }
+
+  // With w = μ x / d, the root keeps Σ w dw = 0. That gives its slope without the cancellation of
+  // differentiating the climb, and on the surface, where the climb takes no step.
+  STICTION_INLINE static S root_with_slope(const Vec<S, axes>& target, const Vec<S, axes>& start,
+                                           const Vec<S, axes>& rate, ScalarOf<S> least) {
+    using namespace detail;
+    using T = ScalarOf<S>;
+    S tau(Elliptic<T, Dimension>::climb(values(target), values(start), values(rate), least));
+    if (!(tau.value > 0)) return tau;
+    Vec<S, axes> d{};
+    T shortest = huge<T>;
+    for (int k = 0; k < axes; ++k) {
+      d[k] = maximum(start[k] + rate[k] * tau, S(tiny<S>));
+      if (target[k].value != 0) shortest = minimum(shortest, d[k].value);
+    }
+    S excess(0);
+    T total = 0;
+    for (int k = 0; k < axes; ++k) {
+      const T w = target[k].value / d[k].value;
+      const T weight = w * minimum(shortest / d[k].value, T(1));
+      excess = excess + S(weight) * (target[k] - S(w) * d[k]);
+      total += weight * w * rate[k].value;
+    }
+    tau.slope = (1 / maximum(total, tiny<T>)) * excess.slope;
     return tau;
   }
 };

@@ -62,7 +62,7 @@ struct Polygon {
         Vec{detail::Cap<S>{p, mu[0], steps[1]}, detail::Cap<S>{absolute(q), mu[1], steps[1]}});
     Vec<S, 2> side = (mu[0] * n) * across + minimum(maximum(q, -mu[1] * n), mu[1] * n) * along;
     auto inside = p < mu[0] * n;
-    return {n, select(inside, t[0], side[0]), select(inside, t[1], side[1])};
+    return {select(inside, x[0], n), select(inside, t[0], side[0]), select(inside, t[1], side[1])};
   }
   STICTION_INLINE auto contains(const Vec<S, 3>& x, S slack = S(0)) const {
     Vec<S, 2> t{x[1], x[2]};

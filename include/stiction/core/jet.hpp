@@ -52,6 +52,28 @@ struct Jet {
   }
 };
 
+template <class S>
+inline constexpr bool is_jet = false;
+template <class T, int N>
+inline constexpr bool is_jet<Jet<T, N>> = true;
+
+template <class T, int N, int M>
+STICTION_INLINE Vec<T, M> values(const Vec<Jet<T, N>, M>& x) {
+  Vec<T, M> result{};
+  STICTION_UNROLL
+  for (int i = 0; i < M; ++i) result[i] = x[i].value;
+  return result;
+}
+
+/// The largest |x_i|.
+template <class T, int M>
+STICTION_INLINE T largest_entry(const Vec<T, M>& x) {
+  T largest = 0;
+  STICTION_UNROLL
+  for (int i = 0; i < M; ++i) largest = maximum(largest, absolute(x[i]));
+  return largest;
+}
+
 /// x as N independent variables.
 template <class T, int N>
 STICTION_INLINE Vec<Jet<T, N>, N> variables(const Vec<T, N>& x) {
@@ -69,3 +91,21 @@ Mat<T, M, N> slopes(const Vec<Jet<T, N>, M>& y) {
 }
 
 }  // namespace stiction::detail
+
+namespace stiction {
+
+/// The slope of a norm is a unit vector however short x is, so no square may underflow.
+template <class T, int N, int M>
+STICTION_INLINE detail::Jet<T, N> norm(const Vec<detail::Jet<T, N>, M>& x) {
+  using namespace detail;
+  const T largest = largest_entry(values(x));
+  if (largest < tiny<T>) return detail::Jet<T, N>(largest);
+  const Vec<T, M> scaled = opaque((1 / largest) * values(x));
+  const T length = norm(scaled);
+  detail::Jet<T, N> result(largest * length);
+  STICTION_UNROLL
+  for (int i = 0; i < M; ++i) result.slope = result.slope + (scaled[i] / length) * x[i].slope;
+  return result;
+}
+
+}  // namespace stiction
