@@ -4,13 +4,14 @@
 # A parent project's own Eigen, Boost and HDF5 come first.
 set(stiction_lacks "")
 if(NOT TARGET Eigen3::Eigen)
-  find_package(Eigen3 3.4 QUIET NO_MODULE)
+  # No version is named: Eigen 5 would call itself incompatible with 3.4.
+  find_package(Eigen3 QUIET NO_MODULE)
 endif()
 if(NOT TARGET Boost::headers)
   find_path(STICTION_HANA_INCLUDE_DIR boost/hana.hpp)
 endif()
-if(NOT TARGET Eigen3::Eigen)
-  set(stiction_lacks "stiction needs Eigen 3.4 (libeigen3-dev, or set Eigen3_DIR)")
+if(NOT TARGET Eigen3::Eigen OR (Eigen3_VERSION AND Eigen3_VERSION VERSION_LESS 3.4))
+  set(stiction_lacks "stiction needs Eigen 3.4 or later (libeigen3-dev, or set Eigen3_DIR)")
 elseif(NOT TARGET Boost::headers AND NOT STICTION_HANA_INCLUDE_DIR)
   set(stiction_lacks "stiction needs Boost.Hana (libboost-dev, or set STICTION_HANA_INCLUDE_DIR)")
 endif()

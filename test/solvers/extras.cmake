@@ -4,3 +4,6 @@ list(REMOVE_ITEM targets test_solvers_real_time)
 
 target_compile_options(test_solvers_islands PRIVATE -ffp-contract=off)
 list(REMOVE_ITEM targets test_solvers_islands)
+
+target_compile_options(test_solvers_bad_input PRIVATE -O0)
+list(REMOVE_ITEM targets test_solvers_bad_input)

@@ -49,6 +49,20 @@ struct Backwards {
   }
 };
 
+/// A user's scheme that leaves the work to another.
+template <class Inner>
+struct Calling {
+  Inner inner;
+  void iterate(auto& run) const { inner.iterate(run); }
+};
+
+/// The same, with the problem laid out for some scheme.
+template <class Inner>
+struct PlannedFor : Calling<Inner> {
+  Inner planner;
+  auto plan() const { return planner.plan(); }
+};
+
 }  // namespace
 
 TEST_CASE_TEMPLATE("with omega halved, the objective falls to one answer under every K", Rule,
@@ -136,10 +150,33 @@ TEST_CASE("neither the SIMD width nor the order of tasks changes a sweep") {
   CHECK(other == wide);
   CHECK(backwards.residual == first.residual);
 }
+
 TEST_CASE("a cold start begins inside a set that does not hold zero") {
   AssembledProblem<Interval<>> problem(MatrixXd::Identity(1, 1).eval(),
                                        VectorXd::Constant(1, -4).eval());
   problem.add(Interval<>{2, 8});
   CHECK(solve(problem, {.max_sweeps = 1}, FixedPoint{lambda<0.5>}).sweeps == 1);
   CHECK(problem.impulses()[0] == doctest::Approx(3));  // Half way from 2 to 4.
+}
+
+TEST_CASE("called from a user's scheme, a FixedPoint keeps its own B and K") {
+  const auto scene = test::random_scene(7, 5, 9);
+  const auto ignore = [](const Progress<>&) {};
+  const auto check = [&](const auto& inner, const auto& outer) {
+    for (const Settings<>& limits : {Settings<>{.step = 0.01, .max_sweeps = 3}, settings}) {
+      VectorXd direct;
+      VectorXd within;
+      const Result expected = run(scene, direct, inner, ignore, limits);
+      const Result result = run(scene, within, outer, ignore, limits);
+      CHECK(result.status.code == expected.status.code);
+      CHECK(result.sweeps == expected.sweeps);
+      CHECK(result.residual == doctest::Approx(expected.residual).scale(0).epsilon(1e-4));
+      CHECK(within.isApprox(direct, 1e-12));
+    }
+  };
+  const FixedPoint in_order{omega<0.4>, B<Trace>, K<Lower>};
+  check(in_order, Calling<decltype(in_order)>{in_order});
+  const FixedPoint constant{omega<0.4>, B<Constant<>>(0.3)};
+  check(constant, PlannedFor<decltype(constant)>{{constant}, constant});
+  check(constant, PlannedFor<decltype(constant)>{{constant}, FixedPoint{omega<0.4>, B<Constant<>>(0.1)}});
 }

@@ -2,7 +2,6 @@
 #include <doctest/doctest.h>
 
 #include <cmath>
-#include <limits>
 #include <vector>
 
 #include "stiction/stiction.hpp"
@@ -200,71 +199,6 @@ TEST_CASE_TEMPLATE("anisotropic friction dissipates the most that its ellipse al
       block<Exact>({1, 1, 1}, {-1, 1.0099504, 1.9950372}, Elliptic<T>{{T(0.1), T(1)}});
   CHECK(near(ellipse.impulse, {1, -0.0099504, -0.9950372}));
   CHECK(near(block<Exact>({1, 1, 1}, {-1, 1, 2}, Elliptic<T>{{T(0), T(1)}}).impulse, {1, 0, -1}));
-}
-
-TEST_CASE("bad input is named with its index, and the bodies stay as they were") {
-  static constexpr double nan = std::numeric_limits<double>::quiet_NaN();
-  static constexpr double infinity = std::numeric_limits<double>::infinity();
-  using Spoil = void (*)(Touch<double>&, Rigid<double>&, Settings<>&);
-  struct Case {
-    Code code;
-    int index;
-    Spoil spoil;
-  };
-  const std::vector<Case> cases{
-      {Code::bad_cone, 2, [](auto& c, auto&, auto&) { c.cone.friction = nan; }},
-      {Code::bad_cone, 2, [](auto& c, auto&, auto&) { c.cone.friction = -0.1; }},
-      {Code::bad_normal, 2, [](auto& c, auto&, auto&) { c.normal.setZero(); }},
-      {Code::bad_normal, 2, [](auto& c, auto&, auto&) { c.normal.x() = nan; }},
-      {Code::bad_value, 2, [](auto& c, auto&, auto&) { c.gap = infinity; }},
-      {Code::bad_value, 2, [](auto& c, auto&, auto&) { c.impulse.y() = nan; }},
-      {Code::bad_index, 2, [](auto& c, auto&, auto&) { c.b = 2; }},
-      {Code::bad_index, 2, [](auto& c, auto&, auto&) { c.a = -2; }},
-      {Code::same_body, 2, [](auto& c, auto&, auto&) { c.a = c.b; }},
-      {Code::out_of_range, -1, [](auto& c, auto&, auto&) { c.gap = -1e300; }},
-      {Code::bad_mass, 1, [](auto&, auto& b, auto&) { b.mass = b.mass.principal(-1, {1, 1, 1}); }},
-      {Code::bad_mass, 1, [](auto&, auto& b, auto&) { b.mass = b.mass.principal(0, {1, 1, 1}); }},
-      {Code::bad_mass, 1, [](auto&, auto& b, auto&) { b.mass = b.mass.principal(1, {1, nan, 1}); }},
-      {Code::bad_mass, 1, [](auto&, auto& b, auto&) { b.mass.inverse_inertia[3] = 1; }},
-      {Code::bad_velocity, 1, [](auto&, auto& b, auto&) { b.velocity.angular.x() = infinity; }},
-      {Code::bad_step, -1, [](auto&, auto&, auto& s) { s.step = 0; }},
-      {Code::bad_step, -1, [](auto&, auto&, auto& s) { s.step = -0.01; }},
-      {Code::bad_setting, -1, [](auto&, auto&, auto& s) { s.tolerance = nan; }},
-      {Code::bad_setting, -1, [](auto&, auto&, auto& s) { s.max_sweeps = -1; }},
-  };
-  for (const auto& [code, index, spoil] : cases) {
-    auto scene = heavy_on_light(10.0);
-    auto contact = scene.on(world, 1);
-    auto settings = tight<double>;
-    spoil(contact, scene.bodies[1], settings);
-    scene.problem.add(contact);  // A refusal that is ignored here still stops the solve.
-    const Status status = solve(scene.problem, scene.bodies, settings, FixedPoint{}).status;
-    INFO(Status{code}.message());
-    CHECK((status.code == code && status.refused()));
-    CHECK(status.index == index);
-    CHECK(scene.bodies[0].velocity.linear == Eigen::Vector3d(0, 0, -0.0981));
-    CHECK(scene.impulse(0).isZero(0));
-  }
-  auto scene = heavy_on_light(10.0);
-  CHECK(
-      solve(scene.problem, scene.bodies, tight<double>, FixedPoint{HalvedOmega{0.0}}).status.code ==
-      Code::bad_setting);
-}
-
-TEST_CASE("matrices that are wrong or not covered by cones are refused") {
-  using Assembled = AssembledProblem<Coulomb<>, Relaxed>;
-  const auto status_of = [](const Eigen::Matrix3d& n, const Eigen::VectorXd& r, int cones) {
-    Assembled problem(n, r);
-    for (int i = 0; i < cones; ++i) problem.add(Coulomb<>{0.5});
-    return solve(problem, {}, FixedPoint{}).status;
-  };
-  Eigen::Matrix3d n = Eigen::Matrix3d::Identity();
-  CHECK(status_of(n, Eigen::Vector2d(1, 1), 1).code == Code::bad_size);
-  CHECK(status_of(n, Eigen::Vector3d(1, 1, 1), 0).code == Code::bad_size);
-  CHECK(status_of(n, Eigen::Vector3d(1, 1, 1), 2).code == Code::bad_size);
-  n(2, 1) = std::numeric_limits<double>::quiet_NaN();
-  CHECK(status_of(n, Eigen::Vector3d(1, 1, 1), 1).code == Code::bad_value);
-  CHECK(status_of(n, Eigen::Vector3d(1, 1, 1), 1).index == 2);
 }
 
 TEST_CASE("an observer or a time limit can end a solve") {

@@ -150,7 +150,7 @@ struct Implicit {
         const T change = curvature - std::exchange(curvatures[i], curvature);
         model.rows[i].bias += change / h;
         const T slack = 16 * (static_cast<T>(tolerance) * reach + epsilon<T> * extent);
-        if (!(absolute(change) <= slack)) loose = i;
+        if (!at_most(absolute(change), slack)) loose = i;
       }
     });
     return loose;

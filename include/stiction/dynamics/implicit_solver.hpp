@@ -138,7 +138,7 @@ class ImplicitSolver : public ImplicitIsland<T, D> {
         const T u = row.friction < 0 ? model.dot(row.jacobian, model.velocity) + row.bias : 0;
         const T wanted = absolute(u) <= slack ? 0
                          : row.compliance > 0 ? -u / row.compliance
-                                              : -u * infinity<T>;
+                                              : -u * opaque(infinity<T>);
         row.impulse = minimum(maximum(wanted, row.lower), row.upper);
         if (!finite(row.impulse)) return model.blame(Code::inconsistent, i);
       }

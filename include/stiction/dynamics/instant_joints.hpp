@@ -59,8 +59,8 @@ Status add_instant_joint(P& problem, const J& joint, const Arrays& bodies,
 
   if constexpr (HasAxis<J>) {
     if (!status || joint.friction == 0) return status;
-    const auto axis = [&](T later, const T* near) {
-      return free_row(joint, JointFrames(joint.at, pose(0, later), pose(1, later)), near);
+    const auto axis = [&](T later, const T* last) {
+      return free_row(joint, JointFrames(joint.at, pose(0, later), pose(1, later)), last);
     };
     const auto now = axis(0, nullptr);
     AxisRow<T, Shape::space> row{

@@ -27,7 +27,7 @@ class SlidingFriction {
   SlidingFriction(RowModel<T>& model, T sticking_speed) {
     for (auto& row : model.rows) {
       const T slip = model.dot(row.jacobian, model.velocity);
-      if (!finite(row.lower - row.upper) || absolute(slip) <= sticking_speed) continue;
+      if (!row.is_bounded() || absolute(slip) <= sticking_speed) continue;
       row.lower = row.upper = slip > 0 ? row.lower : row.upper;
     }
     std::erase_if(model.frictions,
@@ -146,7 +146,7 @@ Result<T> solve_instant(P& problem, const Arrays& bodies, const Loads& loads,
   detail::RowsOfProblem<P> rows;
   auto& model = rows.model;
   const auto arrays = std::tie(bodies);
-  if (const Status status = rows.load(problem, arrays, detail::infinity<T>); !status)
+  if (const Status status = rows.load(problem, arrays, detail::opaque(detail::infinity<T>)); !status)
     return {status};
   const int count = rows.count(0);
   if (std::ssize(loads) != count || std::ssize(accelerations) != count) return {{Code::bad_size}};

@@ -132,7 +132,7 @@ struct ThetaMethod {
     const auto refuse = [&](Code code) { return checked.fail(code, Status{code}.message()); };
     if (!detail::finite_positive(h)) return refuse(Code::bad_step);
     for (const double weight : {theta.q, theta.v, theta.vq}) {
-      if (!(weight >= 0 && weight <= 1)) {
+      if (!detail::is_fraction(weight)) {
         return checked.fail(Code::bad_setting, "a theta is not between 0 and 1");
       }
     }

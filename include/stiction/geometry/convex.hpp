@@ -75,7 +75,7 @@ class PlacedSurface {
     placed_ = true;
     for (int i = 0; i < D; ++i) {
       const T error = norm(times(rotation, rotation[i]) - unit<T, D>(i));
-      valid_ &= error <= square_root(epsilon<T>) && finite(position[i]);
+      valid_ &= at_most(error, square_root(epsilon<T>)) && finite(position[i]);
     }
   }
 
@@ -118,7 +118,7 @@ class PlacedSurface {
       flat_ = flat_ && norm(sample(other).gradient - s.gradient) == 0;
     }
     size_ = flat_ ? norm(point) : size;
-    valid_ = finite_positive(slope) && finite(size) && absolute(s.value) <= T(1e-4) * slope * size;
+    valid_ = finite_positive(slope) && finite(size) && at_most(absolute(s.value), T(1e-4) * slope * size);
     if (valid_) scale_ = 1 / slope;
   }
 
@@ -195,7 +195,7 @@ template <std::floating_point T = double, int D = 3>
 Shape<T, D> box(const Vector<T, D>& half_size) {
   Shape<T, D> shape;
   for (int k = 0; k < 2 * D; ++k) {
-    if (!(half_size[k / 2] > 0)) return {};
+    if (!detail::below(T(0), half_size[k / 2])) return {};
     Vector<T, D> normal = Vector<T, D>::Zero();
     normal[k / 2] = k % 2 == 0 ? 1 : -1;
     shape = shape & HalfSpace<T, D>{normal, half_size[k / 2]};
@@ -206,7 +206,7 @@ Shape<T, D> box(const Vector<T, D>& half_size) {
 /// Along z, with flat ends.
 template <std::floating_point T = double>
 Shape<T, 3> cylinder(T radius, T half_length) {
-  if (!(half_length > 0)) return {};
+  if (!detail::below(T(0), half_length)) return {};
   return Shape<T, 3>(Cylinder<T>{radius}) & HalfSpace<T>{{0, 0, 1}, half_length} &
          HalfSpace<T>{{0, 0, -1}, half_length};
 }

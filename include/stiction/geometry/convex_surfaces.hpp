@@ -98,7 +98,7 @@ struct Cylinder {
   Eigen::Matrix<T, 3, 3> hessian(const Vector<T, 3>& /*x*/) const {
     return Vector<T, 3>(2, 2, 0).asDiagonal();
   }
-  bool valid() const { return radius > 0; }
+  bool valid() const { return detail::below(T(0), radius); }
 };
 
 }  // namespace stiction::convex

@@ -107,7 +107,7 @@ class FixedPoint {
     const auto exec = pick<detail::ExecutorRole>(executor<Serial>).policy;
     static_assert(Executor<decltype(exec)>, "stiction: an executor needs run(count, task)");
     return detail::Plan<Order::coloured ? lanes : 1, decltype(the_rule()),
-                        std::remove_const_t<decltype(exec)>>{Order::coloured, {the_rule()}, exec};
+                        std::remove_const_t<decltype(exec)>, Order::coloured>{{the_rule()}, exec};
   }
 
   template <class Run>
@@ -118,6 +118,17 @@ class FixedPoint {
   /// Returns early, with the run still open, once `keep_going(change)` says no.
   template <class Run>
   void iterate(Run& run, auto keep_going) const {
+    const auto sweep = [&](auto& on, auto go_on) { sweep_on(on, go_on); };
+    if constexpr (requires { run.with_plan(plan(), sweep, keep_going); }) {
+      run.with_plan(plan(), sweep, keep_going);
+    } else {
+      sweep_on(run, keep_going);
+    }
+  }
+
+ private:
+  template <class Run>
+  void sweep_on(Run& run, auto& keep_going) const {
     using System = typename Run::System;
     constexpr bool accelerated =
         decltype(pick<detail::MomentumRole>(detail::MomentumSwitch<false>{}))::value;
@@ -128,7 +139,6 @@ class FixedPoint {
                                                                                     keep_going);
   }
 
- private:
   template <class Role>
   constexpr auto pick(const auto& otherwise) const {
     return detail::pick<Role>(policies_, otherwise);

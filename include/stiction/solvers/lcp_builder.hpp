@@ -76,7 +76,7 @@ class LcpBuilder {
 
   static std::size_t most_unknowns(const RowModel<T>& model, int directions, bool mixed) {
     std::size_t size = mixed ? model.velocity.size() : 0;
-    for (const auto& row : model.rows) size += finite(row.lower - row.upper) ? 3 : 1;
+    for (const auto& row : model.rows) size += row.is_bounded() ? 3 : 1;
     for (const auto& set : model.frictions)
       size += set.count == 1 ? 2 : (std::max)(set.vertices, directions);
     return size;
@@ -120,7 +120,7 @@ class LcpBuilder {
     const auto& row = model_.rows[i];
     side_of_.push_back(static_cast<int>(sides_.size()));
     if (row.friction >= 0 || row.is_equation()) return;
-    if (!finite(row.lower) || !finite(row.upper)) {
+    if (!row.is_bounded()) {
       base_[i] = finite(row.lower) ? row.lower : row.upper;
       sides_.push_back({{{i, finite(row.lower) ? T(1) : T(-1)}}});
       return;

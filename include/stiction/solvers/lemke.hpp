@@ -99,7 +99,7 @@ class Lemke {
     const auto error = [&] {
       for (int i = 0; i < n; ++i) w[i] = vector[i];
       for (int j = 0; j < n; ++j) {
-        for (int i = 0; i < n && z[j] != 0; ++i) w[i] += matrix(i, j) * z[j];
+        for (int i = 0; i < n && !detail::is_zero(z[j]); ++i) w[i] += matrix(i, j) * z[j];
       }
       T worst = 0;
       for (int i = 0; i < n; ++i) {
@@ -135,7 +135,7 @@ class Lemke {
       reduction.expand(reduced_z, z);
       result.error = error();
       // The check alone decides: a path that ends on a ray may yet stand at a solution.
-      if (result.error <= settings.tolerance) {
+      if (detail::at_most(result.error, settings.tolerance)) {
         result.status = {};
         size_ = n;
         break;

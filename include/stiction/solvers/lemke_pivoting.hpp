@@ -178,7 +178,7 @@ class LemkePath {
     const auto slack = [&](int i) {
       return error(i) + absolute(value(i)) * (rate_noise_[i] / rates_[i]);
     };
-    T bound = infinity<T>;
+    T bound = huge<T>;
     for (const int i : tied_.first(count)) {
       bound = minimum((value(i) + slack(i)) / rates_[i], bound);
     }

@@ -53,8 +53,8 @@ template <class T>
 class MixedIteration {
  public:
   struct Unknown {
-    T lower = -infinity<T>;
-    T upper = infinity<T>;
+    T lower = -opaque(infinity<T>);
+    T upper = opaque(infinity<T>);
     T weight = 1;  // W
   };
   /// Up to three unknowns from `first` on have a norm of at most friction × z[normal].
@@ -131,8 +131,8 @@ class MixedIteration {
 
   template <class S>
   static S bounded(S x, S f, const Unknown& bounds) {
-    if (bounds.upper <= huge<T>) f = -fischer(S(bounds.upper) - x, -f);
-    return bounds.lower >= -huge<T> ? fischer(x - S(bounds.lower), f) : f;
+    if (finite(bounds.upper)) f = -fischer(S(bounds.upper) - x, -f);
+    return finite(bounds.lower) ? fischer(x - S(bounds.lower), f) : f;
   }
 
   template <class S>
@@ -173,7 +173,7 @@ class MixedIteration {
   /// Sets the residual and Φ of the nearby problem, and returns ‖Φ‖.
   T measure() {
     for (int i = 0; i < n_; ++i) {
-      if (!finite(f_[i]) || !finite(z[i])) return residual = infinity<T>;
+      if (!finite(f_[i]) || !finite(z[i])) return residual = opaque(infinity<T>);
       phi_[i] = minimum(maximum(f_[i], z[i] - unknowns[i].upper), z[i] - unknowns[i].lower);
     }
     measure_discs(0);
@@ -183,7 +183,7 @@ class MixedIteration {
     measure_discs(sigma_);
     T sum = 0;
     for (const T miss : phi_) sum += miss * miss;
-    if (!finite(sum)) return residual = infinity<T>;
+    if (!finite(sum)) return residual = opaque(infinity<T>);
     return square_root(sum);
   }
 
@@ -198,7 +198,7 @@ class MixedIteration {
     for (int i = 0; i < n_; ++i) {
       entry(i, i) += sigma_ * unknowns[i].weight;
       step_[i] = -phi_[i];
-      if (unknowns[i].lower < -huge<T> && unknowns[i].upper > huge<T>) continue;
+      if (!finite(unknowns[i].lower) && !finite(unknowns[i].upper)) continue;
       const auto pair = variables(Vec{z[i], shifted(i, sigma_)});
       const auto slope = bounded(pair[0], pair[1], unknowns[i]).slope;
       for (int j = first_column(i); j <= last_column(i); ++j) entry(i, j) *= slope[1];
@@ -231,12 +231,12 @@ class MixedIteration {
     for (int cut = 0; cut < 8; ++cut, length /= 2) {
       for (int i = 0; i < n_; ++i) z[i] = base_[i] + length * step_[i];
       const T trial = evaluate(system);
-      if (trial <= (1 - T(1e-4) * length) * merit) {
+      if (at_most(trial, (1 - T(1e-4) * length) * merit)) {
         merit = trial;
         return true;
       }
     }
-    residual = infinity<T>;
+    residual = opaque(infinity<T>);
     return false;
   }
 

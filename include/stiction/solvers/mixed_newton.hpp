@@ -88,7 +88,7 @@ class MixedNewton {
     Values call() {
       Values f = function(std::as_const(point));
       wrong_size |= f.size() != point.size();
-      if (wrong_size) f.setConstant(point.size(), detail::infinity<T>);
+      if (wrong_size) f.setConstant(point.size(), detail::opaque(detail::infinity<T>));
       return f;
     }
 

@@ -32,11 +32,12 @@ struct RowModel {
   struct Row {
     std::vector<Term> jacobian, response;
     T bias = 0, compliance = 0, impulse = 0;
-    T lower = -infinity<T>, upper = infinity<T>;
+    T lower = -opaque(infinity<T>), upper = opaque(infinity<T>);
     T friction = -1;  // μ_k, or −1 outside a friction set.
     int kind = 0, index = 0;
 
-    bool is_equation() const { return friction < 0 && lower < -huge<T> && upper > huge<T>; }
+    bool is_equation() const { return friction < 0 && !finite(lower) && !finite(upper); }
+    bool is_bounded() const { return finite(lower) && finite(upper); }
   };
   struct Friction {
     int normal, first, count;
@@ -232,8 +233,8 @@ class RowsOfProblem {
     }
     const auto moved = Access<BodyAt<Kind>>::mass(std::get<Kind>(bodies), body).respond(share);
     for (int k = 0; k < dof; ++k) {
-      if (share[k] != 0) row.jacobian.push_back({firsts_[Kind][body] + k, share[k]});
-      if (moved[k] != 0) row.response.push_back({firsts_[Kind][body] + k, moved[k]});
+      if (!is_zero(share[k])) row.jacobian.push_back({firsts_[Kind][body] + k, share[k]});
+      if (!is_zero(moved[k])) row.response.push_back({firsts_[Kind][body] + k, moved[k]});
     }
   }
 

@@ -178,6 +178,13 @@ class Run : public Tally<typename TheSystem::Number> {
   /// As of the last confirm().
   const T& residual() const { return residual_; }
 
+ protected:
+  /// Goes on from where another run of the same problem has left off.
+  void take_over(const Tally<T>& other, const T& residual) {
+    Tally<T>::operator=(other);
+    residual_ = residual;
+  }
+
  private:
   static constexpr T divergence = T(1e6);
 

@@ -13,6 +13,7 @@
 
 #include "stiction/problem/problem.hpp"
 #include "stiction/solvers/auto.hpp"
+#include "stiction/solvers/detail/nested_run.hpp"
 #include "stiction/solvers/fixed_point.hpp"
 #include "stiction/solvers/plan.hpp"
 #include "stiction/solvers/run.hpp"
@@ -64,11 +65,10 @@ Status check_settings(const Settings<T>& settings, const auto& scheme) {
   return {good ? Code::ok : Code::bad_setting};
 }
 
-/// The system that a plan asks for, in lanes S.
-template <class P, class ThePlan, class S>
-using SystemFor =
-    System<typename P::BodyTypes, typename P::ConstraintTypes, typename P::Law, S,
-           decltype(ThePlan::rule), decltype(ThePlan::executor), Arranges<typename P::Storage>>;
+template <class Scheme>
+inline constexpr bool is_fixed_point = false;
+template <class... Policies>
+inline constexpr bool is_fixed_point<FixedPoint<Policies...>> = true;
 
 /// Takes a run over a loaded system to its end, and stores the answer.
 template <class TheRun, class Scheme>
@@ -111,8 +111,14 @@ Result<T> solve_in(P& problem, const Arrays& bodies, const Settings<T>& settings
 
   const auto plan = plan_of(scheme);
   SystemFor<P, decltype(plan_of(scheme)), S> system(Inside::workspace(problem), plan.executor);
-  Run<decltype(system), !FixedStorage<typename P::Storage>> run(system,
-                                                                Tally<T>(settings, observer));
+  using Plain = Run<decltype(system), !FixedStorage<typename P::Storage>>;
+  auto run = [&](const Tally<T>& tally) {
+    if constexpr (is_fixed_point<Scheme>) {
+      return Plain(system, tally);
+    } else {  // It may call a FixedPoint that has another plan.
+      return OuterRun<Plain, decltype(plan_of(scheme)), P, Arrays>(system, tally, plan, problem, bodies);
+    }
+  }(Tally<T>(settings, observer));
   const Status loaded = system.load(problem, bodies, settings.step, plan.coloured, plan.rule);
   if (!loaded) return {loaded};
   return carry_out(run, problem, bodies, scheme);
@@ -144,8 +150,7 @@ Result<typename P::Number> solve(P& problem, Arrays&& bodies,  // NOLINT(*-missi
   } else if constexpr (!detail::Inside::solvable<P>(typename P::ConstraintTypes{})) {
     return {};
   } else {
-    constexpr int lanes = decltype(detail::plan_of(scheme))::width;
-    return detail::solve_in<Wide<T, lanes == 0 ? native_width<T> : lanes>>(
+    return detail::solve_in<detail::LanesFor<T, decltype(detail::plan_of(scheme))>>(
         problem, detail::as_tuple<typename P::BodyTypes>(bodies), settings, scheme,
         detail::refer_to<T>(observer));
   }

@@ -126,7 +126,7 @@ template <class BodyTypes, class ConstraintTypes, class Scheme, bool MayAllocate
 constexpr std::size_t workspace_bytes(const Capacity& capacity) {
   using T = typename MassOf<typename BodyTypes::template At<0>>::Number;
   using ThePlan = decltype(plan_of(std::declval<const Scheme&>()));
-  using S = Wide<T, ThePlan::width == 0 ? native_width<T> : ThePlan::width>;
+  using S = LanesFor<T, ThePlan>;
   // The law takes no room.
   using TheSystem = System<BodyTypes, ConstraintTypes, Relaxed, S, decltype(ThePlan::rule),
                            decltype(ThePlan::executor)>;

@@ -13,3 +13,10 @@ using Touch = stiction::Contact<stiction::NonNegative<>>;
 using Column = stiction::Problem<Bead, Touch>;
 
 extern template struct stiction::SolverFor<Column, std::span<Bead>, stiction::Newton>;
+
+// Without lanes, so that no type of its own tells the instruction sets apart.
+struct InOrder {
+  static constexpr stiction::FixedPoint sweeps{stiction::K<stiction::Lower>, stiction::momentum};
+  static auto plan() { return sweeps.plan(); }
+  static void iterate(auto& run) { sweeps.iterate(run); }
+};
