@@ -115,27 +115,27 @@ class Pile {
     const auto margin = [&](int i) {
       return 0.005 * radius + 2 * time * marbles[i].velocity.norm();
     };
-    const auto touch = [&](int a, int b, const auto& near, Key key) {
+    const auto touch = [&](int a, int b, const auto& closest, Key key) {
       use(Contact{.a = a,
                   .b = b,
-                  .normal = near.normal,
+                  .normal = closest.normal,
                   .radius_a = radius,
                   .radius_b = radius,
-                  .gap = near.gap,
+                  .gap = closest.gap,
                   .cone = {friction}},
           key);
     };
 
-    const Eigen::Vector3d far{width, width, 0};
+    const Eigen::Vector3d corner{width, width, 0};
     const std::vector<geometry::Plane<double>> walls{{{0, 0, 0}, {0, 0, 1}},
                                                      {{0, 0, 0}, {1, 0, 0}},
                                                      {{0, 0, 0}, {0, 1, 0}},
-                                                     {far, {-1, 0, 0}},
-                                                     {far, {0, -1, 0}}};
+                                                     {corner, {-1, 0, 0}},
+                                                     {corner, {0, -1, 0}}};
     for (int i = 0; i < std::ssize(marbles); ++i) {
       for (int w = 0; w < std::ssize(walls); ++w) {
-        const auto near = closest_points(sphere(i), walls[w]);
-        if (near.gap <= 2 * margin(i)) touch(i, stiction::world, near, {i, -1 - w});
+        const auto closest = closest_points(sphere(i), walls[w]);
+        if (closest.gap <= 2 * margin(i)) touch(i, stiction::world, closest, {i, -1 - w});
       }
     }
     if (const auto status = grid_.update(marbles.size(), sphere, margin); !status) {

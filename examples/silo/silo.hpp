@@ -143,10 +143,10 @@ class Silo {
 
   bool fits(const Eigen::Vector3d& centre) const {
     const double out = centre.head<2>().norm();
-    const auto near = closest_points(geometry::Sphere<double>{centre, diameter / 2}, funnel);
+    const auto closest = closest_points(geometry::Sphere<double>{centre, diameter / 2}, funnel);
     const bool above = centre.z() * (funnel.top_radius - funnel.opening_radius) >=
                        (out - funnel.opening_radius) * funnel.height;
-    return above && near.gap > 0 && out + diameter / 2 < funnel.top_radius;
+    return above && closest.gap > 0 && out + diameter / 2 < funnel.top_radius;
   }
 
   geometry::NeighbourGrid<double> grid_;

@@ -28,8 +28,8 @@ class Slide {
 
   void step() {
     const geometry::Sphere<double> ball{bodies_[0].pose.position, 1};
-    const auto near = geometry::closest_points(ball, geometry::Plane<double>{});
-    const auto add = [&](auto& step) { step.add(0, 0, world, near, {friction}); };
+    const auto closest = geometry::closest_points(ball, geometry::Plane<double>{});
+    const auto add = [&](auto& step) { step.add(0, 0, world, closest, {friction}); };
     example::require(stepper_.step(bodies_, add, Scheme{}).status);
   }
 

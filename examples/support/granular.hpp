@@ -80,9 +80,9 @@ StepFigures measured_step(auto& stepper, auto& bodies, const auto& scheme, doubl
   StepFigures figures;
   const auto timed_add = [&](auto& step) {
     const double begun = cpu_milliseconds();
-    add(step, [&](stiction::Key key, int a, int b, const auto& near) {
-      figures.overlap = std::max(figures.overlap, -near.gap);
-      step.add(key, a, b, near, {friction});
+    add(step, [&](stiction::Key key, int a, int b, const auto& closest) {
+      figures.overlap = std::max(figures.overlap, -closest.gap);
+      step.add(key, a, b, closest, {friction});
     });
     figures.collision = cpu_milliseconds() - begun;
   };

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <vector>
 
+#include "stiction/geometry/neighbour_grid.hpp"
 #include "stiction/stiction.hpp"
 #include "support/special_numbers.hpp"
 

@@ -197,7 +197,8 @@ auto attach(const Arrays& bodies, int a, int b, const std::type_identity_t<V>& p
   using T = typename V::Scalar;
   constexpr int space = V::RowsAtCompileTime;
   // An axis of no length gives a frame that is not a number, which the step refuses.
-  const auto z = (1 / opaque(norm(to_vec(axis)))) * to_vec(axis);
+  const auto given = opaque(to_vec(axis));
+  const auto z = (1 / norm(given)) * given;
   Pose<T, space> frame{point};
   if constexpr (space == 2) {
     frame.angle = std::atan2(-z[0], z[1]);
