@@ -51,6 +51,8 @@ void compare() {
   print_figure("rigid_double_small_vs_chrono", ratio(small, chrono_psor(), rigid_double()));
   print_figure("rigid_float_small_vs_chrono", ratio(small, chrono_psor(), rigid_float()));
   print_figure("rigid_double_large_vs_chrono", ratio(large, chrono_psor(), rigid_double()));
+  print_figure("ten_sweeps_large_vs_chrono", race.times(large, chrono_psor()).whole(10) /
+                                                 race.times(large, rigid_double()).whole(10));
   print_figure("bytes_per_contact", bytes_a_sweep_reads(large.scene()) /
                                         static_cast<double>(large.scene().contacts.size()));
   print_figure("overhead_vs_handwritten", ratio(small, in_order, by_hand));

@@ -105,6 +105,27 @@ TEST_CASE_TEMPLATE("a cone scales, and splits a point with its dual", C, EVERY_C
   }
 }
 
+TEST_CASE_TEMPLATE("in float a projection is accurate for sizes from 1e-18 to 1e18", C,
+                   Coulomb<float>, Elliptic<float, 4>, Rolling<float>, Polygon<float, 5>) {
+  test::Dice dice(6);
+  int wrong = 0;
+  for (int trial = 0; trial < 1000; ++trial) {
+    const C cone = random_cone<C>(dice, std::log(1e-6), std::log(1e3));
+    const auto exact = detail::widen<float, typename C::template With<double>, double>(cone);
+    Vec<double, C::dimension> direction{};
+    for (double& entry : direction.entries) entry = dice();
+    const double size = Vec{1e-18, 1.0, 1e18}[trial % 3];
+    Vec<float, C::dimension> x{};
+    for (int k = 0; k < C::dimension; ++k) {
+      x[k] = static_cast<float>(size * direction[k] / norm(direction));
+    }
+    const auto error = detail::to_vec<double, C::dimension>(cone.project(x)) -
+                       exact.project(detail::to_vec<double, C::dimension>(x));
+    wrong += !(norm(error) <= 1e-6 * size);
+  }
+  CHECK(wrong == 0);
+}
+
 TEST_CASE_TEMPLATE("lanes and scalars project alike", C, EVERY_CONE) {
   using T = typename C::Number;
   test::Dice dice(3);

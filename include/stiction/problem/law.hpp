@@ -7,7 +7,7 @@
 
 namespace stiction {
 
-/// û = u. The problem is convex, but a sliding body lifts by μ h ‖u_t‖.
+/// û = u. The problem is convex, but a body that slides at zero gap leaves at the speed μ ‖u_t‖.
 struct Relaxed {
   static constexpr bool convex = true;
 
