@@ -1,39 +1,89 @@
 // A file is written beside its place and renamed into it, so a reader sees the old or the new.
+// Symbolic links are followed, and a file keeps its mode. A FIFO or a device is written into.
 #pragma once
 
 #include <cerrno>
-#include <cstdio>
 #include <filesystem>
+#include <fstream>
 #include <string>
 #include <string_view>
 #include <system_error>
 
 namespace stiction::detail {
 
-/// Throws std::system_error, which names the file and the cause.
-inline void replace_file(const std::filesystem::path& path, std::string_view content) {
-  const auto last_error = [] { return std::error_code(errno, std::generic_category()); };
-  std::string partial;
-  std::FILE* file = nullptr;
-  // The exclusive mode keeps two writers of one path out of each other's file.
-  for (int attempt = 0; file == nullptr; ++attempt) {
-    partial = path.string() + ".partial" + std::to_string(attempt);
-    file = std::fopen(partial.c_str(), "wbx");
-    if (file == nullptr && errno != EEXIST) {
-      const std::error_code error = last_error();
-      throw std::system_error(error, "cannot write " + path.string());
+/// Where the chain of symbolic links ends. Nothing need be there yet.
+inline std::filesystem::path link_target(std::filesystem::path path) {
+  constexpr int most_links = 40;  // As on Linux.
+  for (int links = 0; std::filesystem::is_symlink(path); ++links) {
+    if (links == most_links) throw std::system_error(ELOOP, std::generic_category());
+    path = path.parent_path() / std::filesystem::read_symlink(path);
+  }
+  return path;
+}
+
+/// A new folder beside a file, which only its owner can enter. The standard library cannot create
+/// a file with a given mode, and whoever opened it before a chmod could go on reading it.
+class PrivateFolder {
+ public:
+  explicit PrivateFolder(const std::filesystem::path& beside) {
+    std::error_code error;
+    for (int attempt = 0;; ++attempt) {
+      (path_ = beside) += ".partial" + std::to_string(attempt);
+      if (std::filesystem::create_directory(path_, error)) break;
+      if (error && error != std::errc::file_exists) throw std::system_error(error);
     }
+    // This fails only where there are no modes to keep, as on FAT.
+    std::filesystem::permissions(
+        path_, std::filesystem::perms::group_all | std::filesystem::perms::others_all,
+        std::filesystem::perm_options::remove, error);
   }
-  std::error_code error;
-  if (!content.empty() && std::fwrite(content.data(), content.size(), 1, file) != 1) {
-    error = last_error();
+  PrivateFolder(const PrivateFolder&) = delete;
+  PrivateFolder& operator=(const PrivateFolder&) = delete;
+  ~PrivateFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
   }
-  if (std::fclose(file) != 0 && !error) error = last_error();
-  if (!error) std::filesystem::rename(partial, path, error);
-  if (error) {
-    static_cast<void>(std::remove(partial.c_str()));
-    throw std::system_error(error, "cannot write " + path.string());
+
+  const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+inline void write_and_close(std::ofstream& file, std::string_view content) {
+  if (file.write(content.data(), std::ssize(content))) file.close();
+  if (!file) throw std::system_error(errno, std::generic_category());
+}
+
+/// The file gets the mode of `predecessor`, if that exists. Throws std::system_error, which names
+/// the file and the cause.
+inline void replace_file(const std::filesystem::path& path, std::string_view content,
+                         const std::filesystem::path& predecessor) try {
+  namespace fs = std::filesystem;
+  if (path.empty()) throw std::system_error(EINVAL, std::generic_category());
+  const fs::path target = link_target(path);
+  if (fs::exists(path) && !fs::is_regular_file(target)) {
+    std::ofstream stream(path, std::ios::binary);
+    write_and_close(stream, content);
+    return;
   }
+  const PrivateFolder folder(target);
+  const fs::path partial = folder.path() / target.filename();
+  const fs::file_status old = fs::status(predecessor);
+  std::ofstream file(partial, std::ios::binary);
+  if (file && fs::is_regular_file(old)) {
+    const fs::perms mode = old.permissions() & fs::perms::all;
+    if (fs::status(partial).permissions() != mode) fs::permissions(partial, mode);
+  }
+  write_and_close(file, content);
+  fs::rename(partial, target);
+} catch (const std::system_error& error) {
+  throw std::system_error(error.code(),
+                          "cannot write " + (path.empty() ? "a file with no name" : path.string()));
+}
+
+inline void replace_file(const std::filesystem::path& path, std::string_view content) {
+  replace_file(path, content, path);
 }
 
 }  // namespace stiction::detail
