@@ -7,7 +7,6 @@
 #include <Eigen/Core>
 #include <algorithm>
 #include <cerrno>
-#include <charconv>
 #include <cmath>
 #include <cstddef>
 #include <filesystem>
@@ -18,6 +17,8 @@
 #include <string_view>
 #include <system_error>
 #include <vector>
+
+#include "stiction/io/detail/decimal.hpp"
 
 namespace stiction {
 
@@ -101,14 +102,12 @@ class NumberLines {
   }
 
   double number(std::string_view word) const {
-    const std::size_t plus = word.starts_with('+') && !word.starts_with("+-") ? 1 : 0;
     double value = 0;
-    const char* const end = word.data() + word.size();
-    const auto [stop, error] = std::from_chars(word.data() + plus, end, value);
-    if (error == std::errc() && stop == end && std::isfinite(value)) return value;
+    const std::errc error = parse_decimal(word, value);
+    if (error == std::errc()) return value;
     std::string shown(word.substr(0, 40));
     std::ranges::replace_if(shown, [](char c) { return c < ' ' || c > '~'; }, '?');
-    const bool too_far = error == std::errc::result_out_of_range && stop == end;
+    const bool too_far = error == std::errc::result_out_of_range;
     fail('"' + shown + (too_far ? "\" is out of range" : "\" is not a finite number"));
   }
 

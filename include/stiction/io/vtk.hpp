@@ -7,7 +7,6 @@
 #include <array>
 #include <bit>
 #include <charconv>
-#include <cmath>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -20,6 +19,8 @@
 #include <utility>
 #include <vector>
 
+#include "stiction/core/number.hpp"
+#include "stiction/io/detail/decimal.hpp"
 #include "stiction/io/replace_file.hpp"
 
 namespace stiction::detail {
@@ -160,9 +161,9 @@ class Points {
     Field field{name, static_cast<int>(std::tuple_size_v<decltype(array_of(0))>), {}};
     field.values.reserve(count_ * field.components);
     for (int i = 0; i < static_cast<int>(count_); ++i) {
-      for (const auto value : array_of(i)) {
+      for (const auto& value : array_of(i)) {
         field.values.push_back(static_cast<double>(value));
-        if (std::isfinite(field.values.back())) continue;
+        if (detail::finite(field.values.back())) continue;
         throw std::invalid_argument("VTK: the " + name + " of point " + std::to_string(i) +
                                     " is not finite");
       }
@@ -212,6 +213,7 @@ class Series {
 
   /// Carries on an earlier run's series, if there is one, keeping its moments before `time`.
   void resume(double time) {
+    if (detail::is_nan(time)) throw std::invalid_argument("VTK: the time to resume at is NaN");
     *this = Series(path_);
     std::ifstream file(path_);
     if (!file && !std::filesystem::exists(path_)) return;
@@ -224,11 +226,10 @@ class Series {
     for (std::size_t at = opening.size(); at < text.size() - closing.size();) {
       const std::string_view line(&text[at], text.find('\n', at) + 1 - at);
       double moment = 0;
-      if (!line.starts_with(entry) ||
-          std::from_chars(&line[entry.size()], &line.back(), moment).ec != std::errc()) {
-        throw foreign();
-      }
-      if (!(moment < time)) break;
+      if (!line.starts_with(entry)) throw foreign();
+      const auto word = line.substr(entry.size(), line.find('"', entry.size()) - entry.size());
+      if (detail::parse_decimal(word, moment) != std::errc()) throw foreign();
+      if (!detail::below(moment, time)) break;
       entries_ += line;
       last_time_ = moment;
       ++count_;
@@ -243,8 +244,8 @@ class Series {
   std::filesystem::path folder() const { return path_.parent_path() / path_.stem(); }
 
   /// The stem of the next moment's files.
-  std::string next_moment(double time) const {
-    if (!std::isfinite(time) || (count_ > 0 && time <= last_time_)) {
+  std::string next_moment(const double& time) const {
+    if (!detail::finite(time) || (count_ > 0 && time <= last_time_)) {
       throw std::invalid_argument("VTK: a time in " + path_.string() +
                                   " is not finite, or not after the one before");
     }
