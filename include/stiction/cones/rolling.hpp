@@ -2,7 +2,8 @@
 //
 //   K = {‖γ_t‖ ≤ μ γ_n,  ‖γ_roll‖ ≤ μ_r γ_n,  |γ_spin| ≤ μ_s γ_n}.
 //
-// With five rows there is no spin. μ_r and μ_s are lengths.
+// With five rows there is no spin. Three rows are a contact in the plane: (n, t, roll).
+// μ_r and μ_s are lengths.
 #pragma once
 
 #include "stiction/cones/capped.hpp"
@@ -12,21 +13,28 @@ namespace stiction {
 
 template <class S = double, int Dimension = 6>
 struct Rolling {
-  static_assert(Dimension == 5 || Dimension == 6, "stiction: Rolling has 5 or 6 rows");
+ private:
+  static constexpr int parts = Dimension == 6 ? 3 : 2;  // Besides the normal.
+
+ public:
+  static_assert(Dimension == 3 || Dimension == 5 || Dimension == 6,
+                "stiction: Rolling has 3, 5 or 6 rows");
   using Number = S;
   template <class U>
   using With = Rolling<U, Dimension>;
   static constexpr int dimension = Dimension;
-  static constexpr bool isotropic = true;
-  STICTION_INLINE static constexpr int part_of(int row) { return (row + 1) / 2; }
+  static constexpr bool isotropic = Dimension > 3;
+  STICTION_INLINE static constexpr int part_of(int row) {
+    return Dimension == 3 ? row : (row + 1) / 2;
+  }
 
   S friction{};
   S rolling{};
-  S spinning{};  ///< Must be 0 with five rows.
+  S spinning{};  ///< Must be 0 with fewer than six rows.
 
   STICTION_INLINE Vec<S, Dimension> project(
       const Vec<S, Dimension>& x,
-      const Vec<S, Dimension - 2>& steps = Vec<S, Dimension - 2>::filled(S(1))) const {
+      const Vec<S, parts + 1>& steps = Vec<S, parts + 1>::filled(S(1))) const {
     auto size = sizes(x);
     auto mu = coefficients();
     Vec<detail::Cap<S>, parts> caps{};
@@ -56,14 +64,16 @@ struct Rolling {
   }
 
  private:
-  static constexpr int parts = Dimension - 3;
-
   STICTION_INLINE Vec<S, parts> coefficients() const {
     return Vec{friction, rolling, spinning}.template segment<0, parts>();
   }
   STICTION_INLINE static Vec<S, parts> sizes(const Vec<S, Dimension>& x) {
-    return Vec{norm(Vec{x[1], x[2]}), norm(Vec{x[3], x[4]}), absolute(x[Dimension - 1])}
-        .template segment<0, parts>();
+    if constexpr (Dimension == 3) {
+      return {absolute(x[1]), absolute(x[2])};
+    } else {
+      return Vec{norm(Vec{x[1], x[2]}), norm(Vec{x[3], x[4]}), absolute(x[Dimension - 1])}
+          .template segment<0, parts>();
+    }
   }
 };
 
