@@ -115,6 +115,8 @@ fclib::File read_edited(const std::function<void(const Editor&)>& edit) {
                               .H = test::sparse(MatrixXd::Identity(2, 2)),
                               .f = VectorXd::Ones(2),
                               .w = VectorXd::Zero(2)});
+  // H is in compressed columns and M in triplets, so that edits reach both formats.
+  Editor(scratch.file).matrix("/fclib_global/H", -1, {0, 1, 2}, {0, 1}, {1, 1});
   edit(Editor(scratch.file));
   return fclib::read(scratch.file);
 }
@@ -135,8 +137,11 @@ fclib_matrix view(fclib::Matrix& a) {
 
 fclib::Matrix copy(const fclib_matrix* a) {
   REQUIRE(a != nullptr);
-  REQUIRE(a->nz == -1);
-  return Eigen::Map<const fclib::Matrix>(a->m, a->n, a->nzmax, a->p, a->i, a->x);
+  // Siconos takes nz for the count of entries in some places, and nzmax in others.
+  REQUIRE(a->nz == a->nzmax);
+  MatrixXd result = MatrixXd::Zero(a->m, a->n);
+  for (int k = 0; k < a->nz; ++k) result(a->i[k], a->p[k]) += a->x[k];
+  return test::sparse(result);
 }
 
 VectorXd copy(const double* x, Eigen::Index size) { return Eigen::Map<const VectorXd>(x, size); }
@@ -160,6 +165,30 @@ TEST_CASE("every form comes back from its file bit for bit") {
   }
 }
 
+TEST_CASE("a planar rolling problem has spacedim 3 in the rolling group") {
+  const Scratch scratch;
+  for (const auto& [form, group] :
+       {std::pair{Form::local, "/fclib_local"}, {Form::global, "/fclib_global"}}) {
+    fclib::File file = random_file(form, 3, 2, 1);
+    const std::string rolling = std::string(group) + "_rolling";
+    fclib::write(scratch.file, file);
+    H5Lmove(Editor(scratch.file).id(), group, H5L_SAME_LOC, rolling.c_str(), H5P_DEFAULT,
+            H5P_DEFAULT);
+    Editor(scratch.file).reals(rolling + "/vectors/mu_r", {0.25, 0});
+    file.mu_r = VectorXd{{0.25, 0.0}};
+    check_same(fclib::read(scratch.file), file);
+
+    fclib::write(scratch.file, file);
+    CHECK(H5Lexists(Editor(scratch.file).id(), group, H5P_DEFAULT) == 0);
+    check_same(fclib::read(scratch.file), file);
+
+    Editor(scratch.file).integers(rolling + "/spacedim", {4});
+    check_refused([&] { fclib::read(scratch.file); }, "spacedim is 4, and must be 3 or 5");
+    file.mu_r = VectorXd::Ones(1);
+    check_refused([&] { fclib::check(file); }, "mu_r has 1 entries where the problem needs 2");
+  }
+}
+
 TEST_CASE("cones beyond the standard's go in a versioned group of their own") {
   const Scratch scratch;
   fclib::File file = random_file(Form::local, 3, 3, 0);
@@ -176,15 +205,21 @@ TEST_CASE("cones beyond the standard's go in a versioned group of their own") {
   const auto read = [&] { fclib::read(scratch.file); };
   Editor(scratch.file).integers("/stiction_local/cones/kind", {0, 1, 3, 1});
   check_refused(read, "/stiction_local/cones/kind[2] is 3, outside [0, 3)");
+  Editor(scratch.file).integers("/stiction_local/cones/2/parameters", {100'000'000});
+  check_refused(read, "cones/2/parameters is 100000000, and the file has 6 in all");
   Editor(scratch.file).integers("/stiction_local/version", {2});
   check_refused(read, "version is 2, and this library reads 1");
 }
 
-TEST_CASE("libfclib reads what we write") {
+TEST_CASE("libfclib reads what we write, as the triplets that Siconos needs") {
   const Scratch scratch;
   for (const Form form : {Form::local, Form::global}) {
     fclib::File ours = random_file(form, 3, 4, 2);
     ours.title = "a title";
+    (form == Form::local ? ours.W : ours.H).prune([](auto, auto column, auto) {
+      return column != 1;
+    });
+    (form == Form::local ? ours.R : ours.G).setZero();
     ours.solution = random_solution(ours);
     fclib::write(scratch.file, ours);
 
@@ -336,10 +371,33 @@ TEST_CASE("sizes are held against the file and the limit before anything is allo
   CHECK(with_compressed(2, values.data()).f == values);
   check_refused([&] { with_compressed(enormous, nullptr); }, "over the limit of 1073741824 bytes");
 
+  // Where the problem fixes a length, that is looked at first.
+  for (const auto& [name, cause] : {std::pair{"/vectors/w", "where the problem needs 2"},
+                                    {"/spacedim", "is not a single integer"}}) {
+    const auto edit = [at = top + name, &compressed](const Editor& e) {
+      e.put(at, H5T_NATIVE_INT, enormous, nullptr, compressed);
+    };
+    check_refused([&] { read_edited(edit); }, cause);
+  }
+
   const Scratch scratch;
   fclib::write(scratch.file, random_file(Form::local, 3, 4, 0));
   check_refused([&] { fclib::read(scratch.file, {.bytes = 1000}); },
                 "over the limit of 1000 bytes");
+}
+
+TEST_CASE("the count of guesses is held against those stored, even with no contacts") {
+  const Scratch scratch;
+  fclib::write(scratch.file, {.guesses = std::vector<fclib::Solution>(20)});
+  CHECK(fclib::read(scratch.file).guesses.size() == 20);
+  check_refused([&] { fclib::read(scratch.file, {.bytes = 1000}); }, "over the limit of 1000");
+  for (const auto& [count, cause] :
+       {std::pair{21, "number_of_guesses is 21, but /guesses/21 is missing"},
+        {std::numeric_limits<int>::max(), "is 2147483647, but /guesses/21 is missing"},
+        {-1, "number_of_guesses is negative"}}) {
+    Editor(scratch.file).integers("/guesses/number_of_guesses", {count});
+    check_refused([&] { fclib::read(scratch.file); }, cause);
+  }
 }
 
 TEST_CASE("a missing, foreign or truncated file is named, and HDF5 prints nothing") {
@@ -394,6 +452,54 @@ TEST_CASE("a solution can be written over its own file, which keeps all else") {
   check_same(fclib::read(scratch.file), file);
   for (const char* name : {"/notes", "/fclib_global/M/conditioning"}) {
     CHECK(H5Lexists(Editor(scratch.file).id(), name, H5P_DEFAULT) > 0);
+  }
+}
+
+TEST_CASE("a new solution keeps the root's attributes, links, references and the user block") {
+  using Handle = Editor::Handle;
+  for (const bool newest_format : {false, true}) {
+    const Scratch scratch;
+    const std::string theirs = scratch.owner / "theirs.hdf5";
+    fclib::File file = random_file(Form::global, 3, 2, 1);
+    fclib::write(scratch.file, file);
+    {
+      const Handle creation(H5Pcreate(H5P_FILE_CREATE), "creation");
+      const Handle access(H5Pcreate(H5P_FILE_ACCESS), "access");
+      H5Pset_userblock(creation, 512);
+      if (newest_format) H5Pset_libver_bounds(access, H5F_LIBVER_LATEST, H5F_LIBVER_LATEST);
+      const Handle id(H5Fcreate(theirs.c_str(), H5F_ACC_EXCL, creation, access), "file");
+      H5Ocopy(Editor(scratch.file).id(), top.c_str(), id, top.c_str(), H5P_DEFAULT, H5P_DEFAULT);
+      H5Lcreate_soft(top.c_str(), id, "/latest", H5P_DEFAULT, H5P_DEFAULT);
+      H5Lcreate_external("absent.hdf5", "/", id, "/mesh", H5P_DEFAULT, H5P_DEFAULT);
+      hobj_ref_t mass{};
+      H5Rcreate(&mass, id, "/fclib_global/M", H5R_OBJECT, -1);
+      const Handle scalar(H5Screate(H5S_SCALAR), "space");
+      H5Awrite(
+          Handle(H5Acreate2(id, "mass", H5T_STD_REF_OBJ, scalar, H5P_DEFAULT, H5P_DEFAULT), ""),
+          H5T_STD_REF_OBJ, &mass);
+    }
+    std::fstream(theirs, std::ios::in | std::ios::out | std::ios::binary) << "a header";
+    const std::string before = bytes_of(theirs);
+
+    std::uintmax_t first_size = 0;
+    for (int round = 0; round < 10; ++round) {
+      file.solution = random_solution(file);
+      fclib::write_solution(round == 0 ? theirs : scratch.file, scratch.file, *file.solution);
+      if (round == 0) first_size = std::filesystem::file_size(scratch.file);
+    }
+    CHECK(std::filesystem::file_size(scratch.file) < 2 * first_size);
+    CHECK(bytes_of(theirs) == before);
+    CHECK(bytes_of(scratch.file).starts_with("a header"));
+    check_same(fclib::read(scratch.file), file);
+    const Editor result(scratch.file);
+    CHECK(H5Lexists(result.id(), "/latest", H5P_DEFAULT) > 0);
+    CHECK(H5Lexists(result.id(), "/mesh", H5P_DEFAULT) > 0);
+    hobj_ref_t mass{};
+    H5Aread(Handle(H5Aopen(result.id(), "mass", H5P_DEFAULT), "no attribute"), H5T_STD_REF_OBJ,
+            &mass);
+    std::string name(32, '\0');
+    H5Rget_name(result.id(), H5R_OBJECT, &mass, name.data(), name.size());
+    CHECK(std::string(name.c_str()) == "/fclib_global/M");
   }
 }
 

@@ -87,6 +87,29 @@ TEST_CASE("the standard error has its closed form on a fast slide, under each la
   check_refused([&] { equations.standard_error(VectorXd(2)); }, "impulses has 2 entries");
 }
 
+TEST_CASE("a planar rolling file has a bound each for sliding and rolling, and is captured back") {
+  // W = I. The contact closes, slides forward and rolls back, so both bounds are reached.
+  const fclib::File file{.mu = VectorXd::Constant(1, 0.5),
+                         .mu_r = VectorXd::Constant(1, 0.125),
+                         .W = sparse(MatrixXd::Identity(3, 3)),
+                         .q = VectorXd{{-1.0, 6.0, -2.0}}};
+  const fclib::Equations equations(file);
+  CHECK(equations.standard_error(VectorXd{{1.0, -0.5, 0.125}}) < 1e-15);
+  CHECK(equations.standard_error(VectorXd{{1.0, -0.5, 0.0}}) > 0.01);
+  check_refused([&] { fclib::to_assembled<Coulomb<>, Exact>(file); }, "'rolling' of 3 rows");
+
+  using Roll = Rolling<double, 3>;
+  auto problem = fclib::to_assembled<Roll, Exact>(file);
+  const fclib::File captured = fclib::capture(problem);
+  CHECK((captured.dimension == 3 && captured.mu == file.mu));
+  CHECK((captured.mu_r.size() == 1 && captured.mu_r == file.mu_r));
+
+  // A Coulomb cone has three rows too, and no standard group holds both.
+  std::vector<detail::CapturedBlock> mixed{{detail::to_block(Roll{})},
+                                           {detail::to_block(Coulomb<>{})}};
+  CHECK(detail::standard_dimension(mixed) == 0);
+}
+
 TEST_CASE("a solution meets the file's equations, bilateral rows and an unsymmetric M included") {
   const fclib::File local = random_file(Form::local, 2, 6, 2);
   const VectorXd impulses = solved(local);

@@ -22,16 +22,16 @@ struct CapturedBlock {
 
 /// Rows a contact if the standard format can hold these blocks, and 0 if not.
 inline int standard_dimension(const std::vector<CapturedBlock>& all) {
-  int dimension = 0;
+  const fclib::Block* contact = nullptr;
   for (const CapturedBlock& captured : all) {
     const fclib::Block& block = captured.block;
     if (block.cone == fclib::cone_name<Free<>>) continue;
+    if (contact == nullptr) contact = &block;
     const bool standard = block.cone == fclib::cone_name<Coulomb<>> ||
-                          (block.cone == fclib::cone_name<Rolling<>> && block.rows == 5);
-    if (!standard || (dimension != 0 && dimension != block.rows)) return 0;
-    dimension = block.rows;
+                          (block.cone == fclib::cone_name<Rolling<>> && block.rows < 6);
+    if (!standard || block.cone != contact->cone || block.rows != contact->rows) return 0;
   }
-  return dimension == 0 ? 3 : dimension;
+  return contact == nullptr ? 3 : contact->rows;
 }
 
 inline fclib::File to_local_file(std::vector<CapturedBlock> all, Eigen::Index coordinates) {
@@ -60,9 +60,12 @@ inline fclib::File to_local_file(std::vector<CapturedBlock> all, Eigen::Index co
     }
     if (bilateral(x)) continue;
     rows = total;
-    if (file.dimension == 0) file.blocks.push_back(x.block);
-    if (file.dimension != 0) mu.push_back(x.block.parameters[0]);
-    if (file.dimension == 5) mu_r.push_back(x.block.parameters[1]);
+    if (file.dimension == 0) {
+      file.blocks.push_back(x.block);
+    } else {
+      mu.push_back(x.block.parameters[0]);
+      if (x.block.cone == fclib::cone_name<Rolling<>>) mu_r.push_back(x.block.parameters[1]);
+    }
   }
   const auto to_vector = [](const std::vector<double>& x) -> Eigen::VectorXd {
     return Eigen::Map<const Eigen::VectorXd>(x.data(), std::ssize(x));
@@ -134,8 +137,8 @@ fclib::File capture(P& problem, const auto& bodies, typename P::Number step, con
 namespace stiction::fclib {
 
 /// The problem that solve(problem, bodies, {.step = step}) would solve; neither is changed. Blocks
-/// come by constraint type, then as added, and the warm start is the first guess. Coulomb or
-/// five-row rolling cones of one size make a standard file, in which free rows go last, as l.
+/// come by constraint type, then as added, and the warm start is the first guess. Cones of one
+/// type, Coulomb or Rolling without spin, make a standard file, in which free rows go last, as l.
 template <detail::MatrixFree P, class Arrays>
 File capture(P& problem, const Arrays& bodies, typename P::Number step) {
   return detail::capture(problem, detail::as_tuple<typename P::BodyTypes>(bodies), step,

@@ -101,12 +101,11 @@ void for_each_cone(const fclib::File& file, const Visit& visit) {
     ++number;
     row += block.rows;
   };
-  fclib::Block contact = file.dimension == 5 ? to_block(Rolling<double, 5>{})  //
-                                             : to_block(Coulomb<>{});
+  fclib::Block contact = has_rolling(file) ? to_block(Rolling<>{}) : to_block(Coulomb<>{});
   contact.rows = file.dimension;
   for (Eigen::Index i = 0; i < file.mu.size(); ++i) {
     contact.parameters[0] = file.mu[i];
-    if (file.dimension == 5) contact.parameters[1] = file.mu_r[i];
+    if (has_rolling(file)) contact.parameters[1] = file.mu_r[i];
     take(contact);
   }
   for (const fclib::Block& block : file.blocks) take(block);

@@ -7,7 +7,7 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
+#include <array>
 #include <optional>
 
 #include "stiction/bodies/sparse.hpp"
@@ -123,15 +123,18 @@ class Equations {
   double standard_error(const Eigen::VectorXd& impulses) const {
     const Eigen::VectorXd u = velocities(impulses);
     Eigen::VectorXd miss(u.size());
-    detail::for_each_cone<Coulomb<>, Coulomb<double, 2>, Rolling<double, 5>, Free<>, Cones...>(
-        *file_, [&]<class C>(const C& cone, int row) {
-          const auto r = detail::to_vec<double, C::dimension>(impulses.data() + row);
-          const auto own = detail::to_vec<double, C::dimension>(u.data() + row);
-          const auto f = detail::natural_map(cone, r, TheLaw::velocity(cone, own));
-          std::copy_n(f.entries, C::dimension, miss.data() + row);
-        });
-    const double scale = (std::max)({free_.norm(), impulses.norm(), u.norm()});
-    if (!std::isfinite(scale)) return detail::infinity<double>;
+    detail::for_each_cone<Coulomb<>, Coulomb<double, 2>, Rolling<double, 3>, Rolling<double, 5>,
+                          Free<>, Cones...>(*file_, [&]<class C>(const C& cone, int row) {
+      const auto r = detail::to_vec<double, C::dimension>(impulses.data() + row);
+      const auto own = detail::to_vec<double, C::dimension>(u.data() + row);
+      const auto f = detail::natural_map(cone, r, TheLaw::velocity(cone, own));
+      std::copy_n(f.entries, C::dimension, miss.data() + row);
+    });
+    const std::array norms{free_.norm(), impulses.norm(), u.norm()};
+    for (const double& size : norms) {
+      if (!detail::finite(size)) return detail::opaque(detail::infinity<double>);
+    }
+    const double scale = (std::ranges::max)(norms);
     // As in Siconos, the error is absolute where all three norms are rounding noise.
     return miss.norm() / (scale > 2.3e-16 ? scale : 1);
   }

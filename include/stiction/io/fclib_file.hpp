@@ -6,12 +6,13 @@
 
 #include <Eigen/Core>
 #include <Eigen/SparseCore>
-#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
+
+#include "stiction/core/number.hpp"
 
 namespace stiction::fclib {
 
@@ -43,7 +44,8 @@ struct Block {
 /// What the form does not use stays empty, as do V, R, s, G and b without bilateral rows.
 struct File {
   Form form = Form::local;
-  /// Rows a contact: 2, 3, or 5 with rolling. 0 if `blocks` gives the cones in place of μ.
+  /// Rows a contact: 2 or 3, and with `mu_r` 3 in the plane or 5 in space. 0 if `blocks` gives the
+  /// cones in place of μ.
   int dimension = 3;
   Eigen::VectorXd mu{}, mu_r{};
   std::vector<Block> blocks{};
@@ -75,16 +77,16 @@ inline void check_size(const std::string& name, Eigen::Index found, Eigen::Index
                      " where the problem needs " + std::to_string(expected));
 }
 
-[[noreturn]] inline void refuse_number(const std::string& name, double value, Eigen::Index row,
-                                       Eigen::Index column = -1) {
+[[noreturn]] inline void refuse_number(const std::string& name, const double& value,
+                                       Eigen::Index row, Eigen::Index column = -1) {
   const std::string place = std::to_string(row) + (column < 0 ? "" : ", " + std::to_string(column));
-  throw fclib::Error(name + "[" + place + "] is " + (std::isnan(value) ? "NaN" : "infinite"));
+  throw fclib::Error(name + "[" + place + "] is " + (is_nan(value) ? "NaN" : "infinite"));
 }
 
 inline void check_vector(const std::string& name, const Eigen::VectorXd& x, Eigen::Index size) {
   check_size(name, x.size(), size);
   for (Eigen::Index i = 0; i < size; ++i) {
-    if (!std::isfinite(x[i])) refuse_number(name, x[i], i);
+    if (!finite(x[i])) refuse_number(name, x[i], i);
   }
 }
 
@@ -95,7 +97,7 @@ inline void check_matrix(const std::string& name, const fclib::Matrix& a, Eigen:
   check_size(name, a.cols(), columns, " columns");
   for (Eigen::Index j = 0; j < columns; ++j) {
     for (fclib::Matrix::InnerIterator it(a, j); it; ++it) {
-      if (!std::isfinite(it.value())) refuse_number(name, it.value(), it.row(), j);
+      if (!finite(it.value())) refuse_number(name, it.value(), it.row(), j);
     }
   }
 }
@@ -107,6 +109,11 @@ inline void check_friction(const std::string& name, const Eigen::VectorXd& mu, E
   }
 }
 
+/// Three rows are (n, t, roll) if there is a μ_r, and (n, t1, t2) if not.
+inline bool has_rolling(const fclib::File& file) {
+  return file.dimension == 5 || (file.dimension == 3 && file.mu_r.size() > 0);
+}
+
 /// The rows that the file's cones cover.
 inline Eigen::Index check_cones(const fclib::File& file) {
   const int d = file.dimension;
@@ -114,7 +121,7 @@ inline Eigen::Index check_cones(const fclib::File& file) {
     throw fclib::Error("spacedim is " + std::to_string(d) + ", and must be 2, 3 or 5");
   }
   check_friction("mu", file.mu, d == 0 ? 0 : file.mu.size());
-  check_friction("mu_r", file.mu_r, d == 5 ? file.mu.size() : 0);
+  check_friction("mu_r", file.mu_r, has_rolling(file) ? file.mu.size() : 0);
   if (d != 0) check_size("blocks", std::ssize(file.blocks), 0);
   Eigen::Index rows = d * file.mu.size();
   for (std::size_t i = 0; i < file.blocks.size(); ++i) {
@@ -124,9 +131,8 @@ inline Eigen::Index check_cones(const fclib::File& file) {
     };
     if (block.rows < 1) refuse(" has no rows");
     if (block.cone.empty()) refuse(" does not name its cone");
-    for (const double parameter : block.parameters) {
-      if (std::isnan(parameter))
-        refuse(" has a parameter that is NaN");  // A bound may be infinite.
+    for (const double& parameter : block.parameters) {
+      if (is_nan(parameter)) refuse(" has a parameter that is NaN");  // A bound may be infinite.
     }
     rows += block.rows;
   }

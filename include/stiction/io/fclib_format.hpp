@@ -13,24 +13,24 @@ namespace stiction::detail {
 struct FclibGroup {
   const char* name;
   fclib::Form form;
-  int least_dimension;
-  int most_dimension;
+  bool rolling;
+  int planar_rows;  ///< What `spacedim` may be; 0 if the group has none.
+  int spatial_rows;
 };
 
 /// Cones beyond the standard's go in groups of another name, so no other reader mistakes them.
 inline constexpr std::array<FclibGroup, 6> fclib_groups{{
-    {"/fclib_local", fclib::Form::local, 2, 3},
-    {"/fclib_global", fclib::Form::global, 2, 3},
-    {"/fclib_local_rolling", fclib::Form::local, 5, 5},
-    {"/fclib_global_rolling", fclib::Form::global, 5, 5},
-    {"/stiction_local", fclib::Form::local, 0, 0},
-    {"/stiction_global", fclib::Form::global, 0, 0},
+    {"/fclib_local", fclib::Form::local, false, 2, 3},
+    {"/fclib_global", fclib::Form::global, false, 2, 3},
+    {"/fclib_local_rolling", fclib::Form::local, true, 3, 5},
+    {"/fclib_global_rolling", fclib::Form::global, true, 3, 5},
+    {"/stiction_local", fclib::Form::local, false, 0, 0},
+    {"/stiction_global", fclib::Form::global, false, 0, 0},
 }};
 
 inline constexpr int fclib_extension_version = 1;
 
-/// Values of a matrix's `nz`. From 0 up it counts triplets.
-inline constexpr int compressed_columns = -1;
+/// A matrix's `nz` has this value, or -1 for compressed columns. From 0 up it counts triplets.
 inline constexpr int compressed_rows = -2;
 
 /// Runs `action`, and turns what it throws into an fclib::Error that opens with the file's name.

@@ -33,7 +33,7 @@ class FclibReader {
     const FclibGroup& group = find_group();
     const std::string top = group.name;
     fclib::File file{.form = group.form, .dimension = 0};
-    if (group.most_dimension == 0) {
+    if (group.spatial_rows == 0) {
       file.blocks = blocks(top);
     } else {
       friction(group, file);
@@ -69,9 +69,18 @@ class FclibReader {
   void solutions(fclib::File& file) {
     if (in_.has("/solution")) file.solution = solution("/solution", file);
     if (!in_.has("/guesses")) return;
-    const int count = in_.integer("/guesses/number_of_guesses");
+    const std::string counter = "/guesses/number_of_guesses";
+    const int count = in_.integer(counter);
+    if (count < 0) throw fclib::Error(counter + " is negative");
     for (int i = 0; i < count; ++i) {
-      file.guesses.push_back(solution("/guesses/" + std::to_string(i + 1), file));
+      // With no rows a guess has no arrays, so only its group backs the count.
+      const std::string name = "/guesses/" + std::to_string(i + 1);
+      if (!in_.has(name)) {
+        throw fclib::Error(counter + " is " + std::to_string(count) + ", but " + name +
+                           " is missing");
+      }
+      in_.spend(name, 1, sizeof(fclib::Solution));
+      file.guesses.push_back(solution(name, file));
     }
   }
 
@@ -89,17 +98,18 @@ class FclibReader {
   void friction(const FclibGroup& group, fclib::File& file) {
     const std::string top = group.name;
     file.dimension = in_.integer(top + "/spacedim");
-    if (file.dimension < group.least_dimension || file.dimension > group.most_dimension) {
-      throw fclib::Error(top + "/spacedim is " + std::to_string(file.dimension) +
-                         (group.most_dimension == 5 ? ", and must be 5" : ", and must be 2 or 3"));
+    if (file.dimension != group.planar_rows && file.dimension != group.spatial_rows) {
+      throw fclib::Error(top + "/spacedim is " + std::to_string(file.dimension) + ", and must be " +
+                         std::to_string(group.planar_rows) + " or " +
+                         std::to_string(group.spatial_rows));
     }
     file.mu = vector(top + "/vectors/mu");
-    if (file.dimension == 5) file.mu_r = vector(top + "/vectors/mu_r", file.mu.size());
+    if (group.rolling) file.mu_r = vector(top + "/vectors/mu_r", file.mu.size());
   }
 
   Eigen::VectorXd vector(const std::string& name, Eigen::Index size = -1) {
+    if (size >= 0) check_size(name, in_.length(name), size);
     const std::vector<double> values = in_.array<double>(name);
-    if (size >= 0) check_size(name, std::ssize(values), size);
     return Eigen::Map<const Eigen::VectorXd>(values.data(), std::ssize(values));
   }
 
@@ -200,11 +210,16 @@ class FclibReader {
     }
     const std::string kinds_name = top + "/cones/kind";
     const std::vector<int> kinds = in_.array<int>(kinds_name);
+    const Eigen::Index stored = in_.length(top + "/cones/parameters");
     std::vector<fclib::Block> patterns;
     for (int k = 0; in_.has(top + "/cones/" + std::to_string(k)); ++k) {
       const std::string name = top + "/cones/" + std::to_string(k);
       const int count = in_.integer(name + "/parameters");
       if (count < 0) throw fclib::Error(name + "/parameters is negative");
+      if (count > stored) {
+        throw fclib::Error(name + "/parameters is " + std::to_string(count) +
+                           ", and the file has " + std::to_string(stored) + " in all");
+      }
       in_.spend(name, count, sizeof(double));
       patterns.push_back(
           {in_.text(name + "/name"), in_.integer(name + "/rows"), std::vector<double>(count)});

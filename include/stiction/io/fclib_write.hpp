@@ -5,31 +5,34 @@
 #include <algorithm>
 #include <filesystem>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "stiction/io/detail/hdf5_writer.hpp"
 #include "stiction/io/fclib_file.hpp"
 #include "stiction/io/fclib_format.hpp"
 #include "stiction/io/fclib_read.hpp"
-#include "stiction/io/hdf5.hpp"
 
 namespace stiction::detail {
 
 class FclibWriter {
  public:
+  explicit FclibWriter(std::string image = {}) : out_(std::move(image)) {}
+
   hdf5::Writer& target() { return out_; }
 
   void problem(const fclib::File& file) {
-    const std::string top = std::ranges::find_if(fclib_groups, [&](const FclibGroup& group) {
-                              return group.form == file.form &&
-                                     group.least_dimension <= file.dimension &&
-                                     file.dimension <= group.most_dimension;
-                            })->name;
+    const std::string top =
+        std::ranges::find_if(fclib_groups, [&](const FclibGroup& group) {
+          return group.form == file.form && group.rolling == has_rolling(file) &&
+                 (file.dimension == group.planar_rows || file.dimension == group.spatial_rows);
+        })->name;
     if (file.dimension == 0) {
       blocks(top, file.blocks);
     } else {
       out_.integer(top + "/spacedim", file.dimension);
       vector(top + "/vectors/mu", file.mu);
-      if (file.dimension == 5) vector(top + "/vectors/mu_r", file.mu_r);
+      if (has_rolling(file)) vector(top + "/vectors/mu_r", file.mu_r);
     }
     const Eigen::Index rows = file.rows();
     const Eigen::Index bilateral = file.bilateral_rows();
@@ -68,15 +71,18 @@ class FclibWriter {
     out_.array(name, x.data(), x.size());
   }
 
-  /// In compressed columns: of the three formats, readers agree on that one.
+  /// As triplets. Siconos crashes on an M or H in compressed columns, and misreads such a W if a
+  /// column is empty.
   void matrix(const std::string& name, fclib::Matrix a, Eigen::Index rows, Eigen::Index columns) {
-    if (a.size() == 0) a.resize(rows, columns);
     a.makeCompressed();
+    std::vector<int> column_of;
+    column_of.reserve(a.nonZeros());
+    for (int j = 0; j < a.cols(); ++j) column_of.resize(a.outerIndexPtr()[j + 1], j);
     out_.integer(name + "/m", rows);
     out_.integer(name + "/n", columns);
-    out_.integer(name + "/nz", compressed_columns);
+    out_.integer(name + "/nz", a.nonZeros());
     out_.integer(name + "/nzmax", a.nonZeros());
-    out_.array(name + "/p", a.outerIndexPtr(), columns + 1);
+    out_.array(name + "/p", column_of.data(), a.nonZeros());
     out_.array(name + "/i", a.innerIndexPtr(), a.nonZeros());
     out_.array(name + "/x", a.valuePtr(), a.nonZeros());
   }
@@ -129,16 +135,18 @@ inline void write(const std::filesystem::path& path, const File& file) {
 }
 
 /// Copies the file `from` to `to`, which may be the same, with `solution` as its /solution. Unlike
-/// `read` and then `write`, this keeps the groups and attributes that `File` has no place for.
+/// `read` and then `write`, this keeps all that `File` has no place for: the rest is not touched.
 inline void write_solution(const std::filesystem::path& from, const std::filesystem::path& to,
                            const Solution& solution, Limits limits = {}) {
   detail::naming_file(from, [&] {
-    detail::FclibWriter writer;
+    std::string image;
     {
       detail::FclibReader reader(from, limits);
       detail::check_solution("solution", solution, reader.problem());
-      writer.target().copy_all_but(reader.source(), "/solution");
+      image = reader.source().image();
     }
+    detail::FclibWriter writer(std::move(image));
+    writer.target().remove("/solution");
     writer.solution("/solution", solution);
     writer.target().save(to);
   });

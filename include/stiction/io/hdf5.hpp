@@ -4,9 +4,7 @@
 
 #include <hdf5.h>
 
-#include <atomic>
 #include <cstddef>
-#include <cstdint>
 #include <filesystem>
 #include <fstream>
 #include <stdexcept>
@@ -14,8 +12,6 @@
 #include <system_error>
 #include <type_traits>
 #include <vector>
-
-#include "stiction/io/replace_file.hpp"
 
 namespace stiction::detail::hdf5 {
 
@@ -64,13 +60,22 @@ hid_t native_type() {
 class Reader {
  public:
   Reader(const std::filesystem::path& path, std::size_t budget)
-      : file_(open(path), "the HDF5 file is damaged, or locked by a writer"),
+      : path_(path),
+        file_(open(path), "the HDF5 file is damaged, or locked by a writer"),
         limit_(budget),
         budget_(budget) {
     H5Fget_filesize(file_, &file_bytes_);
   }
 
-  hid_t id() const { return file_; }
+  /// All the bytes of the file.
+  std::string image() const {
+    H5Fflush(file_, H5F_SCOPE_LOCAL);  // The program may also have it open for writing.
+    std::string bytes(std::filesystem::file_size(path_), '\0');
+    if (!std::ifstream(path_, std::ios::binary).read(bytes.data(), std::ssize(bytes))) {
+      throw Fault("it could not be read to its end");
+    }
+    return bytes;
+  }
 
   /// `name` is an absolute path. No link on the way may lead to another file.
   bool has(const std::string& name) const {
@@ -97,6 +102,11 @@ class Reader {
     budget_ -= count * bytes_each;
   }
 
+  /// The entries that an array claims to have. Nothing is read.
+  std::ptrdiff_t length(const std::string& name) const {
+    return static_cast<std::ptrdiff_t>(Dataset(*this, name).length);
+  }
+
   template <class T>
   std::vector<T> array(const std::string& name) {
     const Dataset set(*this, name);
@@ -111,9 +121,8 @@ class Reader {
   }
 
   int integer(const std::string& name) {
-    const std::vector<int> values = array<int>(name);
-    if (values.size() != 1) throw Fault(name + " is not a single integer");
-    return values[0];
+    if (length(name) != 1) throw Fault(name + " is not a single integer");
+    return array<int>(name)[0];
   }
 
   /// The bytes up to the first zero, in whatever encoding. An absent string is empty.
@@ -129,6 +138,7 @@ class Reader {
       set.read(set.type, static_cast<void*>(&bytes));
       std::string result = bytes == nullptr ? "" : bytes;
       H5free_memory(bytes);
+      spend(name, result.size(), 1);
       return result;
     }
     spend(name, H5Tget_size(set.type), 1);
@@ -194,87 +204,11 @@ class Reader {
   };
 
   Silence silence_;
+  std::filesystem::path path_;
   Handle file_;
   hsize_t file_bytes_ = 0;
   std::size_t limit_;
   std::size_t budget_;
-};
-
-/// Builds a file in memory. Nothing reaches the disk before `save`.
-class Writer {
- public:
-  Writer() : file_(create(), failure), links_(H5Pcreate(H5P_LINK_CREATE), failure) {
-    must(H5Pset_create_intermediate_group(links_, 1));
-  }
-
-  template <class T>
-  void array(const std::string& name, const T* values, std::ptrdiff_t count) {
-    const auto length = static_cast<hsize_t>(count);
-    const Handle space(H5Screate_simple(1, &length, nullptr), failure);
-    dataset(name, native_type<T>(), space, count == 0 ? nullptr : values);
-  }
-
-  void integer(const std::string& name, std::ptrdiff_t value) {
-    const int narrow = static_cast<int>(value);
-    array(name, &narrow, 1);
-  }
-
-  void text(const std::string& name, const std::string& value) {
-    const Handle type(H5Tcopy(H5T_C_S1), failure);
-    must(H5Tset_size(type, value.size() + 1));
-    dataset(name, type, Handle(H5Screate(H5S_SCALAR), failure), value.c_str());
-  }
-
-  /// Copies each of the source's top-level entries but one, with all that it holds.
-  void copy_all_but(const Reader& source, const std::string& left_out) {
-    H5G_info_t root{};
-    must(H5Gget_info(source.id(), &root));
-    for (hsize_t i = 0; i < root.nlinks; ++i) {
-      const auto get_name = [&](char* into, std::size_t size) {
-        return H5Lget_name_by_idx(source.id(), "/", H5_INDEX_NAME, H5_ITER_INC, i, into, size,
-                                  H5P_DEFAULT);
-      };
-      std::string name(must(get_name(nullptr, 0)), '\0');
-      must(get_name(name.data(), name.size() + 1));
-      name.insert(0, "/");
-      if (name == left_out || !source.has(name)) continue;
-      must(H5Ocopy(source.id(), name.c_str(), file_, name.c_str(), H5P_DEFAULT, H5P_DEFAULT));
-    }
-  }
-
-  void save(const std::filesystem::path& path) {
-    must(H5Fflush(file_, H5F_SCOPE_GLOBAL));
-    std::string image(must(H5Fget_file_image(file_, nullptr, 0)), '\0');
-    must(H5Fget_file_image(file_, image.data(), image.size()));
-    replace_file(path, image);
-  }
-
- private:
-  static constexpr const char* failure = "HDF5 could not build the file";
-
-  static std::size_t must(std::int64_t result) {
-    if (result < 0) throw Fault(failure);
-    return static_cast<std::size_t>(result);
-  }
-
-  static hid_t create() {
-    // HDF5 tells files in memory apart by name, and looks for that name on the disk first.
-    static std::atomic<unsigned> count = 0;
-    const std::string name = "/dev/null/" + std::to_string(count++);
-    const Handle access(H5Pcreate(H5P_FILE_ACCESS), failure);
-    must(H5Pset_fapl_core(access, std::size_t{1} << 20, false));
-    return H5Fcreate(name.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, access);
-  }
-
-  void dataset(const std::string& name, hid_t type, hid_t space, const void* values) {
-    const Handle data(
-        H5Dcreate2(file_, name.c_str(), type, space, links_, H5P_DEFAULT, H5P_DEFAULT), failure);
-    if (values != nullptr) must(H5Dwrite(data, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values));
-  }
-
-  Silence silence_;
-  Handle file_;
-  Handle links_;
 };
 
 }  // namespace stiction::detail::hdf5
