@@ -1,4 +1,4 @@
-// CTest sees four cases. Each starts this program on some ranks, to run the suite `together`.
+// Each case that CTest sees starts this program on some ranks, to run one of the suites below.
 #include "stiction/mpi/solve.hpp"
 
 #include <doctest/doctest.h>
@@ -47,9 +47,9 @@ void without_leak_check(const auto& call) {
 struct World {
   int rank = 0, size = 0;
 
-  World() {
+  explicit World(int level) {
     int threads = 0;
-    without_leak_check([&] { MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &threads); });
+    without_leak_check([&] { MPI_Init_thread(nullptr, nullptr, level, &threads); });
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
   }
@@ -57,8 +57,9 @@ struct World {
   int last() const { return size - 1; }
 };
 
-const World& all() {
-  static const World instance;
+/// The first call starts MPI, at that thread level.
+const World& all(int level = MPI_THREAD_FUNNELED) {
+  static const World instance(level);
   return instance;
 }
 
@@ -168,7 +169,10 @@ RigidScene tray() {
 }
 
 struct TwoThreads {
+  static inline int runs = 0;
+
   void run(int count, const auto& task) const {
+    ++runs;
     const auto every_other = [&](int first) {
       for (int i = first; i < count; i += 2) task(i);
     };
@@ -177,12 +181,37 @@ struct TwoThreads {
   }
 };
 
-void run_on(int ranks) {
+std::vector<float> stack_velocities(const auto& scheme, Code threads = Code::ok) {
+  using Ball = Body<PointMass<float>>;
+  // Two-high stacks, whose lower balls belong to the next rank and are pushed by it too.
+  constexpr int stacks = detail::least_arranged;  // Enough to be laid out in tiles.
+  Problem<Ball, Contact<NonNegative<float>>> problem;
+  std::vector<Ball> balls(3 * stacks, {PointMass<float>::of(1), {0, 0, -1}});
+  std::vector<mpi::BodyId> ids;
+  for (int i = 0; i < stacks; ++i) {
+    const auto id = [&](int rank) { return std::uint64_t{2} * (rank % all().size * stacks + i); };
+    const bool alone = all().size == 1;
+    ids.insert(ids.end(), {{id(all().rank)},
+                           {id(all().rank) + 1},
+                           {alone ? id(0) + 2 * stacks : id(all().rank + 1), !alone}});
+    problem.add(Contact<NonNegative<float>>{world, 3 * i, {0, 0, 1}});
+    problem.add(Contact<NonNegative<float>>{alone ? 3 * i : 3 * i + 2, 3 * i + 1, {0, 0, 1}});
+  }
+  const auto solved = mpi::solve(MPI_COMM_WORLD, problem, balls, ids, {0.01F, 1e-4F}, scheme);
+  CHECK(solved.converged());
+  CHECK(solved.threads.code == threads);
+  CHECK(std::abs(balls[1].velocity.z()) < 1e-3F);
+  std::vector<float> result;
+  for (const Ball& ball : balls) result.push_back(ball.velocity.z());
+  return result;
+}
+
+void run_on(int ranks, const std::string& suite = "together") {
   test::ExampleRun job;
   const int status =
       job.run("env", "MPIEXEC_TIMEOUT=300 '" STICTION_ON_RANKS "' " + std::to_string(ranks) + " '" +
                          std::filesystem::read_symlink("/proc/self/exe").string() +
-                         "' --test-suite=together --no-skip --no-intro --no-colors");
+                         "' --test-suite=" + suite + " --no-skip --no-intro --no-colors");
   INFO(job.output);
   CHECK(status == 0);
   CHECK(job.output.find("SUCCESS") != std::string::npos);
@@ -195,6 +224,26 @@ TEST_CASE("on 1 rank") { run_on(1); }
 TEST_CASE("on 2 ranks") { run_on(2); }
 TEST_CASE("on 3 ranks") { run_on(3); }
 TEST_CASE("on 4 ranks") { run_on(4); }
+TEST_CASE("on 2 ranks that MPI allows no threads") { run_on(2, "single"); }
+
+TEST_SUITE("single" * doctest::skip()) {
+  TEST_CASE("an executor is left unused, the answer is the same, and every rank is told") {
+    const bool last = all(MPI_THREAD_SINGLE).rank == all().last();
+    const FixedPoint threaded{executor<TwoThreads>};
+    const auto expected = stack_velocities(FixedPoint{});
+    CHECK(stack_velocities(threaded, Code::no_threads) == expected);
+    CHECK((last ? stack_velocities(threaded, Code::no_threads)
+                : stack_velocities(FixedPoint{}, Code::no_threads)) == expected);
+
+    // The stepper takes its executor from the plan.
+    int tasks = 0;
+    detail::executor_of(mpi::Distributed{MPI_COMM_WORLD, {}, threaded}).run(1, [&](int) {
+      ++tasks;
+    });
+    CHECK(tasks == 1);
+    CHECK(TwoThreads::runs == 0);
+  }
+}
 
 // A REQUIRE that failed on one rank would leave the others waiting, so there is none.
 TEST_SUITE("together" * doctest::skip()) {
@@ -379,31 +428,8 @@ TEST_SUITE("together" * doctest::skip()) {
   }
 
   TEST_CASE("threads within a rank change no bit") {
-    using Ball = Body<PointMass<float>>;
-    const auto velocities = [&](const auto& scheme) {
-      // Two-high stacks, whose lower balls belong to the next rank and are pushed by it too.
-      constexpr int stacks = detail::least_arranged;  // Enough to be laid out in tiles.
-      Problem<Ball, Contact<NonNegative<float>>> problem;
-      std::vector<Ball> balls(3 * stacks, {PointMass<float>::of(1), {0, 0, -1}});
-      std::vector<mpi::BodyId> ids;
-      for (int i = 0; i < stacks; ++i) {
-        const auto id = [&](int rank) {
-          return std::uint64_t{2} * (rank % all().size * stacks + i);
-        };
-        const bool alone = all().size == 1;
-        ids.insert(ids.end(), {{id(all().rank)},
-                               {id(all().rank) + 1},
-                               {alone ? id(0) + 2 * stacks : id(all().rank + 1), !alone}});
-        problem.add(Contact<NonNegative<float>>{world, 3 * i, {0, 0, 1}});
-        problem.add(Contact<NonNegative<float>>{alone ? 3 * i : 3 * i + 2, 3 * i + 1, {0, 0, 1}});
-      }
-      CHECK(mpi::solve(MPI_COMM_WORLD, problem, balls, ids, {0.01F, 1e-4F}, scheme).converged());
-      CHECK(std::abs(balls[1].velocity.z()) < 1e-3F);
-      std::vector<float> result;
-      for (const Ball& ball : balls) result.push_back(ball.velocity.z());
-      return result;
-    };
-    CHECK(velocities(FixedPoint{executor<TwoThreads>}) == velocities(FixedPoint{}));
+    CHECK(stack_velocities(FixedPoint{executor<TwoThreads>}) == stack_velocities(FixedPoint{}));
+    CHECK(TwoThreads::runs > 0);
   }
 
   TEST_CASE("steppers swing a chain together as one does alone, and refuse a step together") {

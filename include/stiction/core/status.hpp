@@ -38,6 +38,7 @@ enum class Code : std::uint8_t {
   no_owner,
   same_id,
   ranks_differ,
+  no_threads,
 };
 
 struct Status {
@@ -89,6 +90,7 @@ struct Status {
       case Code::no_owner: return "no rank owns the body that a ghost stands for";
       case Code::same_id: return "a body's id is owned twice, or listed twice on one rank";
       case Code::ranks_differ: return "the ranks' settings, laws or schemes differ";
+      case Code::no_threads: return "the executor was not used: MPI was started without threads";
     }
     return "unknown status";
   }

@@ -28,6 +28,9 @@ struct [[nodiscard]] Result : stiction::Result<T> {
   /// What this rank sent to its neighbours in a sweep.
   std::size_t bytes_per_sweep = 0;
   int messages_per_sweep = 0;
+  /// `no_threads` if any rank has an executor, but an MPI level below MPI_THREAD_FUNNELED. Such a
+  /// rank has worked on the calling thread alone, to the same answer.
+  Status threads{};
 };
 
 }  // namespace mpi
@@ -61,6 +64,30 @@ struct AcrossRanks<FixedPoint<Policies...>> {
     if (run.running()) run.end(Code::time_limit);
   }
 };
+
+/// The user's executor where MPI's thread level allows it, and otherwise a plain loop.
+template <class Exec>
+struct CheckedExecutor {
+  Exec executor;
+  bool allowed = threads_allowed();
+
+  void run(int count, const auto& task) const {
+    if (allowed) {
+      executor.run(count, task);
+    } else {
+      Serial{}.run(count, task);
+    }
+  }
+};
+
+template <int Width, class Rule, class Exec>
+auto checked(const Plan<Width, Rule, Exec>& plan) {
+  if constexpr (is_serial<Exec>) {
+    return plan;
+  } else {
+    return Plan<Width, Rule, CheckedExecutor<Exec>>{plan.coloured, plan.rule, {plan.executor}};
+  }
+}
 
 template <class P, class Scheme, class... Xs>
 constexpr bool distributable(TypeList<Xs...> constraints) {
@@ -103,7 +130,7 @@ mpi::Result<T> solve_split(const Team& team, P& problem, Held& held, Settings<T>
   using Parts = PartedProblem<P>;
   Parts parts(problem, held.copies);
   const auto bodies = std::tie(held.bodies);
-  const auto plan = scheme.plan();
+  const auto plan = checked(scheme.plan());
   System<TypeList<Copy>, typename Parts::ConstraintTypes, typename P::Law, S, decltype(plan.rule),
          decltype(plan.executor), Arranges<typename P::Storage>>
       local(Inside::workspace(problem), plan.executor);
@@ -144,7 +171,10 @@ mpi::Result<T> solve_on(const Team& team, P& problem, auto& bodies,
   }
   if (const Fault fault = held.connect(team); !fault.status) return refusal<T>(fault);
 
-  const auto result = solve_split<S>(team, problem, held, settings, scheme, clock, observer);
+  auto result = solve_split<S>(team, problem, held, settings, scheme, clock, observer);
+  if (team.anywhere(!is_serial<decltype(scheme.plan().executor)> && !threads_allowed())) {
+    result.threads = {Code::no_threads};
+  }
   if (!result.status.refused()) held.store(team, bodies);
   return result;
 }
@@ -189,7 +219,7 @@ struct Distributed {
     return mpi::solve(communicator, problem, bodies, ids, settings, scheme);
   }
 
-  auto plan() const { return scheme.plan(); }
+  auto plan() const { return detail::distributed::checked(scheme.plan()); }
 
   /// Collective: the status of the lowest rank on which it is not ok, or else ok.
   Status agree(const Status& own) const {

@@ -40,16 +40,27 @@ struct Mail {
   }
 };
 
+inline bool mpi_running() {
+  int started = 0;
+  int ended = 0;
+  MPI_Initialized(&started);
+  MPI_Finalized(&ended);
+  return started != 0 && ended == 0;
+}
+
+/// Whether this process may run threads that do not call MPI.
+inline bool threads_allowed() {
+  int level = MPI_THREAD_SINGLE;
+  if (mpi_running()) MPI_Query_thread(&level);
+  return level >= MPI_THREAD_FUNNELED;
+}
+
 class Team {
  public:
   /// Whether MPI is running, and this is a communicator within one group.
   static bool can_use(MPI_Comm communicator) {
-    int started = 0;
-    int ended = 0;
+    if (!mpi_running() || communicator == MPI_COMM_NULL) return false;
     int between_groups = 0;
-    MPI_Initialized(&started);
-    MPI_Finalized(&ended);
-    if (started == 0 || ended != 0 || communicator == MPI_COMM_NULL) return false;
     MPI_Comm_test_inter(communicator, &between_groups);
     return between_groups == 0;
   }
