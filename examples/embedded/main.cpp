@@ -5,7 +5,7 @@
 #include <cmath>
 #include <cstdint>
 #include <cstdio>
-#include <filesystem>
+#include <fstream>
 #include <initializer_list>
 #include <sstream>
 #include <stdexcept>
@@ -44,8 +44,9 @@ void require(bool holds, const std::string& otherwise) {
 }
 
 void compare(const std::string& folder) {
-  std::filesystem::copy_file(FIRMWARE, folder + "/firmware.elf",
-                             std::filesystem::copy_options::overwrite_existing);
+  const std::ifstream firmware(FIRMWARE, std::ios::binary);
+  require(bool(firmware), "cannot read " + std::string(FIRMWARE));
+  example::write_file(folder + "/firmware.elf", (std::ostringstream() << firmware.rdbuf()).str());
   auto console =
       ask("timeout 120 qemu-system-arm -machine mps2-an386 -display none -chardev stdio,id=out "
           "-semihosting-config enable=on,chardev=out -kernel");

@@ -50,7 +50,9 @@ int main(int argc, char** argv) try {
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : 2;
+    if (app.exit(error) != 0) return 2;
+    example::flush_output();  // The help.
+    return 0;
   }
   return solve(file, settings) ? 0 : 1;
 } catch (const std::exception& error) {

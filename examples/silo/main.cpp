@@ -169,6 +169,8 @@ int main(int argc, char** argv) {
   return silo::run_command(
       argc, argv, [&](const silo::Command& command, const std::string& folder) {
         if (command.ranks > 0) {
+          // mpirun drops what it cannot print, so a full standard output has to show before it.
+          print_figure("folder", folder);
           start_ranks(command.ranks, {argv + 1, argv + argc});
         } else if (!command.checkpoint.empty() || !command.resume.empty()) {
           throw std::runtime_error("--checkpoint and --resume need --ranks, which may be 1");

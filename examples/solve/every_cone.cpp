@@ -19,9 +19,9 @@ struct With {
   }
 };
 
-using EveryCone = With<Coulomb<>, Coulomb<double, 2>, Rolling<double, 5>, Rolling<>, Elliptic<>,
-                       Elliptic<double, 4>, Polygon<double, 4>, Polygon<double, 8>, NonNegative<>,
-                       Interval<>, Free<>>;
+using EveryCone = With<Coulomb<>, Coulomb<double, 2>, Rolling<double, 3>, Rolling<double, 5>,
+                       Rolling<>, Elliptic<>, Elliptic<double, 4>, Polygon<double, 4>,
+                       Polygon<double, 8>, NonNegative<>, Interval<>, Free<>>;
 
 }  // namespace
 

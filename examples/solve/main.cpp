@@ -5,11 +5,11 @@
 #include <exception>
 #include <filesystem>
 #include <iostream>
-#include <limits>
 #include <string>
 #include <vector>
 
 #include "solve/to_tolerance.hpp"
+#include "stiction/core/number.hpp"
 #include "stiction/io/fclib_read.hpp"
 #include "stiction/io/fclib_write.hpp"
 #include "support/output.hpp"
@@ -35,7 +35,7 @@ void add_options(CLI::App& app, Options& options) {
     names.push_back(scheme.name);
     footer += "  " + scheme.name + ": " + scheme.description + "\n";
   }
-  app.footer(footer + "\nExit status: 0 solved, 1 not solved, 2 bad input.");
+  app.footer(footer + "\nExit status: 0 solved, 1 not solved, 2 bad input or a failed write.");
   app.option_defaults()->always_capture_default();
   app.add_option("FILE", options.file, "The problem")->required();
   app.add_option("--law", options.law, "Coulomb's law, or its convex relaxation")
@@ -48,10 +48,12 @@ void add_options(CLI::App& app, Options& options) {
 
 /// Refuses now what would otherwise fail only after the solve.
 void check(const Options& options) {
-  if (!(options.tolerance > 0 && options.tolerance <= std::numeric_limits<double>::max())) {
+  if (!stiction::detail::finite_positive(options.tolerance)) {
     throw std::runtime_error("--tol must be positive and finite");
   }
-  if (!(options.time_limit >= 0)) throw std::runtime_error("--time-limit must be 0 or more");
+  if (stiction::detail::is_nan(options.time_limit) || options.time_limit < 0) {
+    throw std::runtime_error("--time-limit must be 0 or more");
+  }
   if (options.out.empty()) return;
   const std::filesystem::path out = std::filesystem::absolute(options.out);
   if (is_directory(out)) throw std::runtime_error("--out is a folder: " + options.out);
@@ -88,18 +90,23 @@ bool solve(const Options& options, const fclib::File& file) {
 
 }  // namespace
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   CLI::App app("Solves an FCLIB file.", "solve");
+  Options options;
+  add_options(app, options);
   try {
-    Options options;
-    add_options(app, options);
     app.parse(argc, argv);
-    check(options);
-    return solve(options, fclib::read(options.file)) ? 0 : 1;
+    if (app.count("--out") > 0 && options.out.empty()) {
+      throw CLI::ValidationError("--out", "the name is empty");
+    }
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : 2;
-  } catch (const std::exception& error) {
-    std::cerr << "solve: " << error.what() << '\n';
-    return 2;
+    if (app.exit(error) != 0) return 2;
+    example::flush_output();  // The help.
+    return 0;
   }
+  check(options);
+  return solve(options, fclib::read(options.file)) ? 0 : 1;
+} catch (const std::exception& error) {
+  std::cerr << "solve: " << error.what() << '\n';
+  return 2;
 }

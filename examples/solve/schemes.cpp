@@ -27,6 +27,8 @@ const Scheme& scheme_for(const std::string& name) {
 }
 
 Solver Scheme::make(const File& file, Law law) const {
+  const bool planar_rolling = file.dimension == 3 && file.mu_r.size() > 0;
+  if (planar_rolling) return any_matrices(file, law, method);
   if (file.form == stiction::fclib::Form::global && file.dimension > 0 && !list_order) {
     Solver solver = (file.dimension == 2 ? planar_bodies : spatial_bodies)(file, law, method);
     if (solver.solve) return solver;

@@ -4,12 +4,14 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <charconv>
 #include <filesystem>
 #include <iomanip>
 #include <iostream>
 #include <sstream>
 #include <stdexcept>
+#include <system_error>
 #include <utility>
 
 #include "stiction/io/replace_file.hpp"
@@ -32,8 +34,14 @@ std::string to_text(double value) {
   return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value).ptr};
 }
 
+void flush_output() {
+  if (std::cout.flush()) return;
+  throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
+}
+
 void print_figure(std::string_view name, std::string_view value) {
-  std::cout << name << ": " << value << '\n' << std::flush;
+  std::cout << name << ": " << value << '\n';
+  flush_output();
 }
 
 void print_figure(std::string_view name, double value) {

@@ -17,6 +17,9 @@ void write_file(const std::string& path, std::string_view content);
 /// The shortest text that reads back as the same number.
 std::string to_text(double value);
 
+/// Throws if standard output did not take all that was printed, as on a full disk.
+void flush_output();
+
 /// Prints a `name: value` line; a real number gets six digits.
 void print_figure(std::string_view name, std::string_view value);
 void print_figure(std::string_view name, double value);

@@ -7,6 +7,7 @@
 #include <exception>
 #include <iostream>
 
+#include "stiction/core/number.hpp"
 #include "support/output.hpp"
 
 namespace example {
@@ -19,7 +20,8 @@ CLI::Validator within(double least, double most, bool open_ended) {
   return {[=](const std::string& text) {
             char* end = nullptr;
             const double value = std::strtod(text.c_str(), &end);
-            const bool good = !text.empty() && *end == '\0' && value >= least && value <= most;
+            const bool good = !text.empty() && *end == '\0' && stiction::detail::finite(value) &&
+                              value >= least && value <= most;
             return good ? std::string() : "expected a finite number, " + range + ", not " + text;
           },
           range};
@@ -70,13 +72,18 @@ Program& Program::flag(const std::string& name, bool& value, const std::string& 
 int Program::run(int argc, const char* const* argv,
                  const std::function<void(const std::string& folder)>& body) {
   try {
-    state_->app.parse(argc, argv);
-    if (state_->folder.empty()) throw CLI::ValidationError("--out", "the name is empty");
+    try {
+      state_->app.parse(argc, argv);
+      if (state_->folder.empty()) throw CLI::ValidationError("--out", "the name is empty");
+    } catch (const CLI::ParseError& error) {
+      if (state_->app.exit(error) != 0) return 2;
+      flush_output();  // The help.
+      return 0;
+    }
     make_folder(state_->folder);
     body(state_->folder);
+    flush_output();
     return 0;
-  } catch (const CLI::ParseError& error) {
-    return state_->app.exit(error) == 0 ? 0 : 2;
   } catch (const std::exception& error) {
     std::cerr << state_->app.get_name() << ": " << error.what() << '\n';
     return 1;

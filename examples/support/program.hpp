@@ -36,7 +36,7 @@ class Program {
   Program& flag(const std::string& name, bool& value, const std::string& help);
 
   /// Reads the options, creates the output folder and calls `body` with it. Returns 0, or prints
-  /// the cause and returns 2 for a bad option and 1 for an exception.
+  /// the cause and returns 2 for a bad option and 1 for an exception or a full standard output.
   int run(int argc, const char* const* argv,
           const std::function<void(const std::string& folder)>& body);
 

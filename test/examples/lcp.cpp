@@ -19,4 +19,10 @@ TEST_CASE("The LCP program prints z, or says why not") {
   CHECK(std::isnan(example.figure("z")));
   CHECK(solve("1\n\none\n1\n") == 2);
   CHECK(example.output.find("problem.txt: line 3") != std::string::npos);
+
+  std::ofstream(example.folder / "problem.txt") << "1\n1\n1\n";
+  for (const std::string arguments : {"problem.txt", "--help"}) {
+    CHECK(example.run_with_full_output(STICTION_EXAMPLE_LCP, arguments) == 2);
+    CHECK(example.output.find("cannot write to standard output") != std::string::npos);
+  }
 }

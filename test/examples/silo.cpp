@@ -130,6 +130,35 @@ TEST_CASE("a small silo holds its pebbles until the gate opens, and then empties
   CHECK(silo.run(STICTION_EXAMPLE_SILO, "--width 1 --opening 2") == 1);
 }
 
+TEST_CASE("an empty --out and a full standard output are errors, also on ranks") {
+  test::ExampleRun silo;
+  const std::string brief = "--spheres 10 --seconds 0.02 ";
+  for (const std::string more : {"", "--help", "--ranks 1"}) {
+    CAPTURE(more);
+    CHECK(silo.run_with_full_output(STICTION_EXAMPLE_SILO, brief + more) == 1);
+    CHECK(silo.output.find("silo: cannot write to standard output") != std::string::npos);
+  }
+  CHECK(silo.run(STICTION_EXAMPLE_SILO, brief + "--out ''") == 2);
+  CHECK(silo.output.find("--out: the name is empty") != std::string::npos);
+}
+
+TEST_CASE("a checkpoint on ranks keeps its mode, and clears what a killed run left of a part") {
+  namespace fs = std::filesystem;
+  test::ExampleRun silo;
+  const std::string brief = "--ranks 2 --spheres 10 --seconds 0.02 --checkpoint saved";
+  REQUIRE(silo.run(STICTION_EXAMPLE_SILO, brief) == 0);
+  fs::permissions(silo.folder / "saved/silo.checkpoint", fs::perms(0600));
+  fs::create_directory(silo.folder / "saved/silo.part.2.0.partial0");
+  std::ofstream(silo.folder / "saved/silo.part.2.0.partial0/silo.part.2.0") << "cut short";
+  REQUIRE(silo.run(STICTION_EXAMPLE_SILO, brief) == 0);
+  int files = 0;
+  for (const auto& file : fs::directory_iterator(silo.folder / "saved")) {
+    CHECK_MESSAGE(file.status().permissions() == fs::perms(0600), file.path().string());
+    ++files;
+  }
+  CHECK(files == 3);
+}
+
 TEST_CASE("a silo on ranks that is killed and resumed loses and duplicates no pebble") {
   test::ExampleRun silo;
   run_and_kill(silo.folder,

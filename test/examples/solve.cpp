@@ -20,7 +20,7 @@ using Eigen::VectorXd;
 struct Session : test::Scratch {
   int solve(const std::string& arguments) {
     const std::string command =
-        "cd '" + folder + "' && '" STICTION_EXAMPLE_SOLVE "' " + arguments + " >log 2>&1";
+        "cd '" + folder + "' && '" STICTION_EXAMPLE_SOLVE "' >log 2>&1 " + arguments;
     const int status = std::system(command.c_str());
     output = owner.read("log");
     return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
@@ -59,8 +59,11 @@ TEST_CASE("every scheme in the help solves every form") {
   int runs = 0;
   for (std::string scheme; std::getline(list, scheme, ',');) {
     for (const auto form : {fclib::Form::local, fclib::Form::global}) {
-      for (const int dimension : {2, 3, 5}) {
-        fclib::write(session.file, test::random_file(form, dimension, 4, 2));
+      for (const auto& [dimension, rolling] :
+           {std::pair{2, false}, {3, false}, {3, true}, {5, true}}) {
+        fclib::File file = test::random_file(form, dimension, 4, 2);
+        if (rolling) file.mu_r = file.mu.reverse() / 10;
+        fclib::write(session.file, file);
         const int status = session.solve("problem.hdf5 --law relaxed --scheme " + scheme);
         CHECK_MESSAGE(status == 0, session.output);
         CHECK(session.figure("residual") <= 1e-8);
@@ -69,7 +72,44 @@ TEST_CASE("every scheme in the help solves every form") {
       }
     }
   }
-  CHECK(runs >= 18);
+  CHECK(runs >= 24);
+}
+
+TEST_CASE("a disc in the plane slides and rolls against both bounds") {
+  Session session;
+  // The sizes would also fit a body in space, on a round cone.
+  fclib::write(session.file, {.form = fclib::Form::global,
+                              .mu = VectorXd::Constant(1, 0.5),
+                              .mu_r = VectorXd::Constant(1, 0.125),
+                              .M = test::sparse(Eigen::MatrixXd::Identity(6, 6)),
+                              .H = test::sparse(Eigen::MatrixXd::Identity(6, 3)),
+                              .f = VectorXd{{-1.0, 6.0, -2.0, 0.0, 0.0, 0.0}},
+                              .w = VectorXd::Zero(3)});
+  REQUIRE(session.solve("problem.hdf5 --out problem.hdf5") == 0);
+  CHECK(fclib::read(session.file).solution->r.isApprox(VectorXd{{1.0, -0.5, 0.125}}, 1e-6));
+}
+
+TEST_CASE("--out writes through a link, and keeps the file's mode") {
+  namespace fs = std::filesystem;
+  Session session;
+  fclib::write(session.file, slide(VectorXd{{-1.0, 0.0, 0.0}}));
+  fs::permissions(session.file, fs::perms(0600));
+  fs::create_symlink("problem.hdf5", session.owner / "link");
+  REQUIRE(session.solve("link --out link") == 0);
+  CHECK(fs::is_symlink(session.owner / "link"));
+  CHECK(fs::status(session.file).permissions() == fs::perms(0600));
+  CHECK(fclib::read(session.file).solution.has_value());
+}
+
+TEST_CASE("an empty --out and a full standard output are errors") {
+  Session session;
+  fclib::write(session.file, slide(VectorXd{{-1.0, 0.0, 0.0}}));
+  CHECK(session.solve("problem.hdf5 --out ''") == 2);
+  CHECK(session.said("--out: the name is empty"));
+  for (const std::string arguments : {"problem.hdf5", "--help"}) {
+    CHECK(session.solve(arguments + " >/dev/full") == 2);
+    CHECK(session.said("solve: cannot write to standard output: No space left"));
+  }
 }
 
 TEST_CASE("a saved problem with other cones is solved") {

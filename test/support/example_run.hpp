@@ -24,6 +24,11 @@ struct ExampleRun {
     return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
   }
 
+  /// The same with a standard output that takes nothing.
+  int run_with_full_output(const std::string& program, const std::string& arguments) {
+    return run("sh", R"(-c '"$0" "$@" >/dev/full' ')" + program + "' " + arguments);
+  }
+
   /// The value of a `name: value` line, or NaN.
   double figure(const std::string& name) const {
     const std::size_t at = output.find('\n' + name + ": ");

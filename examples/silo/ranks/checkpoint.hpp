@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
-#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <filesystem>
@@ -22,6 +21,7 @@
 
 #include "silo/ranks/records.hpp"
 #include "silo/ranks/together.hpp"
+#include "stiction/core/number.hpp"
 #include "stiction/io/replace_file.hpp"
 
 namespace silo {
@@ -57,10 +57,11 @@ class WordFile {
     add<std::uint64_t>(items.size());
     for (const X& item : items) add(item);
   }
-  void write(const std::filesystem::path& path) const {
+  /// A part has a new name each time, so it takes its mode from the index.
+  void write(const std::filesystem::path& path, const std::filesystem::path& index) const {
     WordFile sealed = *this;
     sealed.add(checksum());
-    stiction::detail::replace_file(path, sealed.bytes_);
+    stiction::detail::replace_file(path, sealed.bytes_, index);
   }
 
   template <class X>
@@ -123,7 +124,7 @@ class Checkpoint {
     part.add_list(holdings.pebbles);
     part.add_list(holdings.forces);
     part.add_list(holdings.discharged);
-    together(*team_, [&] { part.write(part_path(generation, team_->rank())); });
+    together(*team_, [&] { part.write(part_path(generation, team_->rank()), index_path()); });
     const std::uint64_t checksum = part.checksum();
     std::vector<std::uint64_t> checksums(team_->size());
     MPI_Gather(&checksum, 1, MPI_UINT64_T, checksums.data(), 1, MPI_UINT64_T, 0,
@@ -135,9 +136,10 @@ class Checkpoint {
       index.add(header);
       index.add(generation);
       index.add_list(checksums);
-      index.write(folder_ / index_name);
+      index.write(index_path(), index_path());
       for (const auto& file : std::filesystem::directory_iterator(folder_)) {
-        if (generation_of(file).value_or(generation) != generation) std::filesystem::remove(file);
+        if (generation_of(file).value_or(generation) == generation) continue;
+        std::filesystem::remove_all(file);
       }
     });
   }
@@ -146,7 +148,7 @@ class Checkpoint {
   Header read(Holdings& holdings) const {
     Header header{};
     together(*team_, [&] {
-      WordFile index(folder_ / index_name);
+      WordFile index(index_path());
       header = index.next<Header>();
       if (!possible(header)) index.refuse("describes no silo");
       const auto generation = index.next<std::uint64_t>();
@@ -166,18 +168,20 @@ class Checkpoint {
   }
 
  private:
-  static constexpr std::string_view index_name = "silo.checkpoint";
   static constexpr std::string_view part_prefix = "silo.part.";
 
   static bool possible(const Header& h) {
-    return h.spheres > 0 && h.spheres < 1 << 26 && h.steps >= 0 && h.steps < 1 << 30 &&
-           h.opening > 0 && h.opening < h.width && std::isfinite(h.width) && h.slope >= 0 &&
-           h.slope < 90;
+    using stiction::detail::finite;
+    return finite(h.width) && finite(h.opening) && finite(h.slope) && h.spheres > 0 &&
+           h.spheres < 1 << 26 && h.steps >= 0 && h.steps < 1 << 30 && h.opening > 0 &&
+           h.opening < h.width && h.slope >= 0 && h.slope < 90;
   }
   static bool in_space(const PebbleRecord& pebble) {
-    return std::ranges::all_of(pebble.position, [](double x) { return std::isfinite(x); });
+    return std::ranges::all_of(pebble.position,
+                               [](const double& x) { return stiction::detail::finite(x); });
   }
 
+  std::filesystem::path index_path() const { return folder_ / "silo.checkpoint"; }
   std::filesystem::path part_path(std::uint64_t generation, int rank) const {
     return folder_ /
            (std::string(part_prefix) + std::to_string(generation) + '.' + std::to_string(rank));
