@@ -4,6 +4,7 @@
 
 #include <bit>
 #include <cerrno>
+#include <cstddef>
 #include <cstdint>
 #include <locale>
 #include <sstream>
@@ -15,8 +16,12 @@ namespace stiction::detail {
 
 /// The whole word must be the number. Without an error, `value` is finite.
 inline std::errc parse_decimal(std::string_view word, double& value) {
-  // Some streams would take "nan", "inf" and hexadecimals.
-  if (word.find_first_not_of("0123456789+-.eE") != word.npos) return std::errc::invalid_argument;
+  // Some streams would take "nan", "inf" and hexadecimals, or read on past an exponent.
+  const std::size_t exponent = word.find_first_of("eE");
+  if (word.find_first_not_of("0123456789+-.eE") != word.npos ||
+      (exponent != word.npos && word.find_first_not_of("0123456789", exponent + 2) != word.npos)) {
+    return std::errc::invalid_argument;
+  }
   std::istringstream stream{std::string(word)};
   stream.imbue(std::locale::classic());
   errno = 0;
