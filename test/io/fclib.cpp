@@ -465,8 +465,11 @@ TEST_CASE("a new solution keeps the root's attributes, links, references and the
     {
       const Handle creation(H5Pcreate(H5P_FILE_CREATE), "creation");
       const Handle access(H5Pcreate(H5P_FILE_ACCESS), "access");
-      H5Pset_userblock(creation, 512);
-      if (newest_format) H5Pset_libver_bounds(access, H5F_LIBVER_LATEST, H5F_LIBVER_LATEST);
+      H5Pset_userblock(creation, 4096);
+      if (newest_format) {
+        H5Pset_libver_bounds(access, H5F_LIBVER_LATEST, H5F_LIBVER_LATEST);
+        H5Pset_file_space_strategy(creation, H5F_FSPACE_STRATEGY_PAGE, true, 1);
+      }
       const Handle id(H5Fcreate(theirs.c_str(), H5F_ACC_EXCL, creation, access), "file");
       H5Ocopy(Editor(scratch.file).id(), top.c_str(), id, top.c_str(), H5P_DEFAULT, H5P_DEFAULT);
       H5Lcreate_soft(top.c_str(), id, "/latest", H5P_DEFAULT, H5P_DEFAULT);
@@ -499,7 +502,7 @@ TEST_CASE("a new solution keeps the root's attributes, links, references and the
             &mass);
     std::string name(32, '\0');
     H5Rget_name(result.id(), H5R_OBJECT, &mass, name.data(), name.size());
-    CHECK(std::string(name.c_str()) == "/fclib_global/M");
+    CHECK(name.substr(0, name.find('\0')) == "/fclib_global/M");
   }
 }
 

@@ -22,7 +22,7 @@ class Writer {
   /// Starts from the bytes of a file, or with none from an empty file.
   explicit Writer(std::string image)
       : image_(std::move(image)), links_(H5Pcreate(H5P_LINK_CREATE), failure) {
-    file_.emplace(open(), failure);
+    file_.emplace(open(H5F_ACC_RDWR), failure);
     must(H5Pset_create_intermediate_group(links_, 1));
   }
 
@@ -54,10 +54,15 @@ class Writer {
   /// Closes the file, so it is the last call.
   void save(const std::filesystem::path& path) {
     must(H5Fflush(*file_, H5F_SCOPE_GLOBAL));
+    const std::size_t page = page_size();
     const hid_t file = *file_;
     must(H5Iinc_ref(file));  // So that it is closed here, where a failure is seen.
     file_.reset();
     must(H5Fclose(file));
+    // A paged file ends on a whole page, which HDF5 fills up only on a disk.
+    image_.resize((image_.size() + page - 1) / page * page);
+    // The old file may be the only copy, so the new one has to open first.
+    must(H5Fclose(open(H5F_ACC_RDONLY)));
     replace_file(path, image_);
   }
 
@@ -67,6 +72,16 @@ class Writer {
   static std::size_t must(std::int64_t result) {
     if (result < 0) throw Fault(failure);
     return static_cast<std::size_t>(result);
+  }
+
+  /// 1 unless the file was created with pages.
+  std::size_t page_size() const {
+    const Handle creation(H5Fget_create_plist(*file_), failure);
+    H5F_fspace_strategy_t strategy{};
+    hsize_t size = 1;
+    must(H5Pget_file_space_strategy(creation, &strategy, nullptr, nullptr));
+    if (strategy == H5F_FSPACE_STRATEGY_PAGE) must(H5Pget_file_space_page_size(creation, &size));
+    return static_cast<std::size_t>(size);
   }
 
   /// Makes HDF5 work in `image_` itself. H5Fget_file_image would leave out the user block, and
@@ -91,7 +106,7 @@ class Writer {
             .udata = &image_};
   }
 
-  hid_t open() {
+  hid_t open(unsigned mode) {
     // HDF5 tells files in memory apart by name, and looks for that name on the disk first.
     static std::atomic<unsigned> count = 0;
     const std::string name = "/dev/null/" + std::to_string(count++);
@@ -101,7 +116,7 @@ class Writer {
     must(H5Pset_file_image_callbacks(access, &callbacks));
     if (image_.empty()) return H5Fcreate(name.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, access);
     must(H5Pset_file_image(access, image_.data(), image_.size()));
-    return H5Fopen(name.c_str(), H5F_ACC_RDWR, access);
+    return H5Fopen(name.c_str(), mode, access);
   }
 
   void dataset(const std::string& name, hid_t type, hid_t space, const void* values) {
