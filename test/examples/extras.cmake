@@ -8,3 +8,7 @@ foreach(target IN LISTS targets)
 endforeach()
 target_link_libraries(test_examples_solve PRIVATE stiction::io)
 add_dependencies(test_examples_silo example_silo_ranks)
+
+find_package(Bullet REQUIRED)
+target_include_directories(test_examples_bullet_worlds SYSTEM PRIVATE ${BULLET_INCLUDE_DIRS})
+target_link_libraries(test_examples_bullet_worlds PRIVATE ${BULLET_LIBRARIES})

@@ -1,0 +1,580 @@
+// Bullet worlds under btSequentialImpulseConstraintSolver and under the plug-in.
+#include <BulletCollision/CollisionDispatch/btGhostObject.h>
+#include <BulletCollision/CollisionDispatch/btSimulationIslandManager.h>
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <limits>
+
+#include "support/bullet_scene.hpp"
+
+namespace {
+
+using stiction::Code;
+using test::BothSolvers;
+using Scene = test::BulletScene;
+
+constexpr double h = Scene::h, g = Scene::g;
+constexpr double erp = 0.2, slop = 1e-5;  // The first is Bullet's default.
+constexpr btScalar not_a_number = std::numeric_limits<btScalar>::quiet_NaN();
+
+const btVector3& centre(const btRigidBody& body) { return body.getCenterOfMassPosition(); }
+
+void tilt(btRigidBody& body, btScalar angle) {
+  body.setCenterOfMassTransform(btTransform(btQuaternion({1, 2, 3}, angle), centre(body)));
+}
+
+void make_kinematic(btRigidBody& body) {
+  body.setCollisionFlags(body.getCollisionFlags() | btCollisionObject::CF_KINEMATIC_OBJECT);
+  body.setActivationState(DISABLE_DEACTIVATION);
+}
+
+/// Two stacked boxes stand 10 m from a box that `spoil` may change. They should not move.
+void bystanders_rest(Code fault, const std::function<void(Scene&, btRigidBody&)>& spoil) {
+  BothSolvers([&](Scene& scene) {
+    btRigidBody& odd = scene.box(1, {0, 0, 0.5});
+    scene.box(1, {10, 0, 0.5});
+    const btRigidBody& top = scene.box(1, {10, 0, 1.5});
+    scene.floor();
+    spoil(scene, odd);
+    scene.run(30);
+    return centre(top).distance({10, 0, 1.5});
+  }).give(0, 1e-4, fault);
+}
+
+void bystanders_rest_beside_point(Code fault, const std::function<void(btManifoldPoint&)>& edit) {
+  bystanders_rest(fault, [&](Scene& scene, btRigidBody& odd) {
+    scene.world.before_solve = [&] {
+      btDispatcher& dispatcher = *scene.world.getDispatcher();
+      for (int i = 0; i < dispatcher.getNumManifolds(); ++i) {
+        btPersistentManifold& manifold = *dispatcher.getManifoldByIndexInternal(i);
+        if (manifold.getBody0() == &odd) edit(manifold.getContactPoint(0));
+      }
+    };
+  });
+}
+
+/// A ball joint whose first row can be edited.
+struct EditedJoint : btPoint2PointConstraint {
+  using Edit = std::function<void(btConstraintInfo2&)>;
+  Edit edit;
+
+  EditedJoint(btRigidBody& body, Edit how)
+      : btPoint2PointConstraint(body, {0, 0, 1}), edit(std::move(how)) {}
+  void getInfo2(btConstraintInfo2* rows) override {
+    btPoint2PointConstraint::getInfo2(rows);
+    edit(*rows);
+  }
+};
+
+void bystanders_rest_beside_row(Code fault, const EditedJoint::Edit& edit) {
+  bystanders_rest(fault,
+                  [&](Scene& scene, btRigidBody& odd) { scene.joint<EditedJoint>(odd, edit); });
+}
+
+/// How far a ball sinks into the floor at rest, the slop apart.
+BothSolvers sinking(btScalar mass, const std::function<void(Scene&, btRigidBody&)>& soften) {
+  return BothSolvers([&](Scene& scene) {
+    btRigidBody& ball = scene.ball(mass, {0, 0, 0.5});
+    scene.floor();
+    soften(scene, ball);
+    scene.run(120);
+    return 0.5 - slop - centre(ball).z();
+  });
+}
+
+}  // namespace
+
+TEST_CASE("A character's ghost is an obstacle, and costs no other body its solve") {
+  const auto add_ghost = [](Scene& scene, const btVector3& place) {
+    auto& ghost = scene.make<btPairCachingGhostObject>();
+    ghost.setCollisionShape(&scene.make<btBoxShape>(btVector3(0.5, 0.5, 0.5)));
+    ghost.setCollisionFlags(btCollisionObject::CF_CHARACTER_OBJECT);
+    ghost.setWorldTransform(btTransform(btQuaternion::getIdentity(), place));
+    scene.world.addCollisionObject(&ghost);
+  };
+  bystanders_rest(Code::ok, [&](Scene& scene, btRigidBody&) { add_ghost(scene, {0, 3, 0.49F}); });
+  BothSolvers([&](Scene& scene) {
+    const btRigidBody& hat = scene.box(1, {0, 0, 1.49F});
+    add_ghost(scene, {0, 0, 0.49F});
+    scene.floor();
+    scene.run(30);
+    return centre(hat).z();
+  }).give(1.49, 1e-4);
+}
+
+TEST_CASE("A tilted body with a zero principal moment is solved like any other") {
+  for (const btScalar angle : {0.3F, 0.7F, 1.1F, 2.0F}) {
+    const auto spoil = [&](Scene&, btRigidBody& odd) {
+      odd.setMassProps(1, {0.2F, 0.2F, 0});
+      tilt(odd, angle);
+    };
+    bystanders_rest(Code::ok, spoil);
+    BothSolvers([&](Scene& scene) {
+      btRigidBody& ball = scene.ball(1, {0, 0, 0.5});
+      spoil(scene, ball);
+      ball.setLinearVelocity({1, 0, 0});
+      scene.floor();
+      scene.run(30);
+      return centre(ball).z();
+    }).give(0.5, 1e-4);
+  }
+}
+
+TEST_CASE("A bad body costs no other its solve") {
+  bystanders_rest(Code::bad_velocity,
+                  [](Scene&, btRigidBody& odd) { odd.setLinearVelocity({not_a_number, 0, 0}); });
+  bystanders_rest(Code::bad_velocity,
+                  [](Scene&, btRigidBody& odd) { odd.applyTorque({0, not_a_number, 0}); });
+  bystanders_rest(Code::bad_mass,
+                  [](Scene&, btRigidBody& odd) { odd.setMassProps(-1, {1, 1, 1}); });
+  bystanders_rest(Code::bad_mass,
+                  [](Scene&, btRigidBody& odd) { odd.setMassProps(1, {1, -1, 1}); });
+  bystanders_rest(Code::bad_mass,
+                  [](Scene&, btRigidBody& odd) { odd.setMassProps(not_a_number, {1, 1, 1}); });
+  bystanders_rest(Code::bad_mass,
+                  [](Scene&, btRigidBody& odd) { odd.setAngularFactor(not_a_number); });
+}
+
+TEST_CASE("A bad body is named, and a bad friction coefficient counts as none") {
+  StictionSolver solver;
+  Scene scene(solver);
+  const btRigidBody& good = scene.box(1, {10, 0, 0.5});
+  btRigidBody& bad = scene.box(1, {0, 0, 0.5});
+  btRigidBody& floor = scene.floor();
+  bad.setMassProps(1, {1, -1, 1});
+  scene.run(1);
+  CHECK(solver.failures == 1);
+  CHECK(scene.world.getCollisionObjectArray()[solver.last_failure.index] == &bad);
+
+  scene.world.removeRigidBody(&bad);
+  floor.setFriction(-1);
+  scene.run(30);
+  CHECK(solver.last_failure.code == Code::bad_cone);
+  CHECK(centre(good).distance({10, 0, 0.5}) < 1e-4);
+}
+
+TEST_CASE("A very fast or very heavy body does not drown out the others' residual") {
+  bystanders_rest(Code::ok, [](Scene&, btRigidBody& odd) { odd.setLinearVelocity({0, 0, -1e7}); });
+  bystanders_rest(Code::ok,
+                  [](Scene& scene, btRigidBody&) { scene.hang(scene.box(1e15F, {0, 5, 5})); });
+}
+
+TEST_CASE("A bad contact costs no other body its solve") {
+  bystanders_rest_beside_point(Code::bad_normal,
+                               [](btManifoldPoint& point) { point.m_normalWorldOnB.setZero(); });
+  bystanders_rest_beside_point(
+      Code::bad_normal, [](btManifoldPoint& point) { point.m_normalWorldOnB.setX(not_a_number); });
+  bystanders_rest_beside_point(
+      Code::bad_value, [](btManifoldPoint& point) { point.m_positionWorldOnA.setX(not_a_number); });
+  bystanders_rest_beside_point(Code::bad_cone,
+                               [](btManifoldPoint& point) { point.m_combinedFriction = -1; });
+  bystanders_rest_beside_point(
+      Code::bad_cone, [](btManifoldPoint& point) { point.m_combinedFriction = not_a_number; });
+  bystanders_rest_beside_point(
+      Code::bad_value, [](btManifoldPoint& point) { point.m_combinedRestitution = not_a_number; });
+  bystanders_rest_beside_point(
+      Code::ok, [](btManifoldPoint& point) { point.m_appliedImpulse = not_a_number; });
+  bystanders_rest_beside_point(Code::bad_value, [](btManifoldPoint& point) {
+    point.m_contactPointFlags |= BT_CONTACT_FLAG_HAS_CONTACT_ERP;
+    point.m_contactERP = not_a_number;
+  });
+  bystanders_rest(Code::bad_value, [](Scene&, btRigidBody& odd) {
+    odd.setAnisotropicFriction({not_a_number, 1, 1});
+  });
+}
+
+TEST_CASE("A bad joint costs no other body its solve") {
+  bystanders_rest_beside_row(Code::bad_value,
+                             [](auto& row) { *row.m_constraintError = not_a_number; });
+  bystanders_rest_beside_row(Code::bad_value,
+                             [](auto& row) { *row.m_J1angularAxis = not_a_number; });
+  bystanders_rest_beside_row(Code::bad_compliance, [](auto& row) { *row.cfm = -0.1F; });
+  bystanders_rest_beside_row(Code::bad_cone, [](auto& row) { *row.m_upperLimit = not_a_number; });
+  bystanders_rest_beside_row(Code::bad_cone, [](auto& row) {
+    *row.m_lowerLimit = 1;
+    *row.m_upperLimit = -1;
+  });
+  bystanders_rest_beside_row(Code::ok, [](auto& row) {
+    for (int k = 0; k < 3; ++k) row.m_J1linearAxis[k] = row.m_J1angularAxis[k] = 0;
+    *row.m_constraintError = 1;
+  });
+  bystanders_rest(Code::ok, [](Scene& scene, btRigidBody& odd) {
+    scene.joint<btPoint2PointConstraint>(odd, odd, btVector3(0, 0, 0), btVector3(0, 0, 0));
+  });
+  bystanders_rest(Code::ok, [](Scene& scene, btRigidBody&) {
+    scene.world.getSimulationIslandManager()->setSplitIslands(false);  // Or it is not handed over.
+    btRigidBody &first = scene.box(0, {0, 5, 5}), &second = scene.box(0, {0, 8, 5});
+    scene.joint<btPoint2PointConstraint>(first, second, btVector3(0, 0, 0), btVector3(0, 0, 0));
+  });
+}
+
+TEST_CASE("An island with no solution costs no other its solve") {
+  const auto sandwich = [](Scene& scene) { scene.box(0, {0, 0, 1.48F}); };
+  const auto tug = [](Scene& scene, btRigidBody& odd) {
+    scene.hang(odd).setPivotB({0, 0, 2});
+    scene.hang(odd).setPivotB({0, 0, 3});
+  };
+  for (const bool squeezed : {true, false}) {
+    double speed = 0;
+    const BothSolvers both([&](Scene& scene) {
+      btRigidBody& odd = scene.box(1, {0, 0, 0.49F});
+      scene.box(1, {10, 0, 0.5});
+      const btRigidBody& top = scene.box(1, {10, 0, 1.5});
+      scene.floor();
+      squeezed ? sandwich(scene) : tug(scene, odd);
+      scene.run(4);
+      speed = std::max<double>(speed, odd.getLinearVelocity().length());
+      return centre(top).distance({10, 0, 1.5});
+    });
+    CHECK(both.failures > 0);
+    both.give(0, 1e-4, both.last_failure.code);
+    CHECK(speed < (squeezed ? 0.02 : 1.5) * erp / h);  // The most that any of its rows asks for.
+  }
+}
+
+TEST_CASE("Linear and angular factors act as Bullet's do") {
+  // Held in the floor, along the normal or altogether.
+  for (const btVector3& factor : {btVector3(1, 1, 0), btVector3(0, 0, 0)}) {
+    bystanders_rest(Code::ok, [&](Scene&, btRigidBody& odd) {
+      odd.translate({0, 0, -0.01F});
+      odd.setLinearFactor(factor);
+      odd.setAngularFactor({0, 0, 1});
+    });
+  }
+  bystanders_rest(Code::ok, [](Scene&, btRigidBody& odd) {
+    odd.setLinearFactor({-1, 2, 1});
+    odd.setAngularFactor({-1, 0.5, 3});
+  });
+  // A ball that has the factor f meets one at rest as if its mass were 1 / f².
+  BothSolvers([](Scene& scene) {
+    scene.world.setGravity({0, 0, 0});
+    btRigidBody& first = scene.ball(1, {0, 0, 0});
+    const btRigidBody& second = scene.ball(1, {1 - 1e-5F, 0, 0});
+    first.setLinearFactor({0.5, 1, 1});
+    first.setLinearVelocity({1, 0, 0});
+    scene.run(1);
+    return second.getLinearVelocity().x();
+  }).give(0.8, 1e-4);
+}
+
+TEST_CASE("A kinematic body carries its load, and is never written to") {
+  BothSolvers([](Scene& scene) {
+    const btRigidBody& load = scene.box(1, {0, 0, 0.5});
+    btRigidBody& hung = scene.box(1, {0, 0, -5});
+    btRigidBody& platform = scene.floor();
+    make_kinematic(platform);
+    scene.joint<btPoint2PointConstraint>(hung, platform, btVector3(0, 0, 0), btVector3(0, 0, -4));
+    for (int k = 0; k < 60; ++k) {
+      platform.translate({Scene::h, 0, 0});
+      scene.run(1);
+    }
+    return load.getLinearVelocity().x() + centre(hung).x() - centre(platform).x();
+  }).agree(1e-3);
+
+  StictionSolver solver;
+  Scene scene(solver);
+  btRigidBody &load = scene.box(1, {0, 0, 0.5}), &platform = scene.floor();
+  make_kinematic(platform);
+  scene.run(1);
+  platform.setLinearVelocity({0, 0, 1});
+  const int revision = platform.getUpdateRevisionInternal();
+  for (const int id : {-2, 0}) {
+    platform.setCompanionId(id);
+    btCollisionObject* objects[] = {&load, &platform};
+    btDispatcher& dispatcher = *scene.world.getDispatcher();
+    solver.solveGroup(objects, 2, dispatcher.getInternalManifoldPointer(), 1, nullptr, 0,
+                      scene.info(), nullptr, &dispatcher);
+    CHECK(platform.getCompanionId() == id);
+    CHECK(platform.getUpdateRevisionInternal() == revision);
+    CHECK(load.getLinearVelocity().z() == doctest::Approx(1).epsilon(1e-3));
+  }
+}
+
+TEST_CASE("Each gyroscopic flag gives Bullet's term") {
+  const auto spin = [](int flags) {
+    return BothSolvers([&](Scene& scene) {
+      btRigidBody& top = scene.box(1, {0, 0, 0}, {0.2F, 0.4F, 0.8F});
+      top.setFlags(flags);
+      top.setAngularVelocity({3, 4, 5});
+      scene.run(30);
+      return top.getAngularVelocity().x();
+    });
+  };
+  spin(0).give(3, 1e-5);
+  for (const int flags :
+       {BT_ENABLE_GYROSCOPIC_FORCE_EXPLICIT, BT_ENABLE_GYROSCOPIC_FORCE_IMPLICIT_WORLD,
+        BT_ENABLE_GYROSCOPIC_FORCE_IMPLICIT_BODY}) {
+    const BothSolvers both = spin(flags);
+    both.agree(1e-4);
+    CHECK(std::abs(both.ours - 3) > 0.1);
+  }
+}
+
+TEST_CASE("A joint's CFM is relative to its effective mass") {
+  for (const btScalar mass : {1.0F, 100.0F}) {
+    BothSolvers([&](Scene& scene) {
+      btRigidBody& load = scene.box(mass, {0, 0, 0});
+      scene.hang(load).setParam(BT_CONSTRAINT_CFM, 0.1F);
+      scene.run(120);
+      return -centre(load).z();
+    }).give(0.1 * g * h * h / erp, 1e-6);
+  }
+}
+
+TEST_CASE("The global CFM softens contacts, and a joint's first row") {
+  for (const btScalar mass : {1.0F, 10.0F}) {
+    sinking(mass, [](Scene& scene, btRigidBody&) {
+      scene.info().m_globalCfm = 1e-3F;
+    }).give(1e-3 * mass * g * h / erp, 2e-6);
+  }
+  for (const int axis : {0, 2}) {
+    BothSolvers([&](Scene& scene) {
+      btVector3 gravity(0, 0, 0);
+      gravity[axis] = Scene::g;
+      scene.world.setGravity(gravity);
+      scene.info().m_globalCfm = 0.1F;
+      btRigidBody& load = scene.box(5, {0, 0, 0});
+      scene.joint<btPoint2PointConstraint>(load, btVector3(0, 0, 0));
+      scene.run(120);
+      return centre(load)[axis];
+    }).give(axis == 0 ? 0.1 * g * h * h / erp : 0, 1e-6);
+  }
+}
+
+TEST_CASE("A point has its own ERP and CFM") {
+  sinking(1, [](Scene&, btRigidBody& ball) {
+    Scene::on_contact(ball, [](btManifoldPoint& point) {
+      point.m_contactPointFlags |=
+          BT_CONTACT_FLAG_HAS_CONTACT_CFM | BT_CONTACT_FLAG_HAS_CONTACT_ERP;
+      point.m_contactCFM = 0.01F;
+      point.m_contactERP = 0.5F;
+    });
+  }).give(0.01 * g * h / 0.5, 2e-6);
+}
+
+TEST_CASE("A contact's stiffness and damping make a spring") {
+  const auto spring = [](Scene&, btRigidBody& ball) {
+    ball.setContactStiffnessAndDamping(2000, 40);
+  };
+  sinking(2, spring).give(2 * g / 2000, 2e-6);
+  BothSolvers([&](Scene& scene) {
+    btRigidBody& ball = scene.ball(2, {0, 0, 0.5});
+    spring(scene, ball);
+    scene.floor();
+    scene.run(4);
+    return ball.getLinearVelocity().z();
+  }).agree(1e-4);
+}
+
+TEST_CASE("A point beyond the contact processing threshold is ignored") {
+  for (const btScalar threshold : {0.0F, 1.0F}) {
+    BothSolvers([&](Scene& scene) {
+      btRigidBody& ball = scene.ball(1, {0, 0, 0.505F});
+      ball.setContactProcessingThreshold(threshold);
+      ball.setLinearVelocity({0, 0, -1});
+      scene.floor();
+      scene.run(1);
+      return -ball.getLinearVelocity().z();
+    }).give(threshold == 0 ? 1 + g * h : (0.005 + slop) / h, 1e-4);
+  }
+}
+
+TEST_CASE("A conveyor brings its load to its speed") {
+  const auto add_belt = [](Scene& scene, int mode, btScalar friction_cfm) {
+    scene.info().m_solverMode |= mode;
+    Scene::on_contact(scene.floor(), [=](btManifoldPoint& point) {
+      point.m_contactPointFlags |= BT_CONTACT_FLAG_LATERAL_FRICTION_INITIALIZED;
+      point.m_lateralFrictionDir1 = {1, 0, 0};
+      point.m_lateralFrictionDir2 = {0, 1, 0};
+      point.m_contactMotion1 = 1;
+      point.m_contactMotion2 = 0.5;
+      point.m_frictionCFM = friction_cfm;
+    });
+  };
+  const auto carried = [&](int mode, int steps) {
+    return BothSolvers([&](Scene& scene) {
+      const btRigidBody& box = scene.box(1, {0, 0, 0.25}, {0.5, 0.5, 0.25});
+      add_belt(scene, mode, 0);
+      scene.run(steps);
+      return box.getLinearVelocity().dot({1, 1, 0});
+    });
+  };
+  constexpr int directed = SOLVER_ENABLE_FRICTION_DIRECTION_CACHING;
+  carried(0, 40).give(0, 1e-4);
+  carried(directed, 6).give(0.5 * g * 6 * h, 1e-3);
+  carried(directed, 40).give(1, 1e-4);
+  carried(directed | SOLVER_USE_2_FRICTION_DIRECTIONS, 40).give(1.5, 1e-4);
+
+  // With a friction CFM, a load that cannot roll creeps downhill.
+  BothSolvers([&](Scene& scene) {
+    scene.world.setGravity({2, 0, -Scene::g});
+    btRigidBody& ball = scene.ball(3, {0, 0, 0.5});
+    ball.setAngularFactor(0);
+    add_belt(scene, directed, 0.5);
+    scene.run(40);
+    return ball.getLinearVelocity().x();
+  }).give(1 + 0.5 * 2 * h, 1e-4);
+}
+
+TEST_CASE("Rolling and spinning friction slow a ball") {
+  // Bullet caps the normal impulse that they count at 1 N s, which 30 kg exceeds.
+  for (const btScalar mass : {1.0F, 30.0F}) {
+    const double load = std::min(mass * g * h, 1.0), inertia = 0.1 * mass;
+    const auto lost = [&](const btVector3& axis, const btVector3& scale) {
+      return BothSolvers([&](Scene& scene) {
+        btRigidBody& ball = scene.ball(mass, {0, 0, 0.5});
+        ball.setRollingFriction(0.02F);
+        ball.setSpinningFriction(0.01F);
+        ball.setAnisotropicFriction(scale, btCollisionObject::CF_ANISOTROPIC_ROLLING_FRICTION);
+        scene.floor();
+        scene.run(2);
+        ball.setAngularVelocity(4 * axis);
+        ball.setLinearVelocity((4 * axis).cross({0, 0, 0.5}));
+        scene.run(30);
+        return 4 - ball.getAngularVelocity().dot(axis);
+      });
+    };
+    const double rolling = 30 * 0.02 * load / (inertia + 0.25 * mass);
+    lost({0, 1, 0}, {1, 1, 1}).give(rolling, 0.01 * rolling);
+    lost({0, 1, 0}, {1, 0.5, 1}).give(rolling / 2, 0.01 * rolling);
+    lost({0, 0, 1}, {1, 1, 1}).give(30 * 0.01 * load / inertia, 1e-3);
+  }
+}
+
+TEST_CASE("Anisotropic friction follows the body's axes") {
+  for (const btVector3& along : {btVector3(1, 0, 0), btVector3(0, 1, 0)}) {
+    for (const btScalar scale : {0.2F, 0.0F}) {
+      BothSolvers([&](Scene& scene) {
+        const btQuaternion turn({0, 0, 1}, 0.5);
+        btRigidBody& sledge = scene.box(1, {0, 0, 0.25}, {0.5, 0.5, 0.25});
+        sledge.setCenterOfMassTransform(btTransform(turn, centre(sledge)));
+        sledge.setAnisotropicFriction({scale, 0.6F, 1});
+        scene.floor();
+        scene.run(2);
+        sledge.setLinearVelocity(quatRotate(turn, along));
+        scene.run(12);
+        return 1 - sledge.getLinearVelocity().length();
+      }).give(along.dot({scale, 0.6F, 0}) * 0.5 * g * 12 * h, 2e-3);
+    }
+  }
+}
+
+TEST_CASE("A friction anchor pulls a box back") {
+  for (const bool anchored : {false, true}) {
+    BothSolvers([&](Scene& scene) {
+      scene.info().m_solverMode |= SOLVER_USE_2_FRICTION_DIRECTIONS;
+      btRigidBody& box = scene.box(1, {0, 0, 0.25}, {0.5, 0.5, 0.25});
+      if (anchored) box.setCollisionFlags(btCollisionObject::CF_HAS_FRICTION_ANCHOR);
+      scene.floor();
+      scene.run(30);
+      box.translate({0.002F, 0, 0});
+      scene.run(60);
+      return centre(box).x();
+    }).give(anchored ? 0 : 0.002, 2e-5);
+  }
+}
+
+TEST_CASE("A point's lateral impulses lie along its friction directions") {
+  BothSolvers([](Scene& scene) {
+    scene.info().m_solverMode |= SOLVER_USE_2_FRICTION_DIRECTIONS;
+    scene.world.setGravity({1, 2, -Scene::g});
+    scene.box(1, {0, 0, 0.5});
+    scene.floor();
+    scene.run(30);
+    const btPersistentManifold& manifold =
+        *scene.world.getDispatcher()->getManifoldByIndexInternal(0);
+    btVector3 sum(0, 0, 0);
+    for (int i = 0; i < manifold.getNumContacts(); ++i) {
+      const btManifoldPoint& point = manifold.getContactPoint(i);
+      sum += point.m_appliedImpulse * point.m_normalWorldOnB +
+             point.m_appliedImpulseLateral1 * point.m_lateralFrictionDir1 +
+             point.m_appliedImpulseLateral2 * point.m_lateralFrictionDir2;
+    }
+    return (sum / Scene::h + scene.world.getGravity()).length();
+  }).give(0, 1e-2);
+}
+
+TEST_CASE("A ball bounces with its restitution") {
+  BothSolvers([](Scene& scene) {
+    btRigidBody& ball = scene.ball(1, {0, 0, 0.5F - 1e-5F});
+    ball.setRestitution(0.5);
+    ball.setLinearVelocity({0, 0, -4});
+    scene.floor().setRestitution(1);
+    scene.run(1);
+    return ball.getLinearVelocity().z();
+  }).give(2, 1e-4);
+}
+
+TEST_CASE("A deep overlap is removed without a launch, unless the split impulse is off") {
+  for (const bool split : {true, false}) {
+    for (const btScalar cfm : {0.0F, 1e-3F}) {
+      const double push = erp * (0.3 - slop) / h / (1 + cfm / h);
+      const auto after_a_step = [&](bool speed) {
+        return BothSolvers([&](Scene& scene) {
+          scene.world.setGravity({0, 0, 0});
+          scene.info().m_splitImpulse = split;
+          scene.info().m_globalCfm = cfm;
+          const btRigidBody& ball = scene.ball(1, {0, 0, 0.2F});
+          scene.floor();
+          scene.run(1);
+          return speed ? ball.getLinearVelocity().z() : centre(ball).z();
+        });
+      };
+      after_a_step(true).give(split ? 0 : push, 1e-3);
+      after_a_step(false).give(0.2 + h * push, 1e-4);
+    }
+  }
+}
+
+TEST_CASE("A joint breaks at its threshold, having given that much") {
+  for (const double share : {0.9, 1.1}) {
+    BothSolvers([&](Scene& scene) {
+      btRigidBody& load = scene.box(3, {0, 0, 0});
+      btTypedConstraint& joint = scene.hang(load);
+      joint.setBreakingImpulseThreshold(btScalar(share * 3 * g * h));
+      scene.run(10);
+      CHECK(joint.isEnabled() == (share > 1));
+      return -load.getLinearVelocity().z();
+    }).give(share > 1 ? 0 : (10 - share) * g * h, 1e-4);
+  }
+}
+
+TEST_CASE("A joint reports its forces, and none once it is disabled") {
+  // A cantilever: 3 kg, 2 m from a wall. The figure is the largest error, in N or N m.
+  BothSolvers([](Scene& scene) {
+    btRigidBody &load = scene.box(3, {2, 0, 0}), &wall = scene.box(0, {0, 0, 0});
+    auto& joint = scene.joint<btFixedConstraint>(load, wall, load.getWorldTransform().inverse(),
+                                                 btTransform::getIdentity());
+    auto& feedback = scene.make<btJointFeedback>();
+    joint.setJointFeedback(&feedback);
+    scene.run(30);
+    const btVector3 weight(0, 0, -3 * Scene::g);
+    const double error = std::max(
+        {feedback.m_appliedForceBodyA.distance(-weight), feedback.m_appliedTorqueBodyA.length(),
+         feedback.m_appliedForceBodyB.distance(weight),
+         feedback.m_appliedTorqueBodyB.distance(centre(load).cross(weight))});
+    joint.setEnabled(false);
+    scene.run(1);
+    CHECK(feedback.m_appliedForceBodyA.isZero());
+    return error;
+  }).give(0, 0.01);
+
+  BothSolvers([](Scene& scene) {
+    btTypedConstraint& joint = scene.hang(scene.box(3, {0, 0, 0}));
+    joint.enableFeedback(true);
+    scene.run(2);
+    return joint.getAppliedImpulse();
+  }).give(3 * g * h, 1e-5);
+}
+
+TEST_CASE("A joint's damping removes that share of the velocity") {
+  BothSolvers([](Scene& scene) {
+    btRigidBody& load = scene.box(1, {0, 0, 0});
+    scene.hang(load).m_setting.m_damping = 0.25;
+    scene.run(1);
+    return -load.getLinearVelocity().z();
+  }).give(0.75 * g * h, 1e-5);
+}
