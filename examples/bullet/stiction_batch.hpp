@@ -176,10 +176,13 @@ class BatchSolver {
     const stiction::Result result =
         stiction::SolverFor<Problem, std::vector<Body>>().solve(problem, batch.bodies, settings);
     const auto read = [&]<class X>(std::vector<X>& list) {
+      if (result.status.refused()) {
+        for (X& constraint : list) constraint.impulse.setZero();
+        return;
+      }
       const auto solved = problem.template constraints<X>();
       for (std::size_t i = 0; i < list.size(); ++i) {
-        list[i].impulse.setZero();
-        if (!result.status.refused()) list[i].impulse = solved[i].impulse;
+        list[i].impulse = solved[i].impulse;
       }
     };
     (read(lists), ...);

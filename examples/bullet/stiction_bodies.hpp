@@ -26,10 +26,12 @@ struct stiction::BodyTraits<btRigidBody*> {
     const Eigen::Vector3d m = body->getInvMass() * to_eigen(body->getLinearFactor()).cwiseAbs2();
     const btMatrix3x3& basis = body->getWorldTransform().getBasis();
     const Eigen::Vector3d moments = to_eigen(body->getInvInertiaDiagLocal());
-    const auto row = [&](int i) -> Eigen::Vector3d {
-      return body->getAngularFactor()[i] * to_eigen(basis[i]);
+    const Eigen::Vector3d turn = to_eigen(body->getAngularFactor());
+    const auto w = [&](int i, int j) {
+      double sum = 0;
+      for (int k = 0; k < 3; ++k) sum += moments[k] * basis[i][k] * basis[j][k];
+      return turn[i] * turn[j] * sum;
     };
-    const auto w = [&](int i, int j) { return row(i).cwiseProduct(moments).dot(row(j)); };
     return {{m[0], m[1], m[2]}, {w(0, 0), w(1, 1), w(2, 2), w(0, 1), w(0, 2), w(1, 2)}};
   }
   static Twist<> velocity(const btRigidBody* body) {

@@ -55,12 +55,7 @@ class StictionSolver : public btConstraintSolver {
     joints_.write(batch_, info);
     bodies_.write(batch_.bodies);
 
-    if (!push_.unconstrained()) {
-      for (const auto& body : batch_.bodies) push_.bodies.push_back({.mass = body.mass});
-      const stiction::Result pushed = solver_.solve(push_, settings);
-      if (!pushed.converged()) fault = pushed.status;
-      bodies_.displace(push_.bodies, info);
-    }
+    if (!push_.unconstrained()) push_apart(info);
 
     if (!fault) {
       ++failures;
@@ -74,6 +69,15 @@ class StictionSolver : public btConstraintSolver {
   btConstraintSolverType getSolverType() const override { return BT_SEQUENTIAL_IMPULSE_SOLVER; }
 
  private:
+  /// Bullet's split impulse. A few sweeps only: the exact way out of a wedge may be metres.
+  void push_apart(const btContactSolverInfo& info) {
+    for (const auto& body : batch_.bodies) push_.bodies.push_back({.mass = body.mass});
+    stiction::Settings<> brief = settings;
+    brief.max_sweeps = 10;
+    (void)solver_.solve(push_, brief);
+    bodies_.displace(push_.bodies, info);
+  }
+
   stiction_bullet::Bodies bodies_;
   stiction_bullet::Contacts contacts_;
   stiction_bullet::Joints joints_;

@@ -529,6 +529,19 @@ TEST_CASE("A deep overlap is removed without a launch, unless the split impulse 
   }
 }
 
+TEST_CASE("A ball deep in a wedge is not thrown out of it") {
+  // Overlaps of 5 cm in a wedge of 0.01 rad: the nearest place that is clear is 10 m away.
+  BothSolvers([](Scene& scene) {
+    scene.info().m_numIterations = 10;
+    const btRigidBody& ball = scene.ball(1, {0, 0, 0.45F});
+    btRigidBody& ceiling = scene.box(0, {0, 0, 1.4F});
+    ceiling.setWorldTransform(btTransform(btQuaternion({0, 1, 0}, 0.01F), centre(ceiling)));
+    scene.floor();
+    scene.run(1);
+    return centre(ball).distance({0, 0, 0.45F});
+  }).give(0, 0.05);
+}
+
 TEST_CASE("A joint breaks at its threshold, having given that much") {
   for (const double share : {0.9, 1.1}) {
     BothSolvers([&](Scene& scene) {
