@@ -93,7 +93,8 @@ TEST_CASE("A character's ghost is an obstacle, and costs no other body its solve
     ghost.setCollisionShape(&scene.make<btBoxShape>(btVector3(0.5, 0.5, 0.5)));
     ghost.setCollisionFlags(btCollisionObject::CF_CHARACTER_OBJECT);
     ghost.setWorldTransform(btTransform(btQuaternion::getIdentity(), place));
-    scene.world.addCollisionObject(&ghost);
+    scene.world.addCollisionObject(&ghost, btBroadphaseProxy::CharacterFilter,
+                                   btBroadphaseProxy::AllFilter);
   };
   bystanders_rest(Code::ok, [&](Scene& scene, btRigidBody&) { add_ghost(scene, {0, 3, 0.49F}); });
   BothSolvers([&](Scene& scene) {
@@ -271,8 +272,8 @@ TEST_CASE("A kinematic body carries its load, and is never written to") {
       platform.translate({Scene::h, 0, 0});
       scene.run(1);
     }
-    return load.getLinearVelocity().x() + centre(hung).x() - centre(platform).x();
-  }).agree(1e-3);
+    return load.getLinearVelocity().x() + hung.getLinearVelocity().x();
+  }).give(2, 1e-3);
 
   StictionSolver solver;
   Scene scene(solver);
