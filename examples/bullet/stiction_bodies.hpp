@@ -52,8 +52,8 @@ using Traits = stiction::BodyTraits<btRigidBody*>;
 /// |x| as an integer, in the same order, with NaN above infinity. -ffast-math folds std::isfinite
 /// to true, but can assume nothing of a volatile.
 inline std::uint64_t magnitude_bits(double x) {
-  const volatile double stored = x;
-  return std::bit_cast<std::uint64_t>(+stored) << 1U >> 1U;
+  const volatile auto bits = std::bit_cast<std::uint64_t>(x);
+  return bits << 1U >> 1U;
 }
 inline constexpr std::uint64_t infinity_bits = 0x7FF0'0000'0000'0000;
 inline bool is_finite(double x) { return magnitude_bits(x) < infinity_bits; }

@@ -17,6 +17,10 @@ namespace stiction_bullet {
 /// Bullet bounds rolling and spinning impulses by μ min(γ_n, 1 N s): by this share of μ γ_n.
 inline double rolling_share(double normal_impulse) { return 1 / std::max(normal_impulse, 1.0); }
 
+/// The least relative CFM of an anchored point, which costs microns. Rigid anchors that disagree by
+/// a rounding error pull against each other, or lose their load, until they slip.
+inline constexpr double anchor_cfm = 1e-3;
+
 /// One point of a manifold, between its two ends.
 class Point {
  public:
@@ -50,7 +54,9 @@ class Point {
     const double gap = distance > 0 ? distance : erp * distance;
     const bool split = info_.m_splitImpulse != 0 && distance <= 0 &&
                        distance <= info_.m_splitImpulsePenetrationThreshold;
-    if (!add_with_friction(batch, split ? 0 : gap, bounce, cfm / h, fault)) return false;
+    const double least = has(BT_CONTACT_FLAG_FRICTION_ANCHOR) ? anchor_cfm * response : 0;
+    const double compliance = std::max(cfm / h, least);
+    if (!add_with_friction(batch, split ? 0 : gap, bounce, compliance, fault)) return false;
     const auto load = [&](double r) {
       return Batch::Load{std::max(a_.index, b_.index), r * r / response};
     };
@@ -210,9 +216,7 @@ class Point {
     if (has(BT_CONTACT_FLAG_FRICTION_ANCHOR)) {
       const btVector3 apart = point_.m_positionWorldOnA - point_.m_positionWorldOnB;
       contact.bias[row] += apart.dot(direction) * info_.m_frictionERP / info_.m_timeStep;
-      // Rigid anchors that disagree by a rounding error would pull against each other until they
-      // slip. This much give costs microns.
-      cfm = std::max(cfm, 1e-3);
+      cfm = std::max(cfm, anchor_cfm);
     }
     const Share a = on_a(to_eigen(direction)), b = on_b(to_eigen(direction));
     set_row(contact, row, a, b);

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <limits>
+#include <string>
 
 #include "support/bullet_scene.hpp"
 
@@ -18,7 +18,8 @@ using Scene = test::BulletScene;
 
 constexpr double h = Scene::h, g = Scene::g;
 constexpr double erp = 0.2, slop = 1e-5;  // The first is Bullet's default.
-constexpr btScalar not_a_number = std::numeric_limits<btScalar>::quiet_NaN();
+// Made at run time: under -ffast-math a compiler may drop a NaN that it can see.
+const btScalar not_a_number = btScalar(std::stod("nan"));
 
 const btVector3& centre(const btRigidBody& body) { return body.getCenterOfMassPosition(); }
 
