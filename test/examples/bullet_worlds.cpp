@@ -184,7 +184,7 @@ TEST_CASE("A bad contact costs no other body its solve") {
     point.m_contactERP = not_a_number;
   });
   bystanders_rest(Code::bad_value, [](Scene&, btRigidBody& odd) {
-    odd.setAnisotropicFriction({not_a_number, 1, 1});
+    odd.setAnisotropicFriction({not_a_number, 0.5, 1});
   });
 }
 
