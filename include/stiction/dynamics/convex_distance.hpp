@@ -47,9 +47,7 @@ class DistanceSolver {
       found = true;
     };
     // An overlap may be a false one, seen along the wrong normal.
-    const auto settled = [&] {
-      return found && witness.gap >= -100 * tolerance_ * equations_.length;
-    };
+    const auto settled = [&] { return found && separates(witness.gap); };
     if (std::ssize(witness.multipliers) == equations_.surface_count()) {
       trial_ = witness;
       if (refine(false, 30)) keep();
@@ -77,16 +75,30 @@ class DistanceSolver {
   void differentiate(const T* z, const auto& add) { equations_.differentiate(z, add); }
 
  private:
+  /// Between faces at a small tilt θ the points must cross to an edge, from a residual of only θ. A
+  /// line search rejects every step that passes the edge by more than θ, and creeps up on it. Full
+  /// steps pass it and come back, so they are tried first.
   bool refine(bool apart, int limit) {
-    iteration_.resize(equations_.size());
-    equations_.start_from(trial_, iteration_);
-    if (apart) iteration_.unknowns[Equations::gap_at].lower = 0;
-    tolerance_ = maximum(T(1e-12), equations_.noise(trial_));
-    if (iteration_.solve(*this, tolerance_, limit, apart ? T(0.3) : T(0.01)) != Code::ok)
-      return false;
+    tolerance_ = maximum(T(1e-12), equations_.noise(trial_)) + 2 * trial_.error;
+    const auto iterate = [&](bool line_search, int steps) {
+      iteration_.resize(equations_.size());
+      iteration_.line_search = line_search;
+      equations_.start_from(trial_, iteration_);
+      if (apart) iteration_.unknowns[Equations::gap_at].lower = 0;
+      return iteration_.solve(*this, tolerance_, steps, apart ? T(0.3) : T(0.01)) == Code::ok;
+    };
+    // Full steps may also leap to a false overlap, along a quite different normal.
+    const auto trusted = [&] {
+      const auto normal = to_vec<T, D>(&iteration_.z[Equations::normal_at]);
+      return apart || separates(iteration_.z[Equations::gap_at] * equations_.length) ||
+             dot(normal, trial_.normal) > same_normal;
+    };
+    if (!(iterate(false, full_steps) && trusted()) && !iterate(true, limit)) return false;
     equations_.read(iteration_.z, trial_);
     return true;
   }
+
+  bool separates(T gap) const { return gap >= -100 * tolerance_ * equations_.length; }
 
   /// Moves a point of the world onto the surface that it is furthest outside. Returns which.
   int drop(int side, Vec<T, D>& point, Vec<T, D>& outward) {
@@ -126,9 +138,15 @@ class DistanceSolver {
     apart = apart + times(sides[1].start.rotation, trial_.points[1]) -
             times(sides[0].start.rotation, trial_.points[0]);
     trial_.gap = dot(apart, trial_.normal);
+    trial_.error = 0;
     trial_.multipliers.assign(equations_.surface_count(), 0);
     trial_.multipliers[active[0]] = trial_.multipliers[sides[0].surfaces.size() + active[1]] = 1;
   }
+
+  // Newton steps without a line search, before it takes over.
+  static constexpr int full_steps = 60;
+  // The cosine of 25°: normals closer than this belong to the same overlap.
+  static constexpr T same_normal = T(0.9);
 
   Equations equations_;
   MixedIteration<T> iteration_;

@@ -36,6 +36,8 @@ struct Witness {
   Vec<T, D> normal{};
   T gap = 0;
   std::vector<T> multipliers;
+  /// The residual, at η = 1, that an implicit step left. Its poses are no better than that.
+  T error = 0;
 };
 
 template <std::floating_point T>

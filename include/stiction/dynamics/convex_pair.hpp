@@ -46,7 +46,7 @@ Placement<T, D> placement_of(const Pose<T, D>& pose) {
 /// Moves a contact to the pair's closest points.
 template <class T, int D>
 void place_contact(auto& contact, const PairState<T, D>& state, const Vec<T, D>& along) {
-  const auto& [points, direction, gap, multipliers] = state.witness;
+  const auto& [points, direction, gap, multipliers, error] = state.witness;
   const Vec<T, D> normal = (1 / norm(direction)) * direction;
   contact.normal = to_eigen(normal);
   contact.arm_a = to_eigen(times(state.places[0].rotation, points[0]));

@@ -285,6 +285,7 @@ class ImplicitIsland {
           pair.end = pair.start;
           pair.solved = true;
           equations.read(z, pair.end);
+          pair.end.error = iteration_.residual * maximum(equations.eta, T(1));
           for (int k = 1; k < pair.rows && model_->rows[pair.row].impulse == 0; ++k) {
             model_->rows[pair.row + k].impulse = 0;
           }

@@ -69,6 +69,8 @@ class MixedIteration {
   std::vector<T> z;
   /// No entry of ∂F/∂z, and no disc, spans more unknowns than this; −1 if not known.
   int band = -1;
+  /// Without the line search, a few full steps may raise ‖Φ‖ before they are judged.
+  bool line_search = true;
   /// Newton steps and ‖z − Π(z − F)‖∞ of the last solve.
   int iterations = 0;
   T residual = 0;
@@ -231,7 +233,7 @@ class MixedIteration {
     for (int cut = 0; cut < 8; ++cut, length /= 2) {
       for (int i = 0; i < n_; ++i) z[i] = base_[i] + length * step_[i];
       const T trial = evaluate(system);
-      if (at_most(trial, (1 - T(1e-4) * length) * merit)) {
+      if (finite(trial) && (!line_search || trial <= (1 - T(1e-4) * length) * merit)) {
         merit = trial;
         return true;
       }
