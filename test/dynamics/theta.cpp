@@ -12,6 +12,7 @@
 
 #include "stiction/cones/coulomb.hpp"
 #include "stiction/cones/interval.hpp"
+#include "support/random.hpp"
 
 using namespace stiction;
 
@@ -100,6 +101,43 @@ ThetaResult<> step_on_floor(const Method& method, const Model& model, State& sta
                {.cone = {0.5}, .gap = state.position[0], .spring = spring});
   return method.step(model, state, contacts, settings, sweeps);
 }
+
+/// A tapered bar of linear finite elements along x, under its weight.
+struct Bar {
+  Bar(int nodes, double length, double modulus, double density, double pull)
+      : model{.m = Matrix::Zero(nodes, nodes)}, rest(Values::LinSpaced(nodes, 0, length)) {
+    const double element = length / (nodes - 1);
+    for (int i = 0; i + 1 < nodes; ++i) {
+      const double area = length * length / 100 * (1 - 0.3 * rest[i] / length);
+      for (int k = 0; k < 4; ++k) {
+        const bool diagonal = k / 2 == k % 2;
+        model.m(i + k / 2, i + k % 2) += density * area * element / (diagonal ? 3 : 6);
+        model.k(i + k / 2, i + k % 2) += modulus * area / element * (diagonal ? 1 : -1);
+      }
+    }
+    model.load = model.m * Values::Constant(nodes, pull);
+    // K q − K X, which rounds worse than K (q − X).
+    const Sparse k = model.k.sparseView();
+    model.extra = [k, load = Values(model.load + k * rest)](const Values& q, const Values&) {
+      return Values(load - k * q);
+    };
+  }
+
+  Model model;
+  Values rest;
+};
+
+/// The same with sparse matrices that are formed once, and K (q − X).
+struct LongBar {
+  explicit LongBar(const Bar& bar)
+      : m(bar.model.m.sparseView()), k(bar.model.k.sparseView()), rest(bar.rest) {}
+  const Sparse& mass(const Values& /*q*/) const { return m; }
+  const Sparse& stiffness(const Values& /*q*/, const Values& /*v*/) const { return k; }
+  Values force(const Values& q, const Values& /*v*/) const { return k * Values(rest - q); }
+
+  Sparse m, k;
+  Values rest;
+};
 
 struct Rolled {
   double lowest = 1, highest = 1, last = 1;  ///< Energies, over the first.
@@ -214,6 +252,81 @@ TEST_CASE("Newton's method solves for a stiff force that the model does not decl
   CHECK(cut.status.code == Code::sweep_limit);
   CHECK(cut.stage == ThetaStage::free_motion);
   CHECK(state.position == start.position);
+}
+
+TEST_CASE("a stiff bar in free flight takes one correction a step") {
+  for (const auto& [modulus, h] : {std::array{1e9, 0.01}, std::array{2e11, 0.001}}) {
+    const LongBar bar(Bar(250, 1, modulus, 1000, 0));
+    State state{bar.rest, Values::Ones(250)};
+    for (int k = 0; k < 200; ++k) {
+      const auto result = Method{implicit_euler}.step(bar, state, h);
+      REQUIRE(result.converged());
+      REQUIRE(result.iterations == 1);
+    }
+    CHECK((state.velocity - Values::Ones(250)).cwiseAbs().maxCoeff() < 1e-5);
+  }
+}
+
+TEST_CASE("stiff bars of any size, in any units, fall freely as matrices or as operators") {
+  for (int seed = 0; seed < 8; ++seed) {
+    INFO(seed);
+    test::Dice dice(seed);
+    const double metre = std::pow(10, dice(-3, 3));
+    const double h = std::pow(10, dice(-3, -2));
+    const double speed = dice(1, 10) * metre;
+    const int nodes = 8 + dice.below(8);
+    const double length = dice(0.02, 0.1) * metre;
+    const double modulus = std::pow(10, dice(10, 11.5)) * metre * metre;
+    const Bar bar(nodes, length, modulus, dice(1e3, 8e3), -gravity * metre);
+    const Method method{seed / 2 % 2 == 0 ? implicit_euler : midpoint_rule};
+    const OperatorModel unformed{bar.model};
+    State state{bar.rest, Values::Constant(nodes, speed)};
+    int corrections = 0;
+    for (int k = 0; k < 200; ++k) {
+      const auto result =
+          seed % 2 == 0 ? method.step(bar.model, state, h) : method.step(unformed, state, h);
+      REQUIRE(result.converged());
+      corrections += result.iterations;
+    }
+    CHECK(corrections == 200);
+    CHECK(std::abs(state.velocity.mean() - speed + 200 * h * gravity * metre) < 1e-3 * metre);
+  }
+}
+
+TEST_CASE("the rounding of a stiff force hides no error of a nonlinear one") {
+  // The bar feels a cubic drag. The last coordinate is a particle of its own, on a cubic spring.
+  const Bar bar(12, 0.1, 2e11, 7800, 0);
+  Model model{.m = Matrix::Identity(13, 13)};
+  for (int k = 0; k < 144; ++k) {
+    model.m(k / 12, k % 12) = bar.model.m(k / 12, k % 12);
+    model.k(k / 12, k % 12) = bar.model.k(k / 12, k % 12);
+  }
+  model.extra = [&](const Values& q, const Values& v) {
+    Values force = model.m * Values(-5 * v.array().cube());
+    const Values elastic = bar.model.force(Values(q.head(12)), v);
+    for (int i = 0; i < 12; ++i) force[i] += elastic[i];
+    force[12] = -q[12] * q[12] * q[12];
+    return force;
+  };
+  State state{Values::Constant(13, 0.3), Values::Constant(13, 3)};
+  for (int i = 0; i < 12; ++i) state.position[i] = bar.rest[i];
+  state.velocity[12] = 0.01;
+  for (int k = 0; k < 200; ++k) {
+    const Values before = state.velocity;
+    REQUIRE(Method{implicit_euler}.step(model, state, 0.01).converged());
+    const Values change = state.velocity - before;
+    CHECK(std::abs(change[5] + 0.05 * std::pow(state.velocity[5], 3)) < 2e-5);
+    CHECK(std::abs(change[12] + 0.01 * std::pow(state.position[12], 3)) < 2e-9);
+  }
+}
+
+TEST_CASE("a jump of the force is not taken for its rounding") {
+  // Below q = 1 the particle is pulled a hundred times as hard.
+  Model model{.m = Matrix::Identity(1, 1)};
+  model.extra = [](const Values& q, const Values&) { return Values{{q[0] < 1 ? -100.0 : -1.0}}; };
+  State state{Values{{1.0}}, Values{{0.0}}};
+  const auto result = Method{implicit_euler}.step(model, state, 0.01);
+  CHECK((!result.converged() || state.velocity[0] == near(-1)));
 }
 
 TEST_CASE("a compliant contact starts and settles as its spring says, under either law") {

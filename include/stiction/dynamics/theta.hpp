@@ -41,7 +41,8 @@ struct ThetaMethod {
 
  public:
   Theta theta = symplectic_euler;
-  /// Newton stops when the error of v* is below this times 1 + ‖v*‖, or lost in the rounding of q.
+  /// Newton stops when the error of v* is below this times 1 + ‖v*‖, or lost in the rounding of q
+  /// or of the force.
   T newton_tolerance = sizeof(T) > sizeof(float) ? T(1e-10) : T(1e-5);
   int max_iterations = 50;
   /// For a fixed budget: take the step even if stage two runs into its sweep or time limit. The
@@ -183,11 +184,16 @@ struct ThetaMethod {
     const auto residual = [&](const Values& v, Values& result) {
       return position(checked, state, v, h, theta.q, q) &&
              checked.imbalance(q, between(state.velocity, v, theta.v), v - state.velocity, h,
-                               motion.mass, result);
+                               weights, motion.mass, result);
+    };
+    const auto rounding = [&](const Values& v, int sample, detail::RoundingSample<T>& result) {
+      return position(checked, state, v, h, theta.q, q) &&
+             checked.rounding(q, between(state.velocity, v, theta.v), sample, h, weights,
+                              motion.mass, result);
     };
     if (!linearise() || !residual(motion.velocity, g)) return false;
 
-    detail::KrylovNewton<T> newton{residual, state.position.norm() / h, newton_tolerance,
+    detail::KrylovNewton<T> newton{residual, rounding, state.position.norm() / h, newton_tolerance,
                                    max_iterations};
     const Code code = newton.solve(motion.velocity, std::move(g));
     iterations = newton.iterations;

@@ -14,6 +14,7 @@
 // That function is used only until the model is next called, so it may refer to the model's memory.
 #pragma once
 
+#include <cstdint>
 #include <type_traits>
 
 #include "stiction/dynamics/two_stage.hpp"
@@ -36,6 +37,13 @@ concept HasInverseMass = requires(Model& model, const Coordinates<T> q) { model.
 template <class Model, class T>
 concept HasWeightedInverse =
     requires(Model& model, const Coordinates<T> q) { model.inverse_mass(q, q, StiffWeights<T>{}); };
+
+template <class T>
+struct RoundingSample {
+  Coordinates<T> error{};
+  /// ‖error‖ if the force's entries all erred the same way. They may also cancel by chance.
+  T worst = 0;
+};
 
 /// Calls a model and checks its answers. A call that returns false has left the reason in
 /// `failure`.
@@ -125,26 +133,98 @@ struct CheckedModel {
                 "the inverse mass gave a velocity of the wrong size, or not finite");
   }
 
-  /// The balance of momentum m = M(q) Δv − h k(q, v) as a velocity: A⁻¹ m, or M⁻¹ m where there is
-  /// no matrix M to multiply by.
+  /// The balance of momentum m = M(q) Δv − h k(q, v) as a velocity: A⁻¹ m, or M⁻¹ m where M Δv is
+  /// not to be had. `scale` is A at the start, for a model with matrices.
   bool imbalance(const Values& q, const Values& v, const Values& change, T step,
-                 const GeneralisedMass<T>& scale, Values& result) {
+                 StiffWeights<T> weights, const GeneralisedMass<T>& scale, Values& result) {
     if (!force(q, v, result)) return false;
     result *= -step;
     if constexpr (HasMassMatrix<Model, T>) {
       const auto& mass = model.mass(q);
       if (!fits(mass, v)) return false;
       result += mass * change;
-      return respond(scale, result);
     } else {
       GeneralisedMass<T> mass;
-      if (!system(q, v, {}, mass) || !respond(mass, result)) return false;
-      result += change;
-      return true;
+      if (!system(q, v, {}, mass)) return false;
+      if (!HasWeightedInverse<Model, T> || !add_momentum(mass, change, result)) {
+        if (!respond(mass, result)) return false;
+        result += change;
+        return true;
+      }
     }
+    return as_velocity(q, v, weights, scale, result);
+  }
+
+  /// One sample of the rounding error of h k(q, v), as a velocity like the imbalance. It is the
+  /// second difference of k over a few last digits of q and v, in which a smooth k cancels.
+  bool rounding(const Values& q, const Values& v, int sample, T step, StiffWeights<T> weights,
+                const GeneralisedMass<T>& scale, RoundingSample<T>& result) {
+    // Knuth's 64-bit linear congruential generator, of which the top bits are used.
+    auto dice = static_cast<std::uint64_t>(sample);
+    const auto shift = [&](Values x) {
+      for (T& entry : x) {
+        dice = dice * 6364136223846793005U + 1442695040888963407U;
+        const T share = static_cast<T>(dice >> 40U & 0xFFFFU) / 0x10000;
+        // A difference of two numbers as they are stored, so that x ± shift rounds nothing.
+        const volatile T moved = entry * (1 + probe_width * epsilon<T> * (1 + share));
+        entry = dice >> 63U == 0 ? moved - entry : entry - moved;
+      }
+      return x;
+    };
+    const Values dq = shift(q);
+    const Values dv = shift(v);
+    Values above, below;
+    Values& error = result.error;
+    if (!force(q, v, error) || !force(q + dq, v + dv, above) || !force(q - dq, v - dv, below)) {
+      return false;
+    }
+    for (Eigen::Index i = 0; i < error.size(); ++i) {
+      const T second = (above[i] - error[i]) + (below[i] - error[i]);
+      const bool smooth = absolute(second) <= most_bend * absolute(above[i] - below[i]);
+      error[i] = smooth ? step * second : 0;
+    }
+    Values aligned = error.cwiseAbs();
+    if (!as_velocity(q, v, weights, scale, aligned)) return false;
+    result.worst = aligned.norm();
+    return as_velocity(q, v, weights, scale, error);
   }
 
  private:
+  // In units of ε |q| and ε |v|: wide enough to round afresh, and too narrow to see curvature.
+  static constexpr T probe_width = 32;
+  // A second difference above this share of the first is a jump or a kink of k, and no rounding.
+  static constexpr T most_bend = T(0.125);
+
+  /// Adds M v to `sum`, by conjugate gradients on M⁻¹ p = v. False if they do not converge.
+  static bool add_momentum(const GeneralisedMass<T>& mass, const Values& v, Values& sum) {
+    Values momentum = Values::Zero(v.size());
+    Values rest = v;
+    Values direction = v;
+    // Exact arithmetic would need one round for each entry.
+    for (Eigen::Index left = 4 * v.size(); rest.norm() > epsilon<T> * v.norm(); --left) {
+      const Values image = mass.respond(direction);
+      const T before = rest.squaredNorm();
+      const T length = before / direction.dot(image);
+      if (left == 0 || !finite_positive(length)) return false;
+      momentum += length * direction;
+      rest -= length * image;
+      direction = rest + rest.squaredNorm() / before * direction;
+    }
+    sum += momentum;
+    return true;
+  }
+
+  /// p becomes A⁻¹ p. An operator does not outlive the model's next call, so it is made anew.
+  bool as_velocity(const Values& q, const Values& v, StiffWeights<T> weights,
+                   const GeneralisedMass<T>& scale, Values& impulse) {
+    if constexpr (HasMassMatrix<Model, T>) {
+      return respond(scale, impulse);
+    } else {
+      GeneralisedMass<T> mass;
+      return system(q, v, weights, mass) && respond(mass, impulse);
+    }
+  }
+
   bool fits(const auto& matrix, const Values& v) {
     return (matrix.rows() == v.size() && matrix.cols() == v.size()) ||
            fail(Code::bad_size, "M, K or D does not have a row and a column for each velocity");

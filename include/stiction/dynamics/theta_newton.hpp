@@ -1,12 +1,15 @@
 // Newton's method for g(v) = 0, where g is a velocity and ∂g/∂v is near the identity for a small
 // step. No Jacobian is formed: each correction is a minimal-residual Krylov solve on differences of
 // g, so forces that the user gives no derivative of still converge, whatever form A has.
+//
+// A stiff force is a small difference of large terms, so its rounding can keep g far above the
+// tolerance. That rounding is measured, and an entry of g that lies within it counts as 0.
 #pragma once
 
 #include <functional>
 #include <vector>
 
-#include "stiction/dynamics/two_stage.hpp"
+#include "stiction/dynamics/theta_model.hpp"
 
 namespace stiction::detail {
 
@@ -16,19 +19,26 @@ struct KrylovNewton {
 
   /// Writes g(v), or returns false where it has no finite value.
   std::function<bool(const Values&, Values&)> residual;
+  /// Writes the given sample of what the force's rounding adds to g(v), or returns false.
+  std::function<bool(const Values&, int, RoundingSample<T>&)> rounding;
   /// ‖q‖ / h. Rounding the positions blurs the velocity by ε times this.
   T position_speed;
   T tolerance;
   int max_iterations;
   int iterations = 0;
+  /// The entries of g that rounding can give, and the last sample.
+  Values floor{};
+  RoundingSample<T> sample{};
 
   /// Improves v, given g = g(v).
   Code solve(Values& v, Values g) {
     if (!finite(v.norm() + g.norm() + position_speed)) return Code::out_of_range;
+    floor.setZero(v.size());
     Values trial, next;
     const auto improves = [&](const Values& correction, T length, T factor) {
       trial = v + length * correction;
-      if (!residual(trial, next) || !(next.norm() <= factor * g.norm())) return false;
+      if (!residual(trial, next) || !finite(next.norm())) return false;
+      if (significant(next).norm() > factor * significant(g).norm()) return false;
       v.swap(trial);
       g.swap(next);
       return true;
@@ -37,12 +47,15 @@ struct KrylovNewton {
     iterations = 1;
     improves(g, -1, 1);
 
-    while (!(g.norm() <= tolerance * (1 + v.norm()))) {
+    while (g.norm() > tolerance * (1 + v.norm())) {
+      const T last = significant(g).norm();
+      floor.setZero();
+      if ((iterations == 1 || last <= reach * sample.worst) && is_rounding(v, g, false)) break;
       if (iterations >= max_iterations) return Code::sweep_limit;
       ++iterations;
       Values correction;
       const bool accurate = find_correction(v, g, correction);
-      const T size = accurate ? correction.norm() : infinity<T>;
+      const T size = accurate ? correction.norm() : huge<T>;
       if (size <= tolerance * (1 + v.norm())) {
         improves(correction, 1, 1);
         break;
@@ -52,7 +65,7 @@ struct KrylovNewton {
       const T demand = blurred ? T(0.5) : T(0.01);
       for (T length = 1; !improves(correction, length, 1 - demand * length); length /= 2) {
         if (blurred && length < T(0.1)) return Code::ok;
-        if (length < T(1e-4)) return Code::stalled;
+        if (length < T(1e-4)) return is_rounding(v, g, true) ? Code::ok : Code::stalled;
       }
     }
     return Code::ok;
@@ -60,13 +73,36 @@ struct KrylovNewton {
 
  private:
   static constexpr Eigen::Index most_directions = 100;
+  // The floor is this many times the largest of up to `most_samples` samples. More of either makes
+  // a needless correction rarer; the first costs accuracy, and the second time.
+  static constexpr T margin = 2;
+  static constexpr int most_samples = 16;
+  // What exceeds a sample's worst case by this factor is no rounding, and sampling ends.
+  static constexpr T reach = 100;
+
+  Values significant(Values g) const {
+    for (Eigen::Index i = 0; i < g.size(); ++i) g[i] = absolute(g[i]) > floor[i] ? g[i] : 0;
+    return g;
+  }
+
+  /// Raises the floor by samples at v, until what is left of g meets the tolerance.
+  bool is_rounding(const Values& v, const Values& g, bool last_resort) {
+    for (int k = 0; k < most_samples && rounding(v, k, sample); ++k) {
+      floor = floor.cwiseMax(margin * sample.error.cwiseAbs());
+      const T rest = significant(g).norm();
+      if (rest <= tolerance * (1 + v.norm())) return true;
+      if (!last_resort && rest > reach * sample.worst) break;
+    }
+    return false;
+  }
 
   /// ∂g/∂v δ = −g, by generalised conjugate residuals. Says whether δ solves it to a tenth.
   bool find_correction(const Values& v, const Values& g, Values& correction) const {
     const T speed = 1 + v.norm();
-    const T nudge = square_root(epsilon<T> * speed * (speed + position_speed));
+    const T nudge = square_root(speed * (epsilon<T> * (speed + position_speed) + floor.norm()));
     std::vector<Values> directions, images;
-    Values rest = -g;
+    Values rest = -significant(g);
+    const T start = rest.norm();
     Values direction = rest;
     correction.setZero(v.size());
 
@@ -89,11 +125,11 @@ struct KrylovNewton {
       const T share = image.dot(rest);
       correction += share * direction;
       rest -= share * image;
-      if (rest.norm() <= T(1e-4) * g.norm()) break;
+      if (rest.norm() <= T(1e-4) * start) break;
       // A residual that has hardly changed is no new direction.
       direction = rest.norm() < T(0.9) * before ? rest : image;
     }
-    return rest.norm() <= T(0.1) * g.norm();
+    return rest.norm() <= T(0.1) * start;
   }
 };
 
