@@ -11,6 +11,7 @@
 #include "stiction/dynamics/instant_joints.hpp"
 #include "stiction/dynamics/stepper.hpp"
 #include "stiction/solvers/lcp.hpp"
+#include "support/random.hpp"
 
 using namespace stiction;
 
@@ -191,6 +192,54 @@ TEST_CASE("A hinged arm, held twice over, falls onto the floor and rests there")
   CHECK(scene.stepper.contacts().find(0)->force.z() == near(9.81, 1e-7));
 }
 
+TEST_CASE("Under Lcp a block that two pads grip at four corners each stays at rest") {
+  for (int seed = 0; seed < 4; ++seed) {
+    INFO(seed);
+    test::Dice dice(seed);
+    // First 0.5 kg between pads of 3 cm, with 15 N and μ = 0.6. Then other units and sizes.
+    const auto vary = [&](double factor) { return seed == 0 ? 1 : std::pow(factor, dice()); };
+    const double metre = vary(1000);
+    const double mass = 0.5 * vary(1000);
+    const double friction = 0.6 * vary(1.3);
+    const double grip = 30 * mass * metre * vary(1.3);
+    const double pad = 0.015 * metre * vary(1.5);
+    const double pad_mass = mass / 5 * vary(10);
+    const V3 half = metre * vary(1.5) * V3(0.02, 0.03, 0.05);
+    const V3 offset(0, pad * std::log(vary(1.2)), pad * std::log(vary(2)));
+    Stepper<RigidBody<>, Contact<Coulomb<>>, Slider<>> stepper({.step = 0.005 * vary(3),
+                                                                .gravity = {0, 0, -9.81 * metre},
+                                                                .margin = 0.01 * metre,
+                                                                .max_push_speed = metre});
+    std::vector bodies{RigidBody<>::box(mass, half)};
+    std::vector<Slider<>> sliders;
+    for (const double side : {-1.0, 1.0}) {
+      const V3 centre = offset + V3(side * half[0], 0, 0);
+      bodies.push_back(RigidBody<>::box(pad_mass, V3::Constant(pad), centre));
+      bodies.back().applied.force.x() = -side * grip;
+      sliders.push_back({attach(bodies, world, side < 0 ? 1 : 2, centre, V3(1, 0, 0))});
+    }
+    const auto add = [&](auto& now) {
+      for (const int i : {1, 2}) {
+        now.add(i, sliders[i - 1]);
+        const V3 normal = bodies[0].pose.orientation * V3(i == 1 ? -1 : 1, 0, 0);
+        for (int k = 0; k < 4; ++k) {
+          const V3 corner = bodies[i].pose(V3(0, k % 2 == 0 ? pad : -pad, k < 2 ? pad : -pad));
+          const double gap = normal.dot(corner - bodies[0].pose.position) - half[0];
+          now.add(4 * i + k, 0, i, {normal, corner - gap * normal, corner, gap}, {friction});
+        }
+      }
+    };
+    const Lcp lcp{.form = seed == 3 ? LcpForm::mixed : LcpForm::reduced};
+    for (int k = 0; k < (seed == 0 ? 200 : 50); ++k) {
+      const auto result = stepper.step(bodies, add, lcp);
+      REQUIRE(result.converged());
+      REQUIRE(result.residual < 1e-9);
+    }
+    CHECK(bodies[0].pose.orientation.vec().norm() < 1e-9);
+    CHECK(bodies[0].pose.position.norm() < 1e-9 * metre);
+  }
+}
+
 TEST_CASE("A disc rolls without loss in the implicit step, and a polygon loses energy") {
   Plane scene(0.01);
   scene.bodies = {PlanarBody<>::disc(1, 1, {0, 1})};
@@ -319,6 +368,71 @@ TEST_CASE("On a face, the impulse acts where the moments balance") {
     CHECK(scene.bodies[0].velocity[0] == near(2 - 0.4905));
     const V3 arm = scene.pairs[0].closest().point_b - scene.bodies[0].pose.position;
     CHECK((arm - V3(0.15, 0, -0.3)).norm() < 1e-7);
+  }
+}
+
+TEST_CASE("A box that slides flat and spins comes to rest where friction stops it") {
+  const V3 half(0.1, 0.08, 0.05);
+  for (int seed = 0; seed < 10; ++seed) {
+    INFO(seed);
+    test::Dice dice(seed);
+    Space scene = on_floor(1.0 / 30, RigidBody<>::box(1, half, {0, 0, 0.05}), convex::box(half),
+                           ellipsoid(0.5, 0.05));
+    RigidBody<>& box = scene.bodies[0];
+    const double heading = dice(0, 6.28);
+    const double start = dice(0.5, 1);
+    box.velocity = {start * V3(std::cos(heading), std::sin(heading), 0), {0, 0, 1}};
+    scene.run(8, Implicit{});
+    CHECK(speed(box) < 1e-8);
+    CHECK(box.pose.position.z() == near(0.05));
+    // v² / (2 μ g), less the v h / 2 of a first-order step.
+    const double way = std::hypot(box.pose.position.x(), box.pose.position.y());
+    CHECK(std::abs(way - (start * start / 9.81 - start / 60)) < 2e-3);
+  }
+}
+
+TEST_CASE("Shapes with a flat face, slid or tossed, come to rest on it in any units") {
+  for (int seed = 0; seed < 12; ++seed) {
+    INFO(seed);
+    test::Dice dice(seed);
+    const double metre = std::pow(10, dice(-3, 3));
+    const V3 half = metre * V3{dice(0.1, 0.2), dice(0.1, 0.2), dice(0.02, 0.05)};
+    const std::array shapes{
+        convex::box(half), convex::cylinder(half[0], half[2]),
+        Shape(convex::Ellipsoid<>{1.5 * half}) & convex::HalfSpace<>{{0, 0, -1}, half[2]}};
+    const auto body = RigidBody<>::box(std::pow(10, dice(-3, 3)), half, {0, 0, half[2]});
+    Space scene = on_floor(seed < 6 ? 1.0 / 30 : 1.0 / 100, body, shapes[seed % 3],
+                           ellipsoid(dice(0.3, 0.8), half[0] / 2));
+    scene.stepper.settings.gravity *= metre;
+    scene.stepper.settings.max_push_speed = metre;
+    RigidBody<>& moving = scene.bodies[0];
+    if (seed % 2 == 1) moving.pose = turned({0, 0, 0.2 * metre}, 0.2 * dice.vector());
+    moving.velocity = {metre * V3{dice(), dice(), 0}, {0, 0, dice(-3, 3)}};
+    for (int k = 0; k < 200; ++k) REQUIRE(scene.step(Implicit{}).converged());
+    CHECK(moving.velocity.linear.norm() < 1e-8 * metre);
+    CHECK(moving.velocity.angular.norm() < 1e-7);
+    CHECK(moving.pose.position.z() / half[2] == near(1));
+  }
+}
+
+TEST_CASE("The distance between faces is right at every slight tilt, apart or in overlap") {
+  test::Dice dice(3);
+  const V3 half(0.1, 0.08, 0.05);
+  const Shape slab = convex::box(V3(1, 1, 0.1)).placed({0, 0, -0.1});
+  for (int trial = 0; trial < 72; ++trial) {
+    INFO(trial);
+    const V3 tilt = std::pow(10, -13 + trial / 6.0) * dice.direction();
+    const Eigen::Matrix3d rotation = turned({0, 0, 0}, tilt).rotation();
+    const V3 up = rotation.row(2);
+    const bool round = trial % 2 == 1;
+    const double reach =
+        round ? 0.1 * std::hypot(up[0], up[1]) + 0.05 * up[2] : up.cwiseAbs().dot(half);
+    const double gap = std::array{0.0, 0.02, -1e-3}[trial % 3];
+    const Shape shape = round ? convex::cylinder(0.1, 0.05) : convex::box(half);
+    const V3 position{dice(-0.5, 0.5), dice(-0.5, 0.5), reach + gap};
+    const auto closest = convex::closest_points(slab, shape.placed(position, rotation));
+    REQUIRE(closest.status.code == Code::ok);
+    CHECK(std::abs(closest.gap - gap) < 1e-11);
   }
 }
 

@@ -15,7 +15,9 @@
 #include "stiction/constraints/framed_contact.hpp"
 #include "stiction/constraints/sparse_rows.hpp"
 #include "stiction/dynamics/instantaneous.hpp"
+#include "stiction/problem/assembled.hpp"
 #include "stiction/solvers/mixed_newton.hpp"
+#include "support/random.hpp"
 
 using namespace stiction;
 
@@ -142,6 +144,52 @@ TEST_CASE("Both forms of the LCP step satisfy the contact and joint conditions")
     CHECK(v[5] + scene.constraints<Tie>()[2].impulse[0] / mass == near(0, 1e-7));
     const double braking = scene.constraints<Bounded>()[0].impulse[0] / mass;
     CHECK(braking == near(std::clamp(braking - v[1], -0.3, 0.1), 1e-7));
+  }
+}
+
+TEST_CASE("Four corners share the load of a spinning body, and the answer stays exact") {
+  for (const LcpForm form : forms) {
+    Scene scene;
+    for (const V3& arm : {V3(1, 0, -1), V3(0, 1, -1), V3(-1, 0, -1), V3(0, -1, -1)}) {
+      scene.add(Touch{.b = 0, .normal = {0, 0, 1}, .arm_b = arm, .cone = {0.5}});
+    }
+    auto bodies = ball({0, 0, -0.1}, {0, 0, 2});
+    const auto result = Lcp{.form = form}.solve(scene, bodies, {.step = 0.01});
+    REQUIRE(result.converged());
+    CHECK(result.residual < 1e-12);
+    for (const Touch& touch : scene.constraints()) CHECK(touch.impulse[2] == near(0.025, 1e-9));
+    CHECK(bodies[0].velocity.linear.norm() < 1e-13);
+    CHECK(bodies[0].velocity[5] == near(2 - 0.05 / 0.4, 1e-13));
+
+    // With too few pivots left to share the load, the first answer stands.
+    bodies = ball({0, 0, -0.1}, {0, 0, 2});
+    const Lcp hurried{.form = form, .pivot_limit = result.sweeps - 1};
+    REQUIRE(hurried.solve(scene, bodies, {.step = 0.01}).converged());
+    CHECK(bodies[0].velocity[5] == near(2 - 0.05 / 0.4, 1e-13));
+  }
+}
+
+TEST_CASE("Lcp solves an assembled problem as the sweeps do, or leaves it as it was") {
+  // In the plane the polygon is the cone itself.
+  using Assembled = AssembledProblem<Coulomb<double, 2>, Interval<>, Exact>;
+  for (int seed = 0; seed < 20; ++seed) {
+    INFO(seed);
+    test::Dice dice(seed);
+    const Eigen::MatrixXd j = Eigen::MatrixXd::Identity(7, 9) + 0.2 * dice.matrix(7, 9);
+    const Eigen::MatrixXd a = 2 * Eigen::MatrixXd::Identity(9, 9);
+    const Eigen::VectorXd b = 0.1 * dice.matrix(7, 1);
+    const Eigen::VectorXd free = dice.matrix(9, 1) - Eigen::VectorXd::Constant(9, 0.5);
+    const Eigen::MatrixXd n = j.lazyProduct(j.transpose()) / 2;
+    Assembled pivoted =
+        seed % 2 == 0 ? Assembled(a, j, b, free) : Assembled(n, j.lazyProduct(free) + b);
+    for (int k = 0; k < 3; ++k) pivoted.add(Coulomb<double, 2>{0.3}, V2(0.1 * k, 0));
+    pivoted.add(Interval<>{-0.2, 0.4});
+    Assembled swept = pivoted;
+    REQUIRE(solve(swept, {.tolerance = 1e-12}, FixedPoint{}).converged());
+    REQUIRE(solve(pivoted, {}, Lcp{.form = forms[seed / 2 % 2]}).converged());
+    CHECK(solve(pivoted, {}, Lcp{.pivot_limit = 0}).status.code == Code::pivot_limit);
+    CHECK((pivoted.impulses() - swept.impulses()).norm() < 1e-9);
+    CHECK((pivoted.velocities() - swept.velocities()).norm() < 1e-9);
   }
 }
 

@@ -1,6 +1,6 @@
 // The LCP formulation of a time step: Coulomb's law with a polygon for each round cone, solved
 // exactly by Lemke's algorithm. It stands wherever a scheme does, and the problem's law plays no
-// part. lcp_builder.hpp has the equations.
+// part. lcp_builder.hpp has the equations, and lemke_softening.hpp chooses among their solutions.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +8,7 @@
 
 #include "stiction/solvers/lcp_builder.hpp"
 #include "stiction/solvers/lemke.hpp"
+#include "stiction/solvers/lemke_softening.hpp"
 #include "stiction/solvers/solve.hpp"
 
 namespace stiction {
@@ -35,7 +36,17 @@ Result<T> solve_by_pivoting(RowModel<T>& model, int directions, LcpForm form, in
       lemke.solve(system.matrix, system.vector, {system.equations, pivot_limit, tolerance});
   if (!result) return {{result.status.code}, result.pivots};
   builder.apply(lemke.z().data());
-  return {{}, result.pivots, result.error};
+  constexpr T give = SoftLemkePath<T>::give;
+  if (!builder.slips_beside_idle_contact(lemke.z().data(), lemke.w().data(), give)) {
+    return {{}, result.pivots, result.error};
+  }
+  // Redundant contacts leave the loads open, and with friction the motion too.
+  const auto shared =
+      SoftLemke::solve<T>(lemke, system.matrix, system.vector,
+                          {system.equations, pivot_limit - result.pivots, tolerance},
+                          builder.one_sided(), give * builder.load_ratio(lemke.z().data()));
+  if (shared) builder.apply(lemke.z().data());
+  return {{}, result.pivots + shared.pivots, shared ? shared.error : result.error};
 }
 
 }  // namespace detail

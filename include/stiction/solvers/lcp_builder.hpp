@@ -82,6 +82,37 @@ class LcpBuilder {
     return size;
   }
 
+  /// How many unknowns, after the equations, are normal impulses or those of limits.
+  int one_sided() const { return static_cast<int>(sides_.size()); }
+
+  /// The fastest approach at z = 0 over the largest N_ii z_i, and 1 at most. It is about the
+  /// inverse of the mass ratio that the contacts bear.
+  T load_ratio(const T* z) const {
+    T most = tiny<T>;
+    for (int i = 0; i < one_sided(); ++i) {
+      const int row = sides_[i].terms[0].at;
+      most = maximum(at(row, row) * z[system.equations + i], most);
+    }
+    return minimum(approach(), most) / most;
+  }
+
+  /// Whether, of the contacts that touch, one slips and one bears nothing. With the load shared
+  /// they may stick. A contact touches if it parts at no more than `share` of the fastest approach.
+  bool slips_beside_idle_contact(const T* z, const T* w, T share) const {
+    z += system.equations;
+    w += system.equations;
+    const T speed = approach();
+    bool slips = false;
+    bool idle = false;
+    for (std::size_t k = 0; k < sums_.size(); ++k) {
+      const int normal = sums_[k].normal;
+      if (normal < 0 || w[normal] > share * speed) continue;
+      slips |= z[all_.size() + k] > dependent * speed;
+      idle |= z[normal] == 0;
+    }
+    return slips && idle;
+  }
+
   /// Gives each row of the model its impulse.
   void apply(const T* z) const {
     std::vector<T> impulse(n_);
@@ -112,6 +143,13 @@ class LcpBuilder {
 
   T& at(int i, int j) { return table_[std::size_t(j) * n_ + i]; }
   T at(int i, int j) const { return table_[std::size_t(j) * n_ + i]; }
+  T approach() const {
+    T speed = 0;
+    for (const Direction& side : sides_) {
+      speed = maximum(-side.terms[0].value * at(side.terms[0].at, n_), speed);
+    }
+    return speed;
+  }
   void add_spoke(Terms terms) {
     spokes_.push_back({std::move(terms), static_cast<int>(sums_.size())});
   }

@@ -46,6 +46,8 @@ struct [[nodiscard]] LemkeResult {
 };
 
 namespace detail {
+struct SoftLemke;
+
 template <class X, int Size>
 using Buffer = std::conditional_t<(Size < 0), std::vector<X>,
                                   std::array<X, static_cast<std::size_t>(Size < 0 ? 0 : Size)>>;
@@ -60,6 +62,24 @@ class Lemke {
   template <class Matrix, class Offsets>
   LemkeResult<T> solve(const Matrix& matrix, const Offsets& vector,
                        const LemkeSettings<T>& settings = {}) {
+    return solve_along(matrix, vector, settings, [](auto... parts) { return Path(parts...); });
+  }
+
+  /// The last solve's answer, valid until the next; empty unless it succeeded.
+  Eigen::Map<const Vector<T, Eigen::Dynamic>> z() const { return {numbers_.data(), size_}; }
+  Eigen::Map<const Vector<T, Eigen::Dynamic>> w() const { return {numbers_.data() + size_, size_}; }
+
+ private:
+  friend detail::SoftLemke;
+  using Reduction = detail::LcpReduction<T>;
+  using Path = detail::LemkePath<T>;
+  static constexpr bool fixed = Size >= 0;
+  // Rounding can lead a path astray among nearly dependent rows; another one rarely meets the same.
+  static constexpr int attempts = 6;
+
+  template <class Matrix, class Offsets>
+  LemkeResult<T> solve_along(const Matrix& matrix, const Offsets& vector,
+                             const LemkeSettings<T>& settings, const auto& make_path) {
     size_ = 0;
     const int n = static_cast<int>(vector.size());
     if (matrix.rows() != n || matrix.cols() != n) return {{Code::bad_size}};
@@ -125,7 +145,7 @@ class Lemke {
     const std::span<T> reduced_vector = numbers(m);
     const std::span<T> reduced_z = numbers(m);
     reduction.write(reduced_matrix, reduced_vector);
-    Path path(reduced_matrix, reduced_vector, numbers, indices);
+    auto path = make_path(reduced_matrix, reduced_vector, numbers, indices);
     for (int attempt = 0; attempt < attempts; ++attempt) {
       const T slack =
           attempt == 0 ? minimum(settings.tolerance, 64 * detail::epsilon<T>) : settings.tolerance;
@@ -147,17 +167,6 @@ class Lemke {
     }
     return result;
   }
-
-  /// The last solve's answer, valid until the next; empty unless it succeeded.
-  Eigen::Map<const Vector<T, Eigen::Dynamic>> z() const { return {numbers_.data(), size_}; }
-  Eigen::Map<const Vector<T, Eigen::Dynamic>> w() const { return {numbers_.data() + size_, size_}; }
-
- private:
-  using Reduction = detail::LcpReduction<T>;
-  using Path = detail::LemkePath<T>;
-  static constexpr bool fixed = Size >= 0;
-  // Rounding can lead a path astray among nearly dependent rows; another one rarely meets the same.
-  static constexpr int attempts = 6;
 
   static constexpr std::size_t numbers_for(std::size_t n) {
     return n * n + 4 * n + Reduction::numbers(n) + Path::numbers(n);

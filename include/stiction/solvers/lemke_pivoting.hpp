@@ -87,6 +87,16 @@ class LemkePath {
     return Code::pivot_limit;
   }
 
+  /// After a change of f, solves for the same basis. False if that is no solution any more.
+  bool keeps_basis(T negligible) {
+    solve(vector_, values_, value_noise_);
+    for (int i = 0; i < n_; ++i) {
+      const T miss = basic_[i] == artificial() ? absolute(values_[i]) : -values_[i];
+      if (miss > negligible) return false;
+    }
+    return true;
+  }
+
   /// The z at which the path stands.
   void read(std::span<T> z) const {
     std::fill(z.begin(), z.end(), T(0));

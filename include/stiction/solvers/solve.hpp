@@ -166,10 +166,16 @@ Result<typename P::Number> solve(P& problem, Settings<typename P::Number> settin
   auto last = detail::Inside::free_velocity(problem);
   bodies[0].velocity.swap(last);
   settings.step = 1;
-  const Result<T> result =
-      detail::solve_in<T>(detail::Inside::matrix_free(problem), std::tie(bodies), settings, scheme,
-                          detail::refer_to<T>(observer));
-  if (result.status.refused()) bodies[0].velocity.swap(last);
+  auto& rows = detail::Inside::matrix_free(problem);
+  Result<T> result;
+  if constexpr (requires { scheme.solve(rows, bodies, settings); }) {
+    result = stiction::solve(rows, bodies, settings, scheme, observer);
+    if (!result.converged()) bodies[0].velocity.swap(last);
+  } else {
+    result = detail::solve_in<T>(rows, std::tie(bodies), settings, scheme,
+                                 detail::refer_to<T>(observer));
+    if (result.status.refused()) bodies[0].velocity.swap(last);
+  }
   return result;
 }
 
