@@ -13,7 +13,7 @@ namespace {
 
 constexpr int side = 760;
 constexpr int samples = 2 * side;
-constexpr double far = -1e30;
+constexpr double distant = -1e30;
 const Point white{255, 255, 255};
 
 Point channels(int colour) {
@@ -64,7 +64,7 @@ class Canvas {
         if (sample.depth >= centre[2] + reach) continue;
         const Point origin = local({x - centre[0], y - centre[1], 0});
         const auto [z, outward] = solid.box ? hit_cube(origin, ray) : hit_ball(origin, ray);
-        if (z == far || centre[2] + z <= sample.depth) continue;
+        if (z == distant || centre[2] + z <= sample.depth) continue;
         const Point hit = origin + z * ray;
         const bool pale = chequered && hit[0] * hit[1] * hit[2] > 0;
         sample = {centre[2] + z,
@@ -92,7 +92,7 @@ class Canvas {
     for (int y = 0; y < samples; ++y) {
       for (int x = 0; x < samples; ++x) {
         Sample& sample = at(x, y);
-        if (sample.depth == far) continue;
+        if (sample.depth == distant) continue;
         double open = 1;
         for (const Sample* other :
              {&at(x - step, y), &at(x + step, y), &at(x, y - step), &at(x, y + step)}) {
@@ -119,11 +119,11 @@ class Canvas {
 
  private:
   struct Sample {
-    double depth = far;
+    double depth = distant;
     Point colour = white;
   };
   struct Hit {
-    double z = far;
+    double z = distant;
     Point outward{};
   };
 
@@ -136,8 +136,8 @@ class Canvas {
   }
 
   static Hit hit_cube(Point origin, Point ray) {
-    Hit front{-far};
-    double back = far;
+    Hit front{-distant};
+    double back = distant;
     for (int i = 0; i < 3; ++i) {
       const double sign = std::copysign(1.0, ray[i]);
       const double z = (sign - origin[i]) / ray[i];

@@ -8,10 +8,6 @@
 
 using namespace stiction;
 
-#ifndef TRIALS
-#define TRIALS 1000
-#endif
-
 namespace {
 
 template <class T>
@@ -68,16 +64,16 @@ TEST_CASE_TEMPLATE("a part too short to square has a finite Jacobian", T, float,
   CHECK(equal(j, {{{1}, {0, 1}, {0, 0, 1}, {}, {}}}));
 }
 
-#define CONES(T)                                                                            \
-  Interval<T>, Coulomb<T, 2>, Coulomb<T>, Elliptic<T>, Elliptic<T, 4>, Rolling<T, 5>, Rolling<T>, \
-      Polygon<T, 3>, Polygon<T, 8>, Dual<Coulomb<T>>
+#define CONES(T)                                                                      \
+  Interval<T>, Coulomb<T, 2>, Coulomb<T>, Elliptic<T>, Elliptic<T, 4>, Rolling<T, 3>, \
+      Rolling<T, 5>, Rolling<T>, Polygon<T, 3>, Polygon<T, 8>, Dual<Coulomb<T>>
 
 TEST_CASE_TEMPLATE("a Jacobian is finite and symmetric, with a norm of 1 at most", C, CONES(float),
                    CONES(double)) {
   using T = typename C::Number;
   test::Dice dice(5);
   int wrong = 0;
-  for (int trial = 0; trial < TRIALS; ++trial) {
+  for (int trial = 0; trial < 1000; ++trial) {
     // Half are ordinary. The others have coefficients down to 1e-12, and sizes of 1e-30 to 1e30.
     const bool extreme = trial % 2 == 1;
     const C cone = test::random_cone<C>(dice, extreme ? -27 : -4, extreme ? 4 : 1);

@@ -80,7 +80,8 @@ TEST_CASE("every mass layout takes an infinite mass for a body that does not mov
   CHECK(still(SphereMass<float>::solid(infinite, 1)));
   CHECK(still(BodyTraits<Solid>::mass(Solid::box(infinite, {1, 2, 3}))));
   CHECK(still(BodyTraits<PlanarBody<float>>::mass(PlanarBody<float>::disc(infinite, 1))));
-  CHECK(still(RigidMass<float>::principal(3, {1, 2, 3}).locked(Axes::translation | Axes::rotation)));
+  CHECK(
+      still(RigidMass<float>::principal(3, {1, 2, 3}).locked(Axes::translation | Axes::rotation)));
 }
 
 TEST_CASE("infinite gains and efforts drive a hinge exactly, and one limit leaves the other open") {
@@ -167,14 +168,18 @@ TEST_CASE("a step in generalised coordinates has rigid contacts by default, and 
   struct Bead {
     double inertia = 2, weight = 20;
     MatrixXd mass(const VectorXd& /*q*/) const { return MatrixXd{{inertia}}; }
-    VectorXd force(const VectorXd& /*q*/, const VectorXd& /*v*/) const { return VectorXd{{-weight}}; }
+    VectorXd force(const VectorXd& /*q*/, const VectorXd& /*v*/) const {
+      return VectorXd{{-weight}};
+    }
   };
   GeneralisedContacts<NonNegative<>> contacts;
   const auto step = [&](const Bead& bead, double row, const Theta& theta) {
     GeneralisedState<> state{VectorXd::Zero(1), VectorXd::Zero(1)};
     contacts.clear();
     contacts.add(0, MatrixXd{{row}}, {.gap = 0});
-    return ThetaMethod<>{theta}.step(bead, state, contacts, {.step = 0.01}, FixedPoint{}).status.code;
+    return ThetaMethod<>{theta}
+        .step(bead, state, contacts, {.step = 0.01}, FixedPoint{})
+        .status.code;
   };
   const double nan = test::nan<double>;
   for (const Theta& theta : {symplectic_euler, implicit_euler}) {

@@ -96,7 +96,8 @@ TEST_CASE_TEMPLATE("bad input is named with its index, and the bodies stay as th
       S scene;
       one.spoil(scene, bad);
       const Status status = scene.solve(FixedPoint{}).status;
-      INFO("case ", &one - cases.data(), " of ", cases.size(), " with ", bad, ": ", status.message());
+      INFO("case ", &one - cases.data(), " of ", cases.size(), " with ", bad, ": ",
+           status.message());
       CHECK((status.code == one.code && status.refused()));
       CHECK(status.index == one.index);
       CHECK(scene.bodies[0].velocity.linear == Vector<T, 3>(0, 0, S::fall));
@@ -148,7 +149,8 @@ TEST_CASE("a problem with no solution never converges, however large its impulse
       std::vector<Body<PointMass<float>>> beads{{PointMass<float>::of(1)}};
       Problem<Body<PointMass<float>>, Wall> problem;
       for (const float side : {1.0F, -1.0F}) {
-        problem.add(Wall{.b = 0, .normal = {0, 0, side}, .gap = -1e-3F, .impulse = {0, 0, side * start}});
+        problem.add(
+            Wall{.b = 0, .normal = {0, 0, side}, .gap = -1e-3F, .impulse = {0, 0, side * start}});
       }
       const Result result = solve(problem, beads, {.step = 0.01F});
       CHECK_FALSE((result.converged() || result.status.refused()));

@@ -178,5 +178,6 @@ TEST_CASE("called from a user's scheme, a FixedPoint keeps its own B and K") {
   check(in_order, Calling<decltype(in_order)>{in_order});
   const FixedPoint constant{omega<0.4>, B<Constant<>>(0.3)};
   check(constant, PlannedFor<decltype(constant)>{{constant}, constant});
-  check(constant, PlannedFor<decltype(constant)>{{constant}, FixedPoint{omega<0.4>, B<Constant<>>(0.1)}});
+  check(constant,
+        PlannedFor<decltype(constant)>{{constant}, FixedPoint{omega<0.4>, B<Constant<>>(0.1)}});
 }

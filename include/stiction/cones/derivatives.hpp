@@ -28,7 +28,8 @@ Mat<typename C::Number, C::dimension> projection_jacobian(const C& cone,
   using T = typename C::Number;
   auto point = variables(x);
   if constexpr (TrueCone<C>) {
-    // A cone's Jacobian is the same all along a ray, so a point far out or far in is moved along it.
+    // A cone's Jacobian is the same all along a ray, so a point far out or far in is moved along
+    // it.
     constexpr int reach = std::numeric_limits<T>::max_exponent / 4;
     int exponent = 0;
     std::frexp(largest_entry(x), &exponent);

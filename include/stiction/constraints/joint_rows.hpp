@@ -183,8 +183,9 @@ Code check_joint(const J& joint, const JointSettings<T>& s) {
         !finite_non_negative(joint.friction)) {
       return Code::bad_cone;
     }
-    good = good && finite(m.target) && finite(m.speed) && at_most(T(0), m.stiffness) && at_most(T(0), m.damping) &&
-           (finite(m.stiffness) || finite(m.damping)) && at_most(T(0), m.max_effort);
+    good = good && finite(m.target) && finite(m.speed) && at_most(T(0), m.stiffness) &&
+           at_most(T(0), m.damping) && (finite(m.stiffness) || finite(m.damping)) &&
+           at_most(T(0), m.max_effort);
   }
   return good ? Code::ok : Code::bad_setting;
 }

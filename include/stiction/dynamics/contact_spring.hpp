@@ -18,7 +18,9 @@ struct ContactSpring {
     return detail::finite(stiffness) ? 1 / (step * stiffness * (step + dissipation_time)) : 0;
   }
   T bias(T gap, T step) const { return gap / (step + dissipation_time); }
-  bool valid() const { return detail::below(T(0), stiffness) && detail::finite_non_negative(dissipation_time); }
+  bool valid() const {
+    return detail::below(T(0), stiffness) && detail::finite_non_negative(dissipation_time);
+  }
 };
 
 }  // namespace stiction

@@ -26,11 +26,11 @@ class DistanceSolver {
     for (const auto& surface : shape) {
       if (!surface.flat() || shape.size() > D) size = maximum(surface.size(), size);
     }
-    return size > 0 ? size : infinity<T>;
+    return size > 0 ? size : huge<T>;
   }
   static T length_of(const Vec<Surfaces, 2>& shapes) {
     const T least = minimum(size_of(shapes[0]), size_of(shapes[1]));
-    return finite(least) ? least : T(1);
+    return least < huge<T> ? least : T(1);
   }
 
   /// Starts from the witness if it has one, and changes it only on success.

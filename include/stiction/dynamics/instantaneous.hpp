@@ -146,7 +146,8 @@ Result<T> solve_instant(P& problem, const Arrays& bodies, const Loads& loads,
   detail::RowsOfProblem<P> rows;
   auto& model = rows.model;
   const auto arrays = std::tie(bodies);
-  if (const Status status = rows.load(problem, arrays, detail::opaque(detail::infinity<T>)); !status)
+  if (const Status status = rows.load(problem, arrays, detail::opaque(detail::infinity<T>));
+      !status)
     return {status};
   const int count = rows.count(0);
   if (std::ssize(loads) != count || std::ssize(accelerations) != count) return {{Code::bad_size}};

@@ -16,14 +16,18 @@ struct RigidBody {
   Twist<T> velocity{};
   Wrench<T, 3> applied{};
 
-  static RigidBody sphere(const T& mass, T radius, const Vector<T, 3>& position = Vector<T, 3>::Zero()) {
-    return {mass, Vector<T, 3>::Constant(2 * detail::opaque(mass) * radius * absolute(radius) / 5), {position}};
+  static RigidBody sphere(const T& mass, T radius,
+                          const Vector<T, 3>& position = Vector<T, 3>::Zero()) {
+    return {mass,
+            Vector<T, 3>::Constant(2 * detail::opaque(mass) * radius * absolute(radius) / 5),
+            {position}};
   }
   static RigidBody box(const T& mass, const Vector<T, 3>& half_size,
                        const Vector<T, 3>& position = Vector<T, 3>::Zero()) {
     const auto s = detail::each_times(detail::to_vec(half_size), detail::to_vec(half_size));
-    return {
-        mass, detail::to_eigen(detail::opaque(mass) / 3 * Vec{s[1] + s[2], s[0] + s[2], s[0] + s[1]}), {position}};
+    return {mass,
+            detail::to_eigen(detail::opaque(mass) / 3 * Vec{s[1] + s[2], s[0] + s[2], s[0] + s[1]}),
+            {position}};
   }
 };
 
@@ -35,7 +39,8 @@ struct PlanarBody {
   Vector<T, 3> velocity = Vector<T, 3>::Zero();  ///< (v_x, v_y, ω)
   Wrench<T, 2> applied{};
 
-  static PlanarBody disc(const T& mass, T radius, const Vector<T, 2>& position = Vector<T, 2>::Zero()) {
+  static PlanarBody disc(const T& mass, T radius,
+                         const Vector<T, 2>& position = Vector<T, 2>::Zero()) {
     return {mass, detail::opaque(mass) * radius * absolute(radius) / 2, {position}};
   }
   static PlanarBody box(const T& mass, const Vector<T, 2>& half_size,

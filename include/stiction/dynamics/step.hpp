@@ -167,7 +167,8 @@ class Step {
     const T speed = speed_at(a, point_a) + speed_at(b, point_b);
     const T ahead = settings_.step + absolute(surface.dissipation_time);
     // A bad index is refused at any gap.
-    if (below(opaque(settings_.margin) + ahead * speed, closest.gap) && known(a) && known(b)) return;
+    if (below(opaque(settings_.margin) + ahead * speed, closest.gap) && known(a) && known(b))
+      return;
     // One point for both keeps angular momentum. Against a fixed body it is the other's own.
     const T share = moves(a) == moves(b) ? T(0.5) : T(moves(b) ? 1 : 0);
     target.add(key,

@@ -49,8 +49,9 @@ namespace detail {
 template <class T, int Space>
 Code check_step_settings(const StepSettings<T, Space>& s) {
   if (!finite_positive(s.step)) return Code::bad_step;
-  const bool good = finite(to_vec(s.gravity)) && at_most(T(0), s.margin) && at_most(T(0), s.max_push_speed) &&
-                    at_most(T(0), s.bounce_speed) && is_fraction(s.stabilisation) && is_fraction(s.warm_start);
+  const bool good = finite(to_vec(s.gravity)) && at_most(T(0), s.margin) &&
+                    at_most(T(0), s.max_push_speed) && at_most(T(0), s.bounce_speed) &&
+                    is_fraction(s.stabilisation) && is_fraction(s.warm_start);
   return good ? Code::ok : Code::bad_setting;
 }
 

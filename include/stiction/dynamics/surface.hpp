@@ -167,7 +167,8 @@ Status apply_surface(X& contact, const std::type_identity_t<Surface<T, Space>>& 
       return {};
     }
   }
-  if (gap < 0) contact.gap = step * maximum(spring.bias(gap, step), -opaque(settings.max_push_speed));
+  if (gap < 0)
+    contact.gap = step * maximum(spring.bias(gap, step), -opaque(settings.max_push_speed));
   if (surface.restitution > 0) {
     // The velocity before gravity decides, so a resting body has nothing to bounce with.
     const T before = contact_velocity<Dof>(contact, a.before, b.before)[0];

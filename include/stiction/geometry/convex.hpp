@@ -118,7 +118,8 @@ class PlacedSurface {
       flat_ = flat_ && norm(sample(other).gradient - s.gradient) == 0;
     }
     size_ = flat_ ? norm(point) : size;
-    valid_ = finite_positive(slope) && finite(size) && at_most(absolute(s.value), T(1e-4) * slope * size);
+    valid_ = finite_positive(slope) && finite(size) &&
+             at_most(absolute(s.value), T(1e-4) * slope * size);
     if (valid_) scale_ = 1 / slope;
   }
 

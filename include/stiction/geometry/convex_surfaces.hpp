@@ -11,6 +11,15 @@
 #include "stiction/core/eigen.hpp"
 #include "stiction/core/number.hpp"
 
+namespace stiction::detail {
+template <class T, int D>
+bool all_positive(const Vector<T, D>& radii) {
+  bool positive = true;
+  for (int k = 0; k < D; ++k) positive &= below(T(0), radii[k]);
+  return positive;
+}
+}  // namespace stiction::detail
+
 namespace stiction::convex {
 
 template <class S, class T, int D>
@@ -45,7 +54,7 @@ struct Ellipsoid {
   Eigen::Matrix<T, D, D> hessian(const Vector<T, D>& /*x*/) const {
     return gradient(Vector<T, D>::Ones()).asDiagonal();
   }
-  bool valid() const { return radii.minCoeff() > 0; }
+  bool valid() const { return detail::all_positive(radii); }
 };
 
 /// Σ |x_k / r_k|ᵖ ≤ 1 with p ≥ 2: from an ellipsoid towards a box. The function is ‖x / r‖ₚ² − 1,
@@ -72,7 +81,9 @@ struct Superquadric {
     }
     return result;
   }
-  bool valid() const { return radii.minCoeff() > 0 && exponent >= 2 && detail::finite(exponent); }
+  bool valid() const {
+    return detail::all_positive(radii) && detail::finite(exponent) && exponent >= 2;
+  }
 
  private:
   T gauge(const Vector<T, D>& x) const {

@@ -85,7 +85,7 @@ auto checked(const Plan<Width, Rule, Exec>& plan) {
   if constexpr (is_serial<Exec>) {
     return plan;
   } else {
-    return Plan<Width, Rule, CheckedExecutor<Exec>>{plan.coloured, plan.rule, {plan.executor}};
+    return Plan<Width, Rule, CheckedExecutor<Exec>>{plan.rule, {plan.executor}};
   }
 }
 

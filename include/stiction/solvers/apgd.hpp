@@ -27,7 +27,8 @@ class GradientStep {
   /// Returns L² Δ'B⁻¹Δ.
   T operator()() {
     T size = try_step();
-    while (!at_most(system_->curvature(change_), lipschitz_ * size) && lipschitz_ < 1 / epsilon<T>) {
+    while (!at_most(system_->curvature(change_), lipschitz_ * size) &&
+           lipschitz_ < 1 / epsilon<T>) {
       lipschitz_ *= 2;
       size = try_step();
     }

@@ -99,8 +99,7 @@ struct AutoOn {
           if (size.blocks * System::most_rows > most_dense_rows) return true;
         }
         work.emplace(run);
-        cost =
-            work->analyse() ? newton_iterations * newton_iteration_in_sweeps(*work) : huge<T>;
+        cost = work->analyse() ? newton_iterations * newton_iteration_in_sweeps(*work) : huge<T>;
       }
 
       // Early rates mislead, so a tenth of the price is spent on sweeps first.

@@ -98,7 +98,8 @@ class FixedPoint {
     };
     const auto w = static_cast<float>(the_omega().value);
     const auto l = the_lambda().value;
-    return detail::finite_positive(w) && detail::finite_positive(static_cast<float>(l)) && l <= 1 && good(the_rule()) && good(the_order());
+    return detail::finite_positive(w) && detail::finite_positive(static_cast<float>(l)) && l <= 1 &&
+           good(the_rule()) && good(the_order());
   }
 
   auto plan() const {

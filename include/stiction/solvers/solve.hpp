@@ -116,7 +116,8 @@ Result<T> solve_in(P& problem, const Arrays& bodies, const Settings<T>& settings
     if constexpr (is_fixed_point<Scheme>) {
       return Plain(system, tally);
     } else {  // It may call a FixedPoint that has another plan.
-      return OuterRun<Plain, decltype(plan_of(scheme)), P, Arrays>(system, tally, plan, problem, bodies);
+      return OuterRun<Plain, decltype(plan_of(scheme)), P, Arrays>(system, tally, plan, problem,
+                                                                   bodies);
     }
   }(Tally<T>(settings, observer));
   const Status loaded = system.load(problem, bodies, settings.step, plan.coloured, plan.rule);

@@ -26,7 +26,8 @@ void copy_impulses(const auto& from, const auto& to) {
   for_each_index<Kinds>([&](auto kind) {
     const auto& source = hana::at_c<kind>(from.groups());
     for (std::size_t i = 0; i < source.schedule.places.size(); ++i) {
-      hana::at_c<kind>(to.groups()).set_impulse_of(to.state(), i, source.impulse_of(from.state(), i));
+      hana::at_c<kind>(to.groups())
+          .set_impulse_of(to.state(), i, source.impulse_of(from.state(), i));
     }
     return Status{};
   });
