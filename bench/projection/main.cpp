@@ -9,7 +9,7 @@
 
 #include "stiction/cones.hpp"
 #include "stiction/core/lanes.hpp"
-#include "stiction/core/packing.hpp"
+#include "stiction/core/detail/packing.hpp"
 #include "support/rounds.hpp"
 
 namespace {

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "stiction/constraints/frame.hpp"
+#include "stiction/constraints/detail/frame.hpp"
 #include "stiction/core/vec.hpp"
 
 namespace bench {

@@ -1,4 +1,5 @@
 #include "stiction/cones.hpp"
+#include "stiction/core/eigen.hpp"
 
 #include <doctest/doctest.h>
 

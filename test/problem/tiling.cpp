@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "stiction/problem/layout.hpp"
+#include "stiction/problem/detail/schedule/cache.hpp"
 #include "support/random.hpp"
 
 using namespace stiction;

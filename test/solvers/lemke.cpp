@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "stiction/core/dense_lu.hpp"
+#include "stiction/core/detail/dense_lu.hpp"
 #include "stiction/io/lcp_text.hpp"
 #include "support/problems.hpp"
 

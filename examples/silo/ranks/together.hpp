@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "stiction/mpi/team.hpp"
+#include "stiction/mpi/detail/communicator.hpp"
 
 namespace silo {
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "stiction/bodies/mass.hpp"
-#include "stiction/core/dense_lu.hpp"
+#include "stiction/core/detail/dense_lu.hpp"
 #include "stiction/core/eigen.hpp"
 
 namespace stiction {

@@ -7,7 +7,7 @@
 
 #include "stiction/cones/cone.hpp"
 #include "stiction/core/lanes.hpp"
-#include "stiction/core/packing.hpp"
+#include "stiction/core/detail/packing.hpp"
 #include "stiction/core/status.hpp"
 
 namespace stiction {

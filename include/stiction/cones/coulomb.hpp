@@ -3,7 +3,7 @@
 
 #include <type_traits>
 
-#include "stiction/cones/capped.hpp"
+#include "stiction/cones/detail/capped.hpp"
 #include "stiction/cones/cone.hpp"
 
 namespace stiction {

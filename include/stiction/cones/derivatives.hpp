@@ -7,7 +7,7 @@
 
 #include "stiction/cones/cone.hpp"
 #include "stiction/core/jet.hpp"
-#include "stiction/core/packing.hpp"
+#include "stiction/core/detail/packing.hpp"
 
 namespace stiction {
 

@@ -6,7 +6,7 @@
 
 #include <numbers>
 
-#include "stiction/cones/capped.hpp"
+#include "stiction/cones/detail/capped.hpp"
 #include "stiction/cones/cone.hpp"
 
 namespace stiction {

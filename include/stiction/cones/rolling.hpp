@@ -6,7 +6,7 @@
 // μ_r and μ_s are lengths.
 #pragma once
 
-#include "stiction/cones/capped.hpp"
+#include "stiction/cones/detail/capped.hpp"
 #include "stiction/cones/cone.hpp"
 
 namespace stiction {

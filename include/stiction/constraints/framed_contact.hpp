@@ -8,7 +8,7 @@
 #pragma once
 
 #include "stiction/constraints/constraint.hpp"
-#include "stiction/constraints/frame.hpp"
+#include "stiction/constraints/detail/frame.hpp"
 
 namespace stiction {
 

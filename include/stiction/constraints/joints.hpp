@@ -12,7 +12,7 @@
 #include <numbers>
 
 #include "stiction/bodies/pose.hpp"
-#include "stiction/constraints/frame.hpp"
+#include "stiction/constraints/detail/frame.hpp"
 
 namespace stiction {
 

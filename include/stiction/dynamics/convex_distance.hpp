@@ -8,7 +8,7 @@
 #include <algorithm>
 
 #include "stiction/core/status.hpp"
-#include "stiction/dynamics/convex_equations.hpp"
+#include "stiction/dynamics/detail/implicit/convex_equations.hpp"
 #include "stiction/geometry/closest_points.hpp"
 
 namespace stiction {

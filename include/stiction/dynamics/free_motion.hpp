@@ -6,7 +6,7 @@
 #pragma once
 
 #include "stiction/bodies/pose.hpp"
-#include "stiction/core/dense_lu.hpp"
+#include "stiction/core/detail/dense_lu.hpp"
 
 namespace stiction {
 

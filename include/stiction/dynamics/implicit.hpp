@@ -17,7 +17,7 @@
 
 #include "stiction/constraints/joint_rows.hpp"
 #include "stiction/dynamics/convex_pair.hpp"
-#include "stiction/dynamics/implicit_solver.hpp"
+#include "stiction/dynamics/detail/implicit/solver.hpp"
 #include "stiction/solvers/solve.hpp"
 
 namespace stiction {

@@ -15,7 +15,7 @@
 #include <vector>
 
 #include "stiction/solvers/lcp.hpp"
-#include "stiction/solvers/row_unknowns.hpp"
+#include "stiction/solvers/detail/mcp/row_unknowns.hpp"
 
 namespace stiction {
 namespace detail {

@@ -9,9 +9,9 @@
 #include <type_traits>
 
 #include "stiction/constraints/joint_rows.hpp"
-#include "stiction/core/waves.hpp"
+#include "stiction/core/detail/tasks.hpp"
 #include "stiction/dynamics/keyed_cache.hpp"
-#include "stiction/dynamics/step_parts.hpp"
+#include "stiction/dynamics/detail/rigid/step_parts.hpp"
 #include "stiction/dynamics/step_settings.hpp"
 #include "stiction/dynamics/surface.hpp"
 #include "stiction/problem/problem.hpp"

@@ -9,7 +9,7 @@
 #include <concepts>
 #include <span>
 
-#include "stiction/core/waves.hpp"
+#include "stiction/core/detail/tasks.hpp"
 #include "stiction/dynamics/free_motion.hpp"
 #include "stiction/dynamics/rigid_body.hpp"
 #include "stiction/dynamics/step.hpp"

@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "stiction/dynamics/theta_model.hpp"
-#include "stiction/dynamics/theta_newton.hpp"
+#include "stiction/dynamics/detail/theta/newton.hpp"
 #include "stiction/dynamics/two_stage_contacts.hpp"
 
 namespace stiction {

@@ -26,7 +26,7 @@
 #include "stiction/core/number.hpp"
 #include "stiction/core/status.hpp"
 #include "stiction/core/vec.hpp"
-#include "stiction/core/waves.hpp"
+#include "stiction/core/detail/tasks.hpp"
 #include "stiction/geometry/shapes.hpp"
 
 namespace stiction::detail {

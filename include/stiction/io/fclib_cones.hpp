@@ -11,7 +11,7 @@
 #include "stiction/cones/non_negative.hpp"
 #include "stiction/cones/polygon.hpp"
 #include "stiction/cones/rolling.hpp"
-#include "stiction/core/packing.hpp"
+#include "stiction/core/detail/packing.hpp"
 #include "stiction/io/fclib_file.hpp"
 
 namespace stiction::fclib {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "stiction/io/fclib_file.hpp"
-#include "stiction/io/fclib_format.hpp"
-#include "stiction/io/hdf5.hpp"
+#include "stiction/io/detail/fclib_format.hpp"
+#include "stiction/io/detail/hdf5.hpp"
 
 namespace stiction::fclib {
 

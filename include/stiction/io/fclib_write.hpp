@@ -10,7 +10,7 @@
 
 #include "stiction/io/detail/hdf5_writer.hpp"
 #include "stiction/io/fclib_file.hpp"
-#include "stiction/io/fclib_format.hpp"
+#include "stiction/io/detail/fclib_format.hpp"
 #include "stiction/io/fclib_read.hpp"
 
 namespace stiction::detail {

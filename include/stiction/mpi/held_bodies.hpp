@@ -8,8 +8,8 @@
 #include <span>
 #include <vector>
 
-#include "stiction/mpi/halo.hpp"
-#include "stiction/mpi/sharing.hpp"
+#include "stiction/mpi/detail/halo.hpp"
+#include "stiction/mpi/detail/sharing.hpp"
 #include "stiction/problem/problem.hpp"
 
 namespace stiction {

@@ -12,8 +12,8 @@
 #include <type_traits>
 
 #include "stiction/mpi/held_bodies.hpp"
-#include "stiction/mpi/split_system.hpp"
-#include "stiction/mpi/team.hpp"
+#include "stiction/mpi/detail/split_operator.hpp"
+#include "stiction/mpi/detail/communicator.hpp"
 #include "stiction/solvers/solve.hpp"
 
 namespace stiction {

@@ -18,9 +18,9 @@
 #include "stiction/constraints/constraint.hpp"
 #include "stiction/core/status.hpp"
 #include "stiction/core/storage.hpp"
-#include "stiction/problem/diagnostics.hpp"
+#include "stiction/problem/detail/diagnostics.hpp"
 #include "stiction/problem/law.hpp"
-#include "stiction/problem/layout.hpp"
+#include "stiction/problem/detail/schedule/cache.hpp"
 
 namespace stiction {
 

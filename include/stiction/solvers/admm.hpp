@@ -8,7 +8,7 @@
 // errors in balance, ever more rarely.
 #pragma once
 
-#include "stiction/solvers/factorising.hpp"
+#include "stiction/solvers/detail/linear/factorised_run.hpp"
 
 namespace stiction {
 

@@ -8,7 +8,7 @@
 
 #include <cstddef>
 
-#include "stiction/solvers/momentum.hpp"
+#include "stiction/solvers/detail/sweep/momentum.hpp"
 #include "stiction/solvers/steps.hpp"
 
 namespace stiction {

@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <type_traits>
 
-#include "stiction/core/in_place.hpp"
-#include "stiction/solvers/workspace_size.hpp"
+#include "stiction/core/detail/in_place.hpp"
+#include "stiction/solvers/detail/sweep/workspace_size.hpp"
 
 namespace stiction {
 

@@ -13,11 +13,11 @@
 
 #include "stiction/cones/projection.hpp"
 #include "stiction/core/executor.hpp"
-#include "stiction/solvers/momentum.hpp"
+#include "stiction/solvers/detail/sweep/momentum.hpp"
 #include "stiction/solvers/order.hpp"
-#include "stiction/solvers/plan.hpp"
+#include "stiction/solvers/detail/sweep/plan.hpp"
 #include "stiction/solvers/policies.hpp"
-#include "stiction/solvers/run.hpp"
+#include "stiction/solvers/detail/sweep/run.hpp"
 #include "stiction/solvers/steps.hpp"
 
 namespace stiction {

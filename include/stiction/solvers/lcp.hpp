@@ -8,7 +8,7 @@
 
 #include "stiction/solvers/lcp_builder.hpp"
 #include "stiction/solvers/lemke.hpp"
-#include "stiction/solvers/lemke_softening.hpp"
+#include "stiction/solvers/detail/lcp/softening.hpp"
 #include "stiction/solvers/solve.hpp"
 
 namespace stiction {

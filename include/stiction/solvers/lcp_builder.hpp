@@ -16,8 +16,8 @@
 #include <utility>
 #include <vector>
 
-#include "stiction/solvers/lemke_reduction.hpp"
-#include "stiction/solvers/row_model.hpp"
+#include "stiction/solvers/detail/lcp/reduction.hpp"
+#include "stiction/solvers/detail/lcp/row_model.hpp"
 
 namespace stiction {
 

@@ -17,8 +17,8 @@
 
 #include "stiction/core/eigen.hpp"
 #include "stiction/core/status.hpp"
-#include "stiction/solvers/lemke_pivoting.hpp"
-#include "stiction/solvers/lemke_reduction.hpp"
+#include "stiction/solvers/detail/lcp/pivoting.hpp"
+#include "stiction/solvers/detail/lcp/reduction.hpp"
 
 namespace stiction {
 

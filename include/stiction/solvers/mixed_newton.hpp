@@ -13,7 +13,7 @@
 #include "stiction/cones/interval.hpp"
 #include "stiction/core/eigen.hpp"
 #include "stiction/core/status.hpp"
-#include "stiction/solvers/mixed_iteration.hpp"
+#include "stiction/solvers/detail/mcp/mixed_iteration.hpp"
 
 namespace stiction {
 

@@ -14,7 +14,7 @@
 // when progress stops.
 #pragma once
 
-#include "stiction/solvers/factorising.hpp"
+#include "stiction/solvers/detail/linear/factorised_run.hpp"
 
 namespace stiction {
 

@@ -5,7 +5,7 @@
 
 #include <span>
 
-#include "stiction/problem/group.hpp"
+#include "stiction/problem/detail/packed/group.hpp"
 
 namespace stiction {
 

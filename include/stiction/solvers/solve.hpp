@@ -13,10 +13,10 @@
 
 #include "stiction/problem/problem.hpp"
 #include "stiction/solvers/auto.hpp"
-#include "stiction/solvers/detail/nested_run.hpp"
+#include "stiction/solvers/detail/sweep/nested_run.hpp"
 #include "stiction/solvers/fixed_point.hpp"
-#include "stiction/solvers/plan.hpp"
-#include "stiction/solvers/run.hpp"
+#include "stiction/solvers/detail/sweep/plan.hpp"
+#include "stiction/solvers/detail/sweep/run.hpp"
 #include "stiction/solvers/settings.hpp"
 
 namespace stiction {

@@ -12,7 +12,7 @@
 #include <string>
 #include <utility>
 
-#include "stiction/io/hdf5.hpp"
+#include "stiction/io/detail/hdf5.hpp"
 #include "stiction/io/replace_file.hpp"
 
 namespace stiction::detail::hdf5 {

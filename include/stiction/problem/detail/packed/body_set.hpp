@@ -1,0 +1,182 @@
+// The solver's compact copy of the bodies of one type. It works with δ = v − v* = A⁻¹ J'γ, so
+// static and kinematic bodies all share slot 0, which stays zero. Body i has slot i + 1,
+// unless the set is reordered.
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstring>
+#include <numeric>
+#include <span>
+
+#include "stiction/bodies/traits.hpp"
+#include "stiction/core/detail/packing.hpp"
+#include "stiction/core/status.hpp"
+#include "stiction/core/storage.hpp"
+
+namespace stiction::detail {
+
+/// Rounds up to whole cache lines of T.
+template <class T>
+constexpr std::size_t whole_lines(std::size_t count) {
+  constexpr std::size_t line = 64 / sizeof(T);
+  return (count + line - 1) / line * line;
+}
+
+/// Copies a user's velocity, and says whether it is finite.
+template <class T>
+bool read_velocity(const auto& velocity, int size, T* into) {
+  bool good = true;
+  for (int k = 0; k < size; ++k) {
+    into[k] = velocity[k];
+    good &= finite(into[k]);
+  }
+  return good;
+}
+
+template <class MyBody, class T>
+void add_to_velocity(auto& bodies, int i, int size, const T* change) {
+  auto velocity = Access<MyBody>::velocity(bodies, i);
+  for (int k = 0; k < size; ++k) velocity[k] += change[k];
+  Access<MyBody>::set_velocity(bodies, i, velocity);
+}
+
+/// Bodies with a layout of fixed size, strided so that lanes S can gather them.
+template <class MyBody, class S>
+struct BodySet {
+  using T = ScalarOf<S>;
+  using Mass = MassOf<MyBody>;
+  static constexpr int dof = Mass::dof;
+  static constexpr int mass_numbers = numbers_in<Mass, T>;
+  /// Six velocities take eight places, so that no body straddles a cache line.
+  static constexpr std::ptrdiff_t stride = width_of<S> > 1 && dof == 6 ? 8 : padded<S>(dof);
+  static constexpr std::ptrdiff_t mass_stride = padded<S>(mass_numbers);
+  /// A batch keeps its slots times this, which saves a multiplication at each use.
+  static constexpr int scale = static_cast<int>(std::gcd(stride, mass_stride));
+
+  int count = 0;
+  std::size_t offset = 0;  ///< Of slot 0, among all velocities.
+  std::span<T> masses;
+  /// At i + 1, the slot that holds body i's mass and v*, negated if the body does not move.
+  std::span<int> homes;
+
+  /// Returns how many velocities the set needs.
+  std::size_t allocate(Arena& arena, const auto& bodies, std::size_t first) {
+    count = Access<MyBody>::size(bodies);
+    offset = first;
+    masses = arena.zeroed<T>((count + 1) * mass_stride);
+    homes = arena.zeroed<int>(count + 1);
+    return (count + 1) * stride;
+  }
+
+  /// Checks the bodies, and writes v* into `velocities`.
+  Status load(const auto& bodies, T* velocities) {
+    for (int i = 0; i < count; ++i) {
+      const Mass layout = Access<MyBody>::mass(bodies, i);
+      if (!layout.valid()) return {Code::bad_mass, i};
+      const auto numbers = std::bit_cast<Vec<T, mass_numbers>>(layout);
+      bool moves = false;
+      for (int k = 0; k < mass_numbers; ++k) {
+        masses[(i + 1) * mass_stride + k] = numbers[k];
+        moves |= numbers[k] != 0;
+      }
+      homes[i + 1] = moves ? i + 1 : -(i + 1);
+      if (!read_velocity(Access<MyBody>::velocity(bodies, i), dof, velocities + first_of(i))) {
+        return {Code::bad_velocity, i};
+      }
+    }
+    return {};
+  }
+
+  /// Gives the bodies new slots, in the order in which first + 1, first + 2, ... occur in `order`.
+  /// Their v* moves from `given` to `velocities`.
+  void reorder(Arena& arena, std::span<const int> order, int first, const T* given, T* velocities) {
+    const auto moved = arena.uninitialised<T>(masses.size());
+    if (arena.failed()) return;
+    int slot = 0;
+    const auto take = [&](int from) {
+      std::memcpy(&moved[slot * mass_stride], &masses[from * mass_stride], mass_stride * sizeof(T));
+      std::memcpy(velocities + offset + slot * stride, given + offset + from * stride,
+                  stride * sizeof(T));
+      homes[from] = homes[from] < 0 ? -slot : slot;
+      ++slot;
+    };
+    take(0);
+    for (const int body : order) {
+      if (body > first && body <= first + count) take(body - first);
+    }
+    masses = moved;
+  }
+
+  void store(auto& bodies, const T* changes) const {
+    for (int i = 0; i < count; ++i) {
+      if (homes[i + 1] > 0) add_to_velocity<MyBody>(bodies, i, dof, changes + first_of(i));
+    }
+  }
+
+  int size_of(int /*body*/) const { return dof; }
+  int slot_of(int body) const { return homes[body + 1] < 0 ? -homes[body + 1] : homes[body + 1]; }
+  int first_in(int slot) const { return static_cast<int>(offset + slot * stride); }
+  int first_of(int body) const { return first_in(slot_of(body)); }
+
+  Mass mass_in(int slot) const {
+    return std::bit_cast<Mass>(gather<T, mass_numbers>(Vec{&masses[slot * mass_stride]}));
+  }
+
+  void column(const auto& /*bodies*/, int body, int coordinate, const auto& emit) const {
+    const auto entries = mass_in(slot_of(body)).respond(unit<T, dof>(coordinate));
+    for (int k = 0; k < dof; ++k) {
+      if (entries[k] != 0) emit(k, entries[k]);
+    }
+  }
+};
+
+/// Bodies whose size is known only at run time. Their masses stay with the user.
+template <class MyBody, class S>
+  requires(!FixedMassLayout<MassOf<MyBody>>)
+struct BodySet<MyBody, S> {
+  using T = ScalarOf<S>;
+  using Mass = MassOf<MyBody>;
+  static constexpr int dof = 0;
+
+  int count = 0;
+  std::span<int> firsts;
+
+  std::size_t allocate(Arena& arena, const auto& bodies, std::size_t first) {
+    count = Access<MyBody>::size(bodies);
+    firsts = arena.uninitialised<int>(count + 1);
+    if (arena.failed()) return 0;
+    firsts[0] = static_cast<int>(first);
+    for (int i = 0; i < count; ++i) {
+      firsts[i + 1] = firsts[i] + Access<MyBody>::mass(bodies, i).size();
+    }
+    return firsts[count] - first;
+  }
+
+  Status load(const auto& bodies, T* velocities) const {
+    for (int i = 0; i < count; ++i) {
+      if (!Access<MyBody>::mass(bodies, i).valid()) return {Code::bad_mass, i};
+      const auto& velocity = Access<MyBody>::velocity(bodies, i);
+      if (static_cast<int>(velocity.size()) != size_of(i)) return {Code::bad_size, i};
+      if (!read_velocity(velocity, size_of(i), velocities + firsts[i])) {
+        return {Code::bad_velocity, i};
+      }
+    }
+    return {};
+  }
+
+  void store(auto& bodies, const T* changes) const {
+    for (int i = 0; i < count; ++i) {
+      add_to_velocity<MyBody>(bodies, i, size_of(i), changes + firsts[i]);
+    }
+  }
+
+  int size_of(int body) const { return firsts[body + 1] - firsts[body]; }
+  int first_of(int body) const { return firsts[body]; }
+
+  void column(const auto& bodies, int body, int coordinate, const auto& emit) const {
+    Access<MyBody>::mass(bodies, body).column(coordinate, emit);
+  }
+};
+
+}  // namespace stiction::detail

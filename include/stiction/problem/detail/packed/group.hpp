@@ -1,0 +1,162 @@
+// What every group of constraints keeps, whatever its Jacobian: for each batch of lanes a cone, the
+// rows r and R, the residual's ρ, and the scheme's steps B.
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+#include <span>
+#include <type_traits>
+
+#include "stiction/constraints/constraint.hpp"
+#include "stiction/core/detail/hints.hpp"
+#include "stiction/core/detail/packing.hpp"
+#include "stiction/problem/detail/schedule/colouring.hpp"
+
+namespace stiction::detail {
+
+/// An iterate: γ in batches, then δ = A⁻¹ J'γ. One flat array, so copies and sums are one loop.
+template <class T>
+struct State {
+  std::span<T> all;
+  T* velocities = nullptr;
+
+  std::span<T> impulses() const { return {all.data(), velocities}; }
+  std::span<T> changes() const { return {velocities, all.data() + all.size()}; }
+
+  /// Copies as much as both have.
+  void assign(const State& other) const {
+    const std::size_t count = all.size() < other.all.size() ? all.size() : other.all.size();
+    if (count > 0) std::memcpy(all.data(), other.all.data(), count * sizeof(T));
+  }
+};
+
+template <class T>
+void set_zero(std::span<T> numbers) {
+  for (T& x : numbers) x = 0;
+}
+
+/// A column of J, or a row of A⁻¹ J', at one velocity.
+template <class T, int Rows>
+struct Entry {
+  int at;
+  Vec<T, Rows> values;
+};
+
+template <int>
+struct Absent {};
+
+template <class X, class S, class Rule>
+struct Row {
+  using Cone = typename ConeOf<X>::template With<S>;
+  using Rows = RowsOf<Cone>;
+  using Block = Mat<S, Cone::dimension>;
+
+  [[no_unique_address]] Cone cone;
+  Rows bias;  ///< r = J v* + b
+  [[no_unique_address]] std::conditional_t<HasCompliance<X>, Rows, Absent<0>> compliance;
+  std::invoke_result_t<const Rule&, const Cone&, const Block&> steps;
+
+  /// (N γ)_i, from J δ.
+  STICTION_INLINE Rows with_compliance(const Rows& moved, const Rows& impulse) const {
+    if constexpr (HasCompliance<X>) {
+      return moved + each_times(compliance, impulse);
+    } else {
+      return moved;
+    }
+  }
+  /// u_i, from J δ.
+  STICTION_INLINE Rows velocity(const Rows& moved, const Rows& impulse) const {
+    return with_compliance(moved, impulse) + bias;
+  }
+
+  STICTION_INLINE void set(int lane, const X& constraint, ScalarOf<S> step) {
+    set_lane<ScalarOf<S>>(bias, lane, constraint.row_bias(step));
+    set_lane<ScalarOf<S>>(cone, lane, constraint.cone);
+    if constexpr (HasCompliance<X>) {
+      set_lane<ScalarOf<S>>(compliance, lane, to_vec(constraint.compliance));
+    }
+  }
+};
+
+/// The part of a group that does not depend on its Jacobian.
+template <class X, class S>
+struct GroupBase {
+  using Constraint = X;
+  using Number = S;
+  using T = ScalarOf<S>;
+  static constexpr int dimension = ConeOf<X>::dimension;
+  static constexpr int width = width_of<S>;
+  /// How many constraints ahead a loop over them prefetches.
+  static constexpr int ahead = 16;
+  using Rows = Vec<S, dimension>;
+
+  Schedule schedule;
+  std::span<S> rho;
+  std::size_t offset = 0;  ///< Of the first batch, among all impulses.
+
+  std::size_t impulse_count() const {
+    return static_cast<std::size_t>(schedule.batches) * dimension * width;
+  }
+  /// Where row 0 of a constraint lies among the impulses. Its rows are `width` apart.
+  std::size_t index_of(int place) const {
+    return offset + static_cast<std::size_t>(place / width) * dimension * width + place % width;
+  }
+
+  STICTION_INLINE Rows impulse(const State<T>& state, int batch) const {
+    const T* const rows = stored(state, batch);
+    Rows result{};
+    STICTION_UNROLL
+    for (int k = 0; k < dimension; ++k) result[k] = load<S>(rows + k * std::ptrdiff_t{width});
+    return result;
+  }
+  STICTION_INLINE void set_impulse(const State<T>& state, int batch, const Rows& value) const {
+    T* const rows = stored(state, batch);
+    STICTION_UNROLL
+    for (int k = 0; k < dimension; ++k) store(rows + k * std::ptrdiff_t{width}, value[k]);
+  }
+  STICTION_INLINE void set_impulse_in_lane(const State<T>& state, int batch, int lane,
+                                           const Vec<T, dimension>& value) const {
+    T* const rows = stored(state, batch);
+    STICTION_UNROLL
+    for (int k = 0; k < dimension; ++k) rows[k * width + lane] = value[k];
+  }
+
+  /// γ of constraint i of the list.
+  STICTION_INLINE Vec<T, dimension> impulse_of(const State<T>& state, std::size_t i) const {
+    const T* const rows = state.all.data() + index_of(schedule.places[i]);
+    Vec<T, dimension> result{};
+    STICTION_UNROLL
+    for (int k = 0; k < dimension; ++k) result[k] = rows[k * std::ptrdiff_t{width}];
+    return result;
+  }
+  STICTION_INLINE void set_impulse_of(const State<T>& state, std::size_t i,
+                                      const Vec<T, dimension>& value) const {
+    const int place = schedule.places[i];
+    set_impulse_in_lane(state, place / width, place % width, value);
+  }
+
+  void read_impulses(std::span<const X> constraints, const State<T>& state) const {
+    for (std::size_t i = 0; i < constraints.size(); ++i) {
+      set_impulse_of(state, i, constraints[i].row_impulse());
+    }
+  }
+  /// For the constraints from `first` up to `last`.
+  void write_impulses(std::span<X> constraints, std::size_t first, std::size_t last,
+                      const State<T>& state) const {
+    for (std::size_t i = first; i < last; ++i) {
+      if (width > 1 && i + ahead < last) {
+        prefetch(constraints[i + ahead]);
+        prefetch_array<dimension * width>(stored(state, schedule.places[i + ahead] / width));
+      }
+      constraints[i].set_row_impulse(impulse_of(state, i));
+    }
+  }
+
+ private:
+  /// A batch's impulses, row after row.
+  STICTION_INLINE T* stored(const State<T>& state, int batch) const {
+    return state.all.data() + offset + static_cast<std::size_t>(batch) * dimension * width;
+  }
+};
+
+}  // namespace stiction::detail

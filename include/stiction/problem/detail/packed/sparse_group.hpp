@@ -1,0 +1,158 @@
+// SparseRows of one cone. Each keeps its columns of J and its rows of A⁻¹ J', and runs alone, in
+// list order.
+#pragma once
+
+#include <span>
+
+#include "stiction/problem/detail/packed/group.hpp"
+
+namespace stiction::detail {
+
+inline namespace STICTION_ISA {
+
+template <class X, class T, class Rule>
+class SparseGroup : public GroupBase<X, T> {
+  using Base = GroupBase<X, T>;
+
+ public:
+  using Base::dimension;
+  using typename Base::Rows;
+  using Entries = std::span<Entry<T, dimension>>;
+
+  /// A⁻¹ J' at four velocities, from a multiple of four on: a push is then one vector operation.
+  static constexpr int strip_size = 4;
+  struct Strip {
+    int at;
+    Mat<T, dimension, strip_size> values;
+
+    Rows row(int k) const {
+      Rows result{};
+      for (int r = 0; r < dimension; ++r) result[r] = values[r][k];
+      return result;
+    }
+  };
+
+  struct Batch {
+    Entries jacobian;
+    std::span<Strip> response;
+    Row<X, T, Rule> row;
+  };
+
+  struct Gathered {};
+
+  class Port {
+   public:
+    Port(const Batch& batch, T* velocities) : batch_(&batch), velocities_(velocities) {}
+
+    STICTION_INLINE Rows velocity(Gathered /*bodies*/ = {}) const {
+      Rows sum{};
+      for (const auto& [at, values] : batch_->jacobian) sum = sum + velocities_[at] * values;
+      return sum;
+    }
+    STICTION_INLINE void push(Rows impulse, Gathered /*bodies*/ = {}) const {
+      if (is_zero(impulse)) return;
+      for (const Strip& strip : batch_->response) {
+        T* const v = velocities_ + strip.at;
+        auto sum = Vec{v[0], v[1], v[2], v[3]} + transposed_times(strip.values, impulse);
+        STICTION_UNROLL
+        for (int k = 0; k < strip_size; ++k) v[k] = sum[k];
+      }
+    }
+    void copy(const Port& other) const {
+      for (const Strip& strip : batch_->response) {
+        for (int at = strip.at; at < strip.at + strip_size; ++at) {
+          velocities_[at] = other.velocities_[at];
+        }
+      }
+    }
+    Mat<T, dimension> block() const {
+      Mat<T, dimension> result{};
+      for (const auto& [at, column] : batch_->jacobian) {
+        for (const Strip& strip : batch_->response) {
+          if (strip.at != at - at % strip_size) continue;
+          for (int k = 0; k < dimension; ++k) {
+            result[k] = result[k] + strip.values[k][at % strip_size] * column;
+          }
+          break;
+        }
+      }
+      return result;
+    }
+
+   private:
+    const Batch* batch_;
+    T* velocities_;
+  };
+
+  /// `locate(entry)` gives a user's entry its place among the velocities, or -1. `column(entry,
+  /// emit)` calls emit(place, value) for that column of A⁻¹.
+  Status pack(Arena& arena, std::span<const X> constraints, std::size_t velocity_count,
+              const auto& locate, const auto& column) {
+    const int count = static_cast<int>(constraints.size());
+    this->schedule = make_schedule(arena, count, 1);
+    batches_ = arena.zeroed<Batch>(count);
+    const auto sums = arena.uninitialised<Strip>(count > 0 ? velocity_count / strip_size : 0);
+    const auto positions = arena.zeroed<std::size_t>(sums.size());  // In sums, where that agrees.
+
+    for (int i = 0; i < count; ++i) {
+      const X& constraint = constraints[i];
+      const Entries jacobian = arena.uninitialised<Entry<T, dimension>>(constraint.entries.size());
+      if (arena.failed()) break;
+      std::size_t used = 0;
+      for (std::size_t e = 0; e < jacobian.size(); ++e) {
+        jacobian[e] = {locate(constraint.entries[e]), to_vec(constraint.entries[e].column)};
+        if (jacobian[e].at < 0) return {Code::bad_index, i};
+        column(constraint.entries[e], [&, weights = jacobian[e].values](int at, T value) {
+          const int lane = at & (strip_size - 1);
+          std::size_t position = positions[at / strip_size];
+          if (position >= used || sums[position].at != at - lane) {
+            positions[at / strip_size] = position = used++;
+            sums[position] = {at - lane, {}};
+          }
+          STICTION_UNROLL
+          for (int k = 0; k < dimension; ++k) sums[position].values[k][lane] += value * weights[k];
+        });
+      }
+      const auto response = arena.uninitialised<Strip>(used);
+      for (std::size_t e = 0; e < response.size(); ++e) response[e] = sums[e];
+      batches_[i].jacobian = jacobian;
+      batches_[i].response = response;
+    }
+    return {arena.failed() ? Code::out_of_storage : Code::ok};
+  }
+
+  struct Slots {};
+
+  void fill(int batch, const X* constraints, T step, const State<T>& state,
+            Slots& /*homes*/) const {
+    batches_[batch].row.set(0, constraints[batch], step);
+    this->set_impulse(state, batch, constraints[batch].row_impulse());
+  }
+
+  STICTION_INLINE Row<X, T, Rule>& row(int batch) const { return batches_[batch].row; }
+  STICTION_INLINE Port port(const State<T>& state, int batch, Slots /*homes*/ = {}) const {
+    return Port(batches_[batch], state.velocities);
+  }
+
+  void entries(int place, const auto& jacobian, const auto& response) const {
+    for (const auto& entry : batches_[place].jacobian) jacobian(entry);
+    for (const Strip& strip : batches_[place].response) {
+      for (int k = 0; k < strip_size; ++k) {
+        if (!is_zero(strip.row(k))) response(Entry<T, dimension>{strip.at + k, strip.row(k)});
+      }
+    }
+  }
+
+ private:
+  STICTION_INLINE static bool is_zero(const Rows& x) {
+    bool zero = true;
+    STICTION_UNROLL
+    for (int k = 0; k < dimension; ++k) zero &= x[k] == 0;
+    return zero;
+  }
+
+  std::span<Batch> batches_;
+};
+
+}  // namespace STICTION_ISA
+}  // namespace stiction::detail
