@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "stiction/cones.hpp"
-#include "stiction/core/lanes.hpp"
 #include "stiction/core/detail/packing.hpp"
+#include "stiction/core/lanes.hpp"
 #include "support/rounds.hpp"
 
 namespace {

@@ -22,17 +22,17 @@ double bytes_a_sweep_reads(const Scene& scene) {
   Library<RigidMass<>, FixedPoint<>> engine(scene, FixedPoint{});
   engine.add_contacts();
   auto plan = detail::plan_of(FixedPoint{});
-  detail::SystemFor<decltype(engine.problem), decltype(plan), stiction::Wide<double>> system(
-      detail::Inside::workspace(engine.problem), plan.executor);
+  detail::Arena arena(detail::Inside::workspace(engine.problem));
+  detail::PackedFor<decltype(engine.problem), decltype(plan), stiction::Wide<double>> packed;
   const stiction::Status status =
-      system.load(engine.problem, std::tie(engine.bodies), scene.step, plan.coloured, plan.rule);
+      packed.place(arena, engine.problem, std::tie(engine.bodies), {.coloured = true});
   if (!status) throw std::runtime_error(status.message());
 
-  const auto& group = boost::hana::at_c<0>(system.groups());
+  const auto& group = boost::hana::at_c<0>(packed.groups());
   using Batch = std::remove_cvref_t<decltype(group)>::Batch;
   return static_cast<double>(group.schedule.batches * sizeof(Batch) +
-                             system.state().all.size_bytes() +
-                             boost::hana::at_c<0>(system.sets()).masses.size_bytes());
+                             packed.state().all.size_bytes() +
+                             boost::hana::at_c<0>(packed.sets()).masses.size_bytes());
 }
 
 Entrant chrono_psor() { return {"chrono_psor", remote(STICTION_PEER_CHRONO, "1")}; }

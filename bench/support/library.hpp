@@ -38,8 +38,8 @@ class Library {
   }
 
   void reset() {
-    if constexpr (stiction::detail::Arranges<Storage>) {
-      if (!same_graph_) stiction::detail::Inside::layout(problem).forget();
+    if constexpr (stiction::detail::HasRoomForTiles<Storage>) {
+      if (!same_graph_) stiction::detail::Inside::tiling(problem).forget();
     }
     for (std::size_t i = 0; i < bodies.size(); ++i) {
       const Motion& free = scene_->bodies[i].free;

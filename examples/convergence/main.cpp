@@ -15,7 +15,7 @@
 
 namespace {
 
-using namespace stiction;
+namespace st = stiction;
 
 struct Options {
   int spheres = 1000;
@@ -28,20 +28,21 @@ struct Point {
   double sweeps, seconds, residual;
 };
 
-template <class TheLaw = Relaxed>
-Point run(const pour::Snapshot& pile, Settings<> settings, const auto& scheme, auto... observer) {
-  Problem<pour::Marble, pour::Contact, TheLaw> problem;
+template <class TheLaw = st::Relaxed>
+Point run(const pour::Snapshot& pile, st::Settings<> settings, const auto& scheme,
+          auto... observer) {
+  st::Problem<pour::Marble, pour::Contact, TheLaw> problem;
   for (const pour::Contact& contact : pile.contacts) problem.add(contact);
   std::vector<pour::Marble> marbles = pile.marbles;
   settings.step = pour::Pile::step;
   const auto start = std::chrono::steady_clock::now();
-  const Result result = solve(problem, marbles, settings, scheme, observer...);
+  const st::Result result = st::solve(problem, marbles, settings, scheme, observer...);
   const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start;
   if (result.status.refused()) throw std::runtime_error(result.status.message());
   return {static_cast<double>(result.sweeps), spent.count(), result.residual};
 }
 
-constexpr FixedPoint paper{Omega{1.0}, B<Trace>, K<Lower>};
+constexpr st::FixedPoint paper{st::Omega{1.0}, st::B<st::Trace>, st::K<st::Lower>};
 constexpr double none = std::numeric_limits<double>::quiet_NaN();
 
 /// An observer would slow the sweeps, so each point is a solve of its own, with a time limit.
@@ -68,12 +69,12 @@ void plot_against_time(const pour::Snapshot& pile, const Options& options,
     progress.update(static_cast<double>(column));
   };
   trace(paper);
-  trace(FixedPoint{});
-  trace(FixedPoint{momentum});
-  trace(Apgd{});
-  trace(Admm{});
-  trace(Newton{});
-  trace(Auto{});
+  trace(st::FixedPoint{});
+  trace(st::FixedPoint{st::momentum});
+  trace(st::Apgd{});
+  trace(st::Admm{});
+  trace(st::Newton{});
+  trace(st::Auto{});
   table.write(stem, {.title = "Residual against time, relaxed law",
                      .y_label = "residual",
                      .log_x = true,
@@ -89,9 +90,10 @@ void plot_against_sweeps(const pour::Snapshot& pile, const Options& options,
   std::vector<std::vector<double>> rows(options.sweeps,
                                         std::vector<double>(omegas.size() + 1, none));
   for (const double w : omegas) {
-    (void)run(pile, {.tolerance = 1e-8, .max_sweeps = options.sweeps},
-              FixedPoint{Omega{w}, B<Trace>, K<Lower>},
-              [&](const Progress<>& now) { rows[now.sweeps - 1][columns.size()] = now.residual; });
+    (void)run(
+        pile, {.tolerance = 1e-8, .max_sweeps = options.sweeps},
+        st::FixedPoint{st::Omega{w}, st::B<st::Trace>, st::K<st::Lower>},
+        [&](const st::Progress<>& now) { rows[now.sweeps - 1][columns.size()] = now.residual; });
     columns.push_back("omega = " + example::to_text(w));
   }
   example::Table table(columns);
@@ -104,15 +106,15 @@ void plot_against_sweeps(const pour::Snapshot& pile, const Options& options,
 
 template <class TheLaw>
 void count_sweeps(const pour::Snapshot& pile, const std::string& law) {
-  const Settings<> settings{.tolerance = 1e-3, .max_sweeps = 30'000};
+  const st::Settings<> settings{.tolerance = 1e-3, .max_sweeps = 30'000};
   const auto count = [&](const std::string& name, const auto& scheme) {
     const Point point = run<TheLaw>(pile, settings, scheme);
     const bool reached = point.residual <= settings.tolerance;
     example::print_figure(name + "_sweeps_" + law + (reached ? "" : "_more_than"), point.sweeps);
   };
   count("paper", paper);
-  count("coloured", FixedPoint{});
-  count("accelerated", FixedPoint{momentum});
+  count("coloured", st::FixedPoint{});
+  count("accelerated", st::FixedPoint{st::momentum});
 }
 
 }  // namespace
@@ -129,7 +131,7 @@ int main(int argc, char** argv) {
         plot_against_sweeps(pile, options, folder + "/omega");
         example::print_figure("plots", folder + "/time.png " + folder + "/omega.png");
         example::print_figure("contacts", pile.contacts.size());
-        count_sweeps<Relaxed>(pile, "relaxed");
-        count_sweeps<Exact>(pile, "exact");
+        count_sweeps<st::Relaxed>(pile, "relaxed");
+        count_sweeps<st::Exact>(pile, "exact");
       });
 }

@@ -14,21 +14,21 @@
 
 namespace {
 
-using namespace stiction;
-using V = Vector<double, 3>;
-using Friction = Coulomb<>;
+namespace st = stiction;
+using V = st::Vector<double, 3>;
+using Friction = st::Coulomb<>;
 
 const V small_radii(0.5, 0.42, 0.34);
 const V large_radii(4, 3, 1.6);
 
-double energy(const RigidBody<>& body) {
+double energy(const st::RigidBody<>& body) {
   const V spin = body.pose.orientation.conjugate() * body.velocity.angular;
   return body.mass * (body.velocity.linear.squaredNorm() / 2 + 9.81 * body.pose.position.z()) +
          spin.dot(body.inertia.cwiseProduct(spin)) / 2;
 }
 
 /// The clear width between the two along any direction, in closed form. The distance is no less.
-double clearance(const Pose<>& pose, const V& direction) {
+double clearance(const st::Pose<>& pose, const V& direction) {
   return direction.dot(pose.position) - large_radii.cwiseProduct(direction).norm() -
          small_radii.cwiseProduct(pose.orientation.conjugate() * direction).norm();
 }
@@ -39,19 +39,19 @@ struct Summary {
 };
 
 Summary roll(double step, double duration, const auto& watch) {
-  RigidBody<> egg = RigidBody<>::box(1, small_radii, {-1.5, -0.1, 1.85});
+  st::RigidBody<> egg = st::RigidBody<>::box(1, small_radii, {-1.5, -0.1, 1.85});
   egg.inertia *= 0.6;  // That of an ellipsoid, from the box around it.
   egg.velocity = {{1.9, 0.1, 0.2}, {-0.3, 5.5, 1}};
   std::array bodies{egg};
-  ConvexPair pair(world, convex::Ellipsoid<>{large_radii}, 0, convex::Ellipsoid<>{small_radii},
-                  Friction{0.8});
-  Stepper<RigidBody<>, ConvexContact<Friction>> stepper({.step = step});
+  st::ConvexPair pair(st::world, st::convex::Ellipsoid<>{large_radii}, 0,
+                      st::convex::Ellipsoid<>{small_radii}, Friction{0.8});
+  st::Stepper<st::RigidBody<>, st::ConvexContact<Friction>> stepper({.step = step});
 
   Summary summary;
   while (stepper.time < duration - step / 2) {
     const double before = energy(bodies[0]);
     const auto add = [&](auto& now) { now.add(0, pair.contact(now.poses())); };
-    example::require(stepper.step(bodies, add, Implicit{}).status);
+    example::require(stepper.step(bodies, add, st::Implicit{}).status);
 
     const double distance = clearance(bodies[0].pose, pair.closest().normal);
     summary.least_distance = std::min(summary.least_distance, distance);
@@ -65,7 +65,7 @@ void run(double step, double duration, const std::string& folder) {
   example::Table table({"time", "energy", "distance"});
   example::Replay replay("An ellipsoid on another");
   const Summary coarse =
-      roll(step, duration, [&](double time, const RigidBody<>& egg, double distance) {
+      roll(step, duration, [&](double time, const st::RigidBody<>& egg, double distance) {
         table.add({time, energy(egg), distance});
         example::Frame frame{.time = time};
         frame.ellipsoid({}, large_radii, {});

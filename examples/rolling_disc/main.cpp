@@ -15,9 +15,9 @@
 
 namespace {
 
-using namespace stiction;
-using Friction = Coulomb<double, 2>;
-using Disc = std::array<PlanarBody<>, 1>;
+namespace st = stiction;
+using Friction = st::Coulomb<double, 2>;
+using Disc = std::array<st::PlanarBody<>, 1>;
 
 constexpr Friction friction{0.4};
 constexpr double sample_time = 0.1;
@@ -25,9 +25,9 @@ constexpr double sample_time = 0.1;
 /// The kinetic energy at each sample time, for a unit disc that starts to roll at 3 m/s.
 template <class X>
 std::vector<double> roll(double step, int samples, const auto& add_contacts, const auto& scheme) {
-  Disc disc{PlanarBody<>::disc(1, 1, {0, 1})};
+  Disc disc{st::PlanarBody<>::disc(1, 1, {0, 1})};
   disc[0].velocity = {-3, 0, 3};
-  Stepper<PlanarBody<>, X> stepper({.step = step, .margin = 1e-4});
+  st::Stepper<st::PlanarBody<>, X> stepper({.step = step, .margin = 1e-4});
   std::vector<double> energies;
   for (int sample = 0; sample <= samples; ++sample) {
     while (stepper.time < sample * sample_time - step / 2) {
@@ -40,15 +40,15 @@ std::vector<double> roll(double step, int samples, const auto& add_contacts, con
 }
 
 std::vector<double> roll_disc(double step, int samples) {
-  ConvexPair<Friction> pair(world, convex::HalfSpace<double, 2>{}, 0, convex::sphere<double, 2>(1),
-                            friction);
+  st::ConvexPair<Friction> pair(st::world, st::convex::HalfSpace<double, 2>{}, 0,
+                                st::convex::sphere<double, 2>(1), friction);
   const auto add = [&](auto& now) { now.add(0, pair.contact(now.poses())); };
-  return roll<ConvexContact<Friction>>(step, samples, add, Implicit{});
+  return roll<st::ConvexContact<Friction>>(step, samples, add, st::Implicit{});
 }
 
 std::vector<double> roll_polygon(int edges, double step, int samples) {
   const auto add = [edges](auto& now) {
-    const Pose<double, 2>& pose = now.poses()[0];
+    const st::Pose<double, 2>& pose = now.poses()[0];
     // Only the lowest quarter of the corners can reach the floor.
     const double spacing = 2 * std::numbers::pi / edges;
     const long lowest = std::lround(-pose.angle / spacing);
@@ -56,10 +56,10 @@ std::vector<double> roll_polygon(int edges, double step, int samples) {
       const double angle = pose.angle + spacing * static_cast<double>(k);
       const double x = pose.position[0] + std::sin(angle);
       const double y = pose.position[1] - std::cos(angle);
-      now.add(k, world, 0, {.point_a = {x, 0}, .point_b = {x, y}, .gap = y}, friction);
+      now.add(k, st::world, 0, {.point_a = {x, 0}, .point_b = {x, y}, .gap = y}, friction);
     }
   };
-  return roll<Contact<Friction>>(step, samples, add, Lcp{});
+  return roll<st::Contact<Friction>>(step, samples, add, st::Lcp{});
 }
 
 struct Curve {

@@ -13,7 +13,7 @@
 
 namespace {
 
-using namespace stiction;
+namespace st = stiction;
 
 constexpr double friction = 0.2;
 constexpr double first_speed = 2;
@@ -27,9 +27,9 @@ class Slide {
   }
 
   void step() {
-    const geometry::Sphere<double> ball{bodies_[0].pose.position, 1};
-    const auto closest = geometry::closest_points(ball, geometry::Plane<double>{});
-    const auto add = [&](auto& step) { step.add(0, 0, world, closest, {friction}); };
+    const st::geometry::Sphere<double> ball{bodies_[0].pose.position, 1};
+    const auto closest = st::geometry::closest_points(ball, st::geometry::Plane<double>{});
+    const auto add = [&](auto& step) { step.add(0, 0, st::world, closest, {friction}); };
     example::require(stepper_.step(bodies_, add, Scheme{}).status);
   }
 
@@ -38,14 +38,14 @@ class Slide {
   double gap() const { return bodies_[0].pose.position.z() - 1; }
 
  private:
-  std::array<RigidBody<>, 1> bodies_{RigidBody<>::sphere(1, 1, {0, 0, 1})};
-  Stepper<RigidBody<>, Contact<Coulomb<>>, Law> stepper_;
+  std::array<st::RigidBody<>, 1> bodies_{st::RigidBody<>::sphere(1, 1, {0, 0, 1})};
+  st::Stepper<st::RigidBody<>, st::Contact<st::Coulomb<>>, Law> stepper_;
 };
 
 void run(double step, double duration, const std::string& folder) {
-  Slide<Exact, Lcp> lcp(step);
-  Slide<Relaxed, FixedPoint<>> relaxed(step);
-  Slide<Exact, FixedPoint<>> exact(step);
+  Slide<st::Exact, st::Lcp> lcp(step);
+  Slide<st::Relaxed, st::FixedPoint<>> relaxed(step);
+  Slide<st::Exact, st::FixedPoint<>> exact(step);
   example::Table velocities({"time", "v closed form", "v LCP", "v relaxed", "v exact",
                              "omega closed form", "omega LCP", "omega relaxed", "omega exact"});
   example::Table gaps({"time", "LCP", "relaxed", "exact"});

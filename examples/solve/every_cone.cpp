@@ -3,7 +3,7 @@
 
 namespace example {
 
-using namespace stiction;
+namespace st = stiction;
 
 namespace {
 
@@ -12,16 +12,17 @@ struct With {
   static Solver solver(const File& file, Law law, Method method) {
     return assembled<Cones...>(file, law, method);
   }
-  static double standard_error(const fclib::Equations& equations, Law law,
+  static double standard_error(const st::fclib::Equations& equations, Law law,
                                const Eigen::VectorXd& impulses) {
     return under(
         law, [&]<class L>(L /*law*/) { return equations.standard_error<L, Cones...>(impulses); });
   }
 };
 
-using EveryCone = With<Coulomb<>, Coulomb<double, 2>, Rolling<double, 3>, Rolling<double, 5>,
-                       Rolling<>, Elliptic<>, Elliptic<double, 4>, Polygon<double, 4>,
-                       Polygon<double, 8>, NonNegative<>, Interval<>, Free<>>;
+using EveryCone =
+    With<st::Coulomb<>, st::Coulomb<double, 2>, st::Rolling<double, 3>, st::Rolling<double, 5>,
+         st::Rolling<>, st::Elliptic<>, st::Elliptic<double, 4>, st::Polygon<double, 4>,
+         st::Polygon<double, 8>, st::NonNegative<>, st::Interval<>, st::Free<>>;
 
 }  // namespace
 
@@ -30,7 +31,7 @@ Solver any_matrices(const File& file, Law law, Method method) {
 }
 
 Judge judge_of(const File& file, Law law) {
-  const auto equations = std::make_shared<const fclib::Equations>(file);
+  const auto equations = std::make_shared<const st::fclib::Equations>(file);
   return {[=](const Eigen::VectorXd& x) { return EveryCone::standard_error(*equations, law, x); },
           [=](const Eigen::VectorXd& x) { return equations->solution(x); }};
 }

@@ -2,6 +2,7 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <cmath>
 #include <exception>
 #include <filesystem>
 #include <iostream>
@@ -9,7 +10,6 @@
 #include <vector>
 
 #include "solve/to_tolerance.hpp"
-#include "stiction/core/number.hpp"
 #include "stiction/io/fclib_read.hpp"
 #include "stiction/io/fclib_write.hpp"
 #include "support/output.hpp"
@@ -48,10 +48,10 @@ void add_options(CLI::App& app, Options& options) {
 
 /// Refuses now what would otherwise fail only after the solve.
 void check(const Options& options) {
-  if (!stiction::detail::finite_positive(options.tolerance)) {
+  if (!std::isfinite(options.tolerance) || options.tolerance <= 0) {
     throw std::runtime_error("--tol must be positive and finite");
   }
-  if (stiction::detail::is_nan(options.time_limit) || options.time_limit < 0) {
+  if (std::isnan(options.time_limit) || options.time_limit < 0) {
     throw std::runtime_error("--time-limit must be 0 or more");
   }
   if (options.out.empty()) return;

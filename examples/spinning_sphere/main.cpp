@@ -13,19 +13,19 @@
 
 namespace {
 
-using namespace stiction;
-using Friction = Elliptic<double, 4>;
+namespace st = stiction;
+using Friction = st::Elliptic<double, 4>;
 
 // Figures 3 and 4 of Chakraborty, Berard, Akella and Trinkle.
 void run(double step, const std::string& folder) {
   constexpr double mu = 0.2;
   constexpr double first_spin = 1.962;  // Friction takes away just this much in a second.
-  std::array bodies{RigidBody<>::sphere(1, 1, {0, 0, 1})};
-  const Twist<>& v = bodies[0].velocity;
+  std::array bodies{st::RigidBody<>::sphere(1, 1, {0, 0, 1})};
+  const st::Twist<>& v = bodies[0].velocity;
   bodies[0].velocity.angular.z() = first_spin;
-  ConvexPair pair(world, convex::HalfSpace<>{}, 0, convex::sphere(1.0),
-                  Friction{{mu, mu, mu * 0.4}});
-  Stepper<RigidBody<>, ConvexContact<Friction>> stepper({.step = step});
+  st::ConvexPair pair(st::world, st::convex::HalfSpace<>{}, 0, st::convex::sphere(1.0),
+                      Friction{{mu, mu, mu * 0.4}});
+  st::Stepper<st::RigidBody<>, st::ConvexContact<Friction>> stepper({.step = step});
 
   example::Table velocities({"time", "omega z", "closed form", "all other velocities"});
   example::Table forces({"time", "tangential force", "torsional moment"});
@@ -34,10 +34,10 @@ void run(double step, const std::string& folder) {
   double error = 0;
   while (stepper.time < 1.2 || std::isnan(stops)) {
     const auto add = [&](auto& now) { now.add(0, pair.contact(now.poses())); };
-    example::require(stepper.step(bodies, add, Implicit{}).status);
+    example::require(stepper.step(bodies, add, st::Implicit{}).status);
 
     const double expected = first_spin * std::max(1 - stepper.time, 0.0);
-    const Wrench<>& wrench = *stepper.contacts().find(0);
+    const st::Wrench<>& wrench = *stepper.contacts().find(0);
     velocities.add(
         {stepper.time, v.angular.z(), expected, v.linear.norm() + std::hypot(v[3], v[4])});
     forces.add({stepper.time, std::hypot(wrench[0], wrench[1]), wrench.torque.z()});

@@ -26,7 +26,7 @@ void make_folder(const std::string& path) {
 
 void write_file(const std::string& path, std::string_view content) {
   make_folder(std::filesystem::path(path).parent_path().string());
-  stiction::detail::replace_file(path, content);
+  stiction::replace_file(path, content);
 }
 
 std::string to_text(double value) {

@@ -3,11 +3,11 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <cmath>
 #include <cstdlib>
 #include <exception>
 #include <iostream>
 
-#include "stiction/core/number.hpp"
 #include "support/output.hpp"
 
 namespace example {
@@ -20,7 +20,7 @@ CLI::Validator within(double least, double most, bool open_ended) {
   return {[=](const std::string& text) {
             char* end = nullptr;
             const double value = std::strtod(text.c_str(), &end);
-            const bool good = !text.empty() && *end == '\0' && stiction::detail::finite(value) &&
+            const bool good = !text.empty() && *end == '\0' && std::isfinite(value) &&
                               value >= least && value <= most;
             return good ? std::string() : "expected a finite number, " + range + ", not " + text;
           },

@@ -12,8 +12,8 @@
 
 namespace {
 
-using namespace stiction;
-using Friction = Elliptic<double, 4>;
+namespace st = stiction;
+using Friction = st::Elliptic<double, 4>;
 
 constexpr double mu = 0.2;
 constexpr double spin_radius = 0.3;  // e_r
@@ -24,8 +24,8 @@ struct Watch {
   double slides = NAN;
   double opens = NAN;
 
-  void add(double time, const RigidBody<>& ball, const Vector<double, 3>& normal,
-           const Wrench<>& wrench) {
+  void add(double time, const st::RigidBody<>& ball, const st::Vector<double, 3>& normal,
+           const st::Wrench<>& wrench) {
     const double load = wrench.force.dot(normal);
     const double friction =
         std::hypot((wrench.force - load * normal).norm(), wrench.torque.norm() / spin_radius);
@@ -40,12 +40,14 @@ struct Watch {
 
 // Figures 6 to 8 of Chakraborty, Berard, Akella and Trinkle.
 void run(double step, const std::string& folder) {
-  std::array bodies{RigidBody<>::sphere(1, 1, {0, 6.62105263157895, 8.78417110772903})};
+  std::array bodies{st::RigidBody<>::sphere(1, 1, {0, 6.62105263157895, 8.78417110772903})};
   const Friction friction{{mu, mu, mu * spin_radius}};
-  const auto ball = convex::sphere(1.0);
-  std::array pairs{ConvexPair(world, convex::sphere(10.0), 0, ball, friction),
-                   ConvexPair(world, convex::sphere(9.0).placed({0, 11.4, 0}), 0, ball, friction)};
-  Stepper<RigidBody<>, ConvexContact<Friction>> stepper({.step = step, .gravity = {1, 2.6, -9.81}});
+  const auto ball = st::convex::sphere(1.0);
+  std::array pairs{
+      st::ConvexPair(st::world, st::convex::sphere(10.0), 0, ball, friction),
+      st::ConvexPair(st::world, st::convex::sphere(9.0).placed({0, 11.4, 0}), 0, ball, friction)};
+  st::Stepper<st::RigidBody<>, st::ConvexContact<Friction>> stepper(
+      {.step = step, .gravity = {1, 2.6, -9.81}});
 
   example::Table velocities({"time", "v x", "v y", "v z", "omega x", "omega y", "omega z"});
   std::array<Watch, 2> watches;
@@ -53,9 +55,9 @@ void run(double step, const std::string& folder) {
     const auto add = [&](auto& now) {
       for (int i = 0; i < 2; ++i) now.add(i, pairs[i].contact(now.poses()));
     };
-    example::require(stepper.step(bodies, add, Implicit{}).status);
+    example::require(stepper.step(bodies, add, st::Implicit{}).status);
 
-    const Twist<>& v = bodies[0].velocity;
+    const st::Twist<>& v = bodies[0].velocity;
     velocities.add({stepper.time, v[0], v[1], v[2], v[3], v[4], v[5]});
     for (int i = 0; i < 2; ++i) {
       watches[i].add(stepper.time, bodies[0], pairs[i].closest().normal,

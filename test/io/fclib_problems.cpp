@@ -105,8 +105,7 @@ TEST_CASE("a planar rolling file has a bound each for sliding and rolling, and i
   CHECK((captured.mu_r.size() == 1 && captured.mu_r == file.mu_r));
 
   // A Coulomb cone has three rows too, and no standard group holds both.
-  std::vector<detail::CapturedBlock> mixed{{detail::to_block(Roll{})},
-                                           {detail::to_block(Coulomb<>{})}};
+  std::vector<detail::FileBlock> mixed{{detail::to_block(Roll{})}, {detail::to_block(Coulomb<>{})}};
   CHECK(detail::standard_dimension(mixed) == 0);
 }
 

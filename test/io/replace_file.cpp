@@ -16,7 +16,7 @@
 namespace {
 
 namespace fs = std::filesystem;
-using stiction::detail::replace_file;
+using stiction::replace_file;
 
 int mode_of(const fs::path& path) { return static_cast<int>(fs::status(path).permissions()); }
 

@@ -147,12 +147,13 @@ std::vector<Rigid> solved_alone(RigidScene scene, Convex problem) {
   return scene.bodies;
 }
 
+struct Idle {
+  void iterate(auto& /*run*/) const {}
+};
+
 /// The residual of the scene's impulses in a single process, which also gives them to its bodies.
 template <class P>
 double residual_alone(RigidScene& scene, P problem) {
-  struct Idle {
-    void iterate(const detail::Tally<double>& /*run*/) const {}
-  };
   return solve(problem, scene.bodies, {RigidScene::step, 0, 0}, Idle{}).residual;
 }
 
@@ -184,7 +185,7 @@ struct TwoThreads {
 std::vector<float> stack_velocities(const auto& scheme, Code threads = Code::ok) {
   using Ball = Body<PointMass<float>>;
   // Two-high stacks, whose lower balls belong to the next rank and are pushed by it too.
-  constexpr int stacks = detail::least_arranged;  // Enough to be laid out in tiles.
+  constexpr int stacks = detail::least_tiled;  // Enough to be laid out in tiles.
   Problem<Ball, Contact<NonNegative<float>>> problem;
   std::vector<Ball> balls(3 * stacks, {PointMass<float>::of(1), {0, 0, -1}});
   std::vector<mpi::BodyId> ids;

@@ -3,7 +3,6 @@
 
 #include <Eigen/Geometry>
 #include <array>
-#include <limits>
 #include <tuple>
 #include <vector>
 
@@ -23,11 +22,6 @@ struct Dust {  // A struct of arrays.
 };
 
 constexpr Settings<> settings{.step = 0.01, .tolerance = 1e-11, .max_sweeps = 100'000};
-
-MatrixXd random_positive(test::Dice& dice, int size) {
-  const MatrixXd root = dice.matrix(size, size);
-  return root.lazyProduct(root.transpose()) / size + MatrixXd::Identity(size, size);
-}
 
 /// The problem A (v − v*) = J'γ, u = J v + b + R γ, built up row by row.
 struct Matrices {
@@ -92,13 +86,13 @@ TEST_CASE("five kinds of body and six kinds of constraint solve as their matrice
     const auto twist = [&](int first) {
       return Twist<>{m.free.segment<3>(first), m.free.segment<3>(first + 3)};
     };
-    const Eigen::Matrix3d inertia = random_positive(dice, 3);
+    const Eigen::Matrix3d inertia = dice.positive_definite(3);
     m.mass.diagonal().head(robot) << 2, 2, 2, 0, 0, 0, 1, 1, 1, .4, .4, .4, 3, 3, 3, .7, .7, .7, 5,
         5, 5;
     m.mass.block<3, 3>(3, 3) = inertia;
-    m.mass.block(robot, robot, 4, 4) = random_positive(dice, 4);
-    m.mass.block(mesh, mesh, 5, 5) = random_positive(dice, 5);
-    m.mass.block(mesh + 5, mesh + 5, 3, 3) = random_positive(dice, 3);
+    m.mass.block(robot, robot, 4, 4) = dice.positive_definite(4);
+    m.mass.block(mesh, mesh, 5, 5) = dice.positive_definite(5);
+    m.mass.block(mesh + 5, mesh + 5, 3, 3) = dice.positive_definite(3);
     std::array boxes{Box{RigidMass<>::full(2, inertia), twist(box)}};
     std::vector<Ball> balls{{SphereMass<>::solid(1, 1), twist(ball)},
                             {SphereMass<>::of(3, 0.7), twist(other_ball)}};
@@ -218,39 +212,4 @@ TEST_CASE("a kinematic belt sets a disc rolling, and keeps its own speed") {
     CHECK(bodies[0].velocity == Vector3d(3, 0, 0));
     CHECK(bodies[1].velocity.isApprox(free_to_turn ? Vector3d(1, 0, 2) : Vector3d(3, 0, 0), 1e-9));
   }
-}
-
-TEST_CASE("locking an axis inverts the inertia that is left") {
-  test::Dice dice(9);
-  const Eigen::Matrix3d inertia = random_positive(dice, 3);
-  const auto mass = RigidMass<>::full(2, inertia).locked(Axes::z | Axes::turn_x);
-  const auto v = mass.respond({1, 2, 3, 4, 5, 6});
-  CHECK(mass.valid());
-  CHECK((v[0] == 0.5 && v[1] == 1 && v[2] == 0 && v[3] == 0));
-  CHECK((inertia * Vector3d(v[3], v[4], v[5])).tail<2>().isApprox(Eigen::Vector2d(5, 6)));
-
-  const Eigen::Matrix3d turn = Eigen::AngleAxisd(1, dice.direction()).toRotationMatrix();
-  const auto w = RigidMass<>::principal(1, {1, 2, 4}, turn)
-                     .respond({0, 0, 0, turn(0, 2), turn(1, 2), turn(2, 2)});
-  CHECK(Vector3d(w[3], w[4], w[5]).isApprox(turn.col(2) / 4));
-}
-
-TEST_CASE("masses that are not positive definite are not valid") {
-  const Eigen::Matrix2d saddle{{1, 2}, {2, 1}};
-  CHECK_FALSE(DenseMass<double, 2>::of(saddle).valid());
-  CHECK_FALSE(DenseMass<double, 2>::of(Eigen::Matrix2d::Ones()).valid());
-  CHECK_FALSE(SparseMass<>(saddle.sparseView()).valid());
-  CHECK_FALSE(SparseMass<>(Eigen::Matrix2d{{2, 1}, {0, 2}}.sparseView()).valid());
-  CHECK_FALSE(PointMass<>::of(-1).locked(Axes::translation).valid());
-  CHECK_FALSE(SphereMass<>::solid(1, 0).valid());
-  CHECK(SphereMass<>::solid(std::numeric_limits<double>::infinity(), 1).inverse_mass == 0);
-}
-
-TEST_CASE("a framed contact's tangent must cross its normal") {
-  FramedContact<Elliptic<double, 4>> contact{.b = 0, .normal = {0, 0, 1}, .tangent = {0, 0.6, 0.8}};
-  CHECK(contact.check() == Code::bad_tangent);
-  contact.tangent = {0, 1, 0};
-  CHECK(contact.check() == Code::ok);
-  // With four rows the last is the spin about the normal.
-  CHECK(contact.jacobian().velocity(Vec<double, 6>{}, Vec<double, 6>{0, 0, 0, 1, 2, 3})[3] == 3);
 }

@@ -10,14 +10,14 @@
 #include "support/random.hpp"
 
 using namespace stiction;
-using detail::Link;
+using detail::Edge;
 
 namespace {
 
 constexpr int width = 4;
 
 struct Links {
-  std::vector<Link> links;
+  std::vector<Edge> links;
   int bodies = 1;
 
   /// A cubic lattice on the ground.
@@ -34,13 +34,13 @@ struct Links {
     std::vector<int> names(bodies);
     std::iota(names.begin(), names.end(), 0);
     for (int i = 2; i < bodies; ++i) std::swap(names[i], names[1 + dice.below(i)]);
-    for (Link& link : links) link = {names[link.a], names[link.b]};
+    for (Edge& link : links) link = {names[link.a], names[link.b]};
     for (int i = 1; i < std::ssize(links); ++i) std::swap(links[i], links[dice.below(i + 1)]);
   }
 
-  const detail::Layout& lay_out(detail::KeptLayout& kept) const {
+  const detail::Tiling& lay_out(detail::TilingCache& kept) const {
     const int count = static_cast<int>(links.size());
-    const detail::Layout* const layout = kept.of({links, {&count, 1}, bodies, width});
+    const detail::Tiling* const layout = kept.of({links, {&count, 1}, bodies, width});
     REQUIRE(layout != nullptr);
     return *layout;
   }
@@ -113,7 +113,7 @@ TEST_CASE("a shuffled pile gets its neighbours back, in tiles that can run at on
   Links graph;
   graph.add_block(24, 30);
   graph.shuffle();
-  detail::KeptLayout kept;
+  detail::TilingCache kept;
   const auto& [numbering, schedules] = graph.lay_out(kept);
   check_schedule(graph, schedules[0]);
 
@@ -134,7 +134,7 @@ TEST_CASE("small islands share lanes, whatever lies between them") {
   graph.bodies += 5;  // With no constraints.
   graph.links.push_back({0, 0});
   graph.shuffle();
-  detail::KeptLayout kept;
+  detail::TilingCache kept;
   const auto& [numbering, schedules] = graph.lay_out(kept);
   check_schedule(graph, schedules[0]);
   CHECK(numbering.bundles.size() - 1 >= 7);
@@ -147,7 +147,7 @@ TEST_CASE("the tiles on one moving body run in turn, past the last phase too") {
   for (; graph.bodies < 70 * detail::tile_size; ++graph.bodies) {
     graph.links.push_back({1, graph.bodies});
   }
-  detail::KeptLayout kept;
+  detail::TilingCache kept;
   const detail::Schedule& schedule = graph.lay_out(kept).schedules[0];
   check_schedule(graph, schedule);
   CHECK(schedule.phases.back().count > 1);
@@ -156,15 +156,15 @@ TEST_CASE("the tiles on one moving body run in turn, past the last phase too") {
 TEST_CASE("a layout is kept until a link changes") {
   Links graph;
   graph.add_block(8, 8);
-  detail::KeptLayout one_island;
+  detail::TilingCache one_island;
   CHECK(graph.lay_out(one_island).schedules.empty());
 
   graph.add_block(8, 8);
-  detail::KeptLayout kept;
+  detail::TilingCache kept;
   graph.lay_out(kept).schedules[0].batches = -1;  // A mark.
   CHECK(graph.lay_out(kept).schedules[0].batches == -1);
 
-  detail::KeptLayout copied = kept;
+  detail::TilingCache copied = kept;
   check_schedule(graph, graph.lay_out(copied).schedules[0]);
   graph.links[700].a = 1;
   CHECK(graph.lay_out(kept).schedules[0].batches > 0);

@@ -7,3 +7,6 @@ list(REMOVE_ITEM targets test_solvers_islands)
 
 target_compile_options(test_solvers_bad_input PRIVATE -O0)
 list(REMOVE_ITEM targets test_solvers_bad_input)
+
+target_compile_options(test_solvers_proximal PRIVATE -O0)
+list(REMOVE_ITEM targets test_solvers_proximal)

@@ -138,6 +138,12 @@ TEST_CASE("a warm start that still holds is not swept, and a light island does n
   const auto first =
       answer(problem, scene.balls, {.step = 0.01, .tolerance = 1e-9}, FixedPoint{momentum});
   scene.balls[19].velocity.linear.z() -= 1;
+  // Only the column's bundle, which has a third of the balls, gets even the first sweep.
+  long batches = 0;
+  Touches copy = problem;
+  (void)answer(copy, scene.balls, {.step = 0.01, .max_sweeps = 1},
+               FixedPoint{projection<Counted>(&batches)});
+  CHECK((batches > 0 && static_cast<double>(batches * native_width<double>) < 0.4 * 3020));
   const auto second = answer(problem, scene.balls, {.step = 0.01}, FixedPoint{momentum});
   CHECK(second[0] > 0);
   CHECK(second[1] <= 1e-6);

@@ -11,7 +11,9 @@
 
 #include "stiction/bodies/planar.hpp"
 #include "stiction/bodies/sphere.hpp"
+#include "stiction/cones.hpp"
 #include "stiction/constraints/contact.hpp"
+#include "stiction/constraints/dense_rows.hpp"
 #include "stiction/constraints/framed_contact.hpp"
 #include "stiction/constraints/sparse_rows.hpp"
 #include "stiction/dynamics/instantaneous.hpp"
@@ -44,6 +46,21 @@ std::vector<Ball> ball(const V3& linear, const V3& angular = V3::Zero()) {
 Touch on_floor(double friction) {
   return {.b = 0, .normal = {0, 0, 1}, .arm_b = {0, 0, -1}, .cone = {friction}};
 }
+
+/// No cone of the library: it only forwards to one.
+template <class S>
+struct Wrapped {
+  using Number = S;
+  template <class U>
+  using With = Wrapped<U>;
+  static constexpr int dimension = 3;
+  Rolling<S, 3> inner;
+
+  Vec<S, 3> project(const Vec<S, 3>& x) const { return inner.project(x); }
+  auto contains(const Vec<S, 3>& x, S slack) const { return inner.contains(x, slack); }
+  void describe(const auto& shape) const { inner.describe(shape); }
+  bool valid() const { return inner.valid(); }
+};
 
 template <class Row>
 Row along(int coordinate, double bias = 0) {
@@ -225,6 +242,17 @@ TEST_CASE("The LCP step resists rolling and spinning") {
   REQUIRE(Lcp{}.solve(scene, bodies, {.step = 0.01}).converged());
   CHECK(bodies[0].velocity[0] == near(1 - 0.001 / 1.4));
   CHECK(bodies[0].velocity[5] == near(2 - 0.002 / 0.4));
+}
+
+TEST_CASE("A user's cone describes itself to the LCP step, here with planar rolling friction") {
+  Problem<Body<PlanarMass<>>, BodyRows<Wrapped<double>, 3>> scene;
+  // Rows n, t and roll of a disc of radius 1 on the floor.
+  scene.add(BodyRows<Wrapped<double>, 3>{
+      .body = 0, .block = Eigen::Matrix3d{{0, 1, 0}, {1, 0, 1}, {0, 0, 1}}, .cone = {{0.5, 0.01}}});
+  std::vector<Body<PlanarMass<>>> discs{{PlanarMass<>::of(1, 0.5), {3, -2, -3}}};
+  REQUIRE(solve(scene, discs, {.step = 0.1}, Lcp{}).converged());
+  // It keeps rolling, and the moment 0.01 × 2 acts on the inertia 1.5 about the contact.
+  CHECK(discs[0].velocity.isApprox(V3(3 - 0.02 / 1.5, 0, -3 + 0.02 / 1.5), 1e-10));
 }
 
 TEST_CASE("The LCP step refuses bad input and reports its limits") {

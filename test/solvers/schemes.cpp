@@ -2,6 +2,7 @@
 #include <doctest/doctest.h>
 
 #include <cmath>
+#include <tuple>
 #include <vector>
 
 #include "stiction/stiction.hpp"
@@ -16,8 +17,15 @@ namespace {
 /// One type for all the schemes, which spares the compiler four layouts of each problem.
 struct Any {
   enum Kind : std::uint8_t { sweeps, accelerated, apgd, admm, newton, automatic } kind;
+  /// If set, it learns which space the linear solver picks.
+  detail::Space* space = nullptr;
 
   void iterate(auto& run) const {
+    if (space != nullptr) {
+      auto& whole = detail::whole_run(run);
+      detail::ProximalRunFor<std::remove_reference_t<decltype(whole)>> work;
+      if (work.load(whole)) *space = work.linear.space();
+    }
     switch (kind) {
       case sweeps: return FixedPoint{}.iterate(run);
       case accelerated: return FixedPoint{momentum}.iterate(run);
@@ -36,11 +44,12 @@ struct Solved {
   Problem<test::Rigid, test::Touch, TheLaw> problem;
   std::vector<test::Rigid> bodies;
   Result<> result;
+  detail::Space space = detail::Space::cheapest;
 
   Solved(const test::RigidScene& scene, Any::Kind kind, const Settings<>& settings = tight)
       : bodies(scene.bodies) {
     for (const auto& contact : scene.contacts) problem.add(contact);
-    result = solve(problem, bodies, settings, Any{kind});
+    result = solve(problem, bodies, settings, Any{kind, &space});
   }
   VectorXd velocities() const { return test::velocities_of(bodies); }
   double load(int i) const { return problem.constraints()[i].impulse.z(); }
@@ -50,9 +59,10 @@ using Mixed = AssembledProblem<Elliptic<>, Polygon<double, 5>, Interval<>, Free<
 
 }  // namespace
 
-TEST_CASE("all schemes reach the same relaxed velocities") {
-  // Dense, constraint space and body space, in that order.
-  for (const auto& [bodies, contacts] : {std::pair{3, 6}, {20, 25}, {6, 60}}) {
+TEST_CASE("all schemes reach the same relaxed velocities, in each space of the linear solver") {
+  using detail::Space;
+  for (const auto& [bodies, contacts, space] :
+       {std::tuple{3, 6, Space::dense}, {20, 25, Space::constraints}, {6, 60, Space::bodies}}) {
     for (std::uint32_t seed = 1; seed <= 2; ++seed) {
       const auto scene = test::random_scene(seed, bodies, contacts);
       const Solved<Relaxed> plain(scene, Any::sweeps);
@@ -61,6 +71,7 @@ TEST_CASE("all schemes reach the same relaxed velocities") {
         CAPTURE(kind);
         const Solved<Relaxed> other(scene, kind);
         CHECK(other.result.converged());
+        CHECK(other.space == space);
         CHECK((other.velocities() - plain.velocities()).norm() < 1e-6);
       }
     }

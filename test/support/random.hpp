@@ -21,6 +21,10 @@ class Dice {
     for (int k = 0; k < result.size(); ++k) result.data()[k] = (*this)();
     return result;
   }
+  Eigen::MatrixXd positive_definite(int size) {
+    const Eigen::MatrixXd root = matrix(size, size);
+    return root.lazyProduct(root.transpose()) / size + Eigen::MatrixXd::Identity(size, size);
+  }
   Eigen::Vector3d vector() { return {(*this)(), (*this)(), (*this)()}; }
   Eigen::Vector3d direction() { return vector().normalized(); }
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <filesystem>
@@ -21,7 +22,6 @@
 
 #include "silo/ranks/records.hpp"
 #include "silo/ranks/together.hpp"
-#include "stiction/core/number.hpp"
 #include "stiction/io/replace_file.hpp"
 
 namespace silo {
@@ -61,7 +61,7 @@ class WordFile {
   void write(const std::filesystem::path& path, const std::filesystem::path& index) const {
     WordFile sealed = *this;
     sealed.add(checksum());
-    stiction::detail::replace_file(path, sealed.bytes_, index);
+    stiction::replace_file(path, sealed.bytes_, index);
   }
 
   template <class X>
@@ -105,32 +105,31 @@ class Checkpoint {
     std::int64_t steps;
   };
 
-  Checkpoint(const Team& team, const std::string& folder) : team_(&team), folder_(folder) {}
+  Checkpoint(const Ranks& ranks, const std::string& folder) : ranks_(&ranks), folder_(folder) {}
 
   /// Collective.
   void write(const Header& header, const Holdings& holdings) const {
-    const bool leads = team_->rank() == 0;
+    const bool leads = ranks_->rank() == 0;
     std::uint64_t generation = 1;
-    together(*team_, [&] {
+    together(*ranks_, [&] {
       if (!leads) return;
       std::filesystem::create_directories(folder_);
       for (const auto& file : std::filesystem::directory_iterator(folder_)) {
         generation = std::max(generation, generation_of(file).value_or(0) + 1);
       }
     });
-    MPI_Bcast(&generation, 1, MPI_UINT64_T, 0, team_->communicator());
+    MPI_Bcast(&generation, 1, MPI_UINT64_T, 0, MPI_COMM_WORLD);
 
     WordFile part;
     part.add_list(holdings.pebbles);
     part.add_list(holdings.forces);
     part.add_list(holdings.discharged);
-    together(*team_, [&] { part.write(part_path(generation, team_->rank()), index_path()); });
+    together(*ranks_, [&] { part.write(part_path(generation, ranks_->rank()), index_path()); });
     const std::uint64_t checksum = part.checksum();
-    std::vector<std::uint64_t> checksums(team_->size());
-    MPI_Gather(&checksum, 1, MPI_UINT64_T, checksums.data(), 1, MPI_UINT64_T, 0,
-               team_->communicator());
+    std::vector<std::uint64_t> checksums(ranks_->size());
+    MPI_Gather(&checksum, 1, MPI_UINT64_T, checksums.data(), 1, MPI_UINT64_T, 0, MPI_COMM_WORLD);
 
-    together(*team_, [&] {
+    together(*ranks_, [&] {
       if (!leads) return;
       WordFile index;
       index.add(header);
@@ -147,14 +146,14 @@ class Checkpoint {
   /// Collective. The parts are dealt out among the ranks, however many there now are.
   Header read(Holdings& holdings) const {
     Header header{};
-    together(*team_, [&] {
+    together(*ranks_, [&] {
       WordFile index(index_path());
       header = index.next<Header>();
       if (!possible(header)) index.refuse("describes no silo");
       const auto generation = index.next<std::uint64_t>();
       std::vector<std::uint64_t> checksums;
       index.append_list_to(checksums);
-      for (int k = team_->rank(); k < std::ssize(checksums); k += team_->size()) {
+      for (int k = ranks_->rank(); k < std::ssize(checksums); k += ranks_->size()) {
         WordFile part(part_path(generation, k));
         if (part.checksum() != checksums[k]) part.refuse("belongs to another checkpoint");
         part.append_list_to(holdings.pebbles);
@@ -171,14 +170,13 @@ class Checkpoint {
   static constexpr std::string_view part_prefix = "silo.part.";
 
   static bool possible(const Header& h) {
-    using stiction::detail::finite;
+    const auto finite = [](double x) { return std::isfinite(x); };
     return finite(h.width) && finite(h.opening) && finite(h.slope) && h.spheres > 0 &&
            h.spheres < 1 << 26 && h.steps >= 0 && h.steps < 1 << 30 && h.opening > 0 &&
            h.opening < h.width && h.slope >= 0 && h.slope < 90;
   }
   static bool in_space(const PebbleRecord& pebble) {
-    return std::ranges::all_of(pebble.position,
-                               [](const double& x) { return stiction::detail::finite(x); });
+    return std::ranges::all_of(pebble.position, [](double x) { return std::isfinite(x); });
   }
 
   std::filesystem::path index_path() const { return folder_ / "silo.checkpoint"; }
@@ -197,7 +195,7 @@ class Checkpoint {
     return is_part ? std::optional(generation) : std::nullopt;
   }
 
-  const Team* team_;
+  const Ranks* ranks_;
   std::filesystem::path folder_;
 };
 

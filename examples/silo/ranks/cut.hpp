@@ -19,10 +19,10 @@ class Cut {
 
  public:
   /// Collective.
-  Cut(const Team& team, std::span<const PebbleRecord> pebbles) : planes_(team.size()) {
+  Cut(const Ranks& ranks, std::span<const PebbleRecord> pebbles) : planes_(ranks.size()) {
     std::vector<Point> points;
     for (const PebbleRecord& pebble : pebbles) points.push_back(pebble.position);
-    divide(team, points, 0, team.size());
+    divide(ranks, points, 0, ranks.size());
   }
 
   int rank_of(const Point& point) const {
@@ -42,25 +42,25 @@ class Cut {
   };
 
   /// `points` are this rank's share of those that go to the ranks from `first` up to `last`.
-  void divide(const Team& team, std::span<Point> points, int first, int last) {
+  void divide(const Ranks& ranks, std::span<Point> points, int first, int last) {
     if (last - first < 2) return;
     const int middle = std::midpoint(first, last);
     const Plane plane = planes_[middle] =
-        find_plane(team, points, 1.0 * (middle - first) / (last - first));
+        find_plane(ranks, points, 1.0 * (middle - first) / (last - first));
     const auto beyond =
         std::ranges::partition(points, [&](const Point& p) { return !plane.is_before(p); });
-    divide(team, points.first(points.size() - beyond.size()), first, middle);
-    divide(team, points.last(beyond.size()), middle, last);
+    divide(ranks, points.first(points.size() - beyond.size()), first, middle);
+    divide(ranks, points.last(beyond.size()), middle, last);
   }
 
   /// The plane that leaves this share of all ranks' points behind it, from a histogram.
-  static Plane find_plane(const Team& team, std::span<const Point> points, double share) {
+  static Plane find_plane(const Ranks& ranks, std::span<const Point> points, double share) {
     std::array<double, 6> bounds{};  // The least of x, y, z, −x, −y and −z.
     bounds.fill(HUGE_VAL);
     for (const Point& point : points) {
       for (int k = 0; k < 6; ++k) bounds[k] = std::min(bounds[k], k < 3 ? point[k] : -point[k - 3]);
     }
-    bounds = team.reduce(bounds, MPI_MIN);
+    bounds = ranks.reduce(bounds, MPI_MIN);
     const auto extent = [&](int k) { return -bounds[k + 3] - bounds[k]; };
     const int axis = std::ranges::max({0, 1, 2}, {}, extent);
     if (!(extent(axis) > 0 && std::isfinite(extent(axis)))) return {};
@@ -71,7 +71,7 @@ class Cut {
       ++counts[std::min(static_cast<int>((point[axis] - bounds[axis]) / extent(axis) * bins),
                         bins - 1)];
     }
-    counts = team.reduce(counts);
+    counts = ranks.reduce(counts);
     double wanted = share * std::reduce(counts.begin(), counts.end());
     int bin = 0;
     for (; bin < bins && wanted >= counts[bin] / 2; ++bin) wanted -= counts[bin];

@@ -38,22 +38,22 @@ struct Start {
   Region region;
 };
 
-Start start_of(const Team& team, const Command& command) {
+Start start_of(const Ranks& ranks, const Command& command) {
   Options options = command.options;
   Holdings holdings;
   int steps = 0;
   if (!command.resume.empty()) {
-    const auto saved = Checkpoint(team, command.resume).read(holdings);
+    const auto saved = Checkpoint(ranks, command.resume).read(holdings);
     options = resumed(options, saved);
     steps = static_cast<int>(saved.steps);
   }
   Options to_pour = options;
   if (!command.resume.empty()) to_pour.spheres = 0;
   std::optional<Silo> scene;
-  together(team, [&] { scene.emplace(to_pour, team.rank(), team.size()); });
+  together(ranks, [&] { scene.emplace(to_pour, ranks.rank(), ranks.size()); });
   scene->stepper.time = steps * step;
   for (const Pebble& pebble : scene->pebbles) holdings.pebbles.push_back(PebbleRecord::of(pebble));
-  return {options, steps, Region(team, std::move(*scene), std::move(holdings))};
+  return {options, steps, Region(ranks, std::move(*scene), std::move(holdings))};
 }
 
 Region::Census checked_census(const Region& region, int spheres) {
@@ -63,48 +63,48 @@ Region::Census checked_census(const Region& region, int spheres) {
                     example::to_text(census.duplicated) + " are there twice or unknown");
 }
 
-void add_moment(const Team& team, vtk::Series& series, double time, const Holdings& own) {
+void add_moment(const Ranks& ranks, vtk::Series& series, double time, const Holdings& own) {
   const auto add = [&] {
     std::vector<Pebble> pebbles;
     for (const PebbleRecord& record : own.pebbles) pebbles.push_back(record.pebble());
     series.add(time,
                example::vtk_spheres(pebbles, [](int) { return diameter / 2; })
                    .scalar("name", [&](int i) { return pebbles[i].name; })
-                   .scalar("rank", [&](int) { return team.rank(); }),
-               team.rank(), team.size());
+                   .scalar("rank", [&](int) { return ranks.rank(); }),
+               ranks.rank(), ranks.size());
   };
   // Rank 0 lists the pieces, so it comes last.
   for (const bool last : {false, true}) {
-    together(team, [&] {
-      if ((team.rank() == 0) == last) add();
+    together(ranks, [&] {
+      if ((ranks.rank() == 0) == last) add();
     });
   }
 }
 
-void drain(const Team& team, const Command& command, const std::string& folder) {
-  Start start = start_of(team, command);
+void drain(const Ranks& ranks, const Command& command, const std::string& folder) {
+  Start start = start_of(ranks, command);
   const Options& options = start.options;
   Region& region = start.region;
   const Holdings& own = region.holdings();
   checked_census(region, options.spheres);
   vtk::Series series(folder + "/pebbles.pvd");
-  if (!command.resume.empty()) together(team, [&] { series.resume(start.steps * step); });
+  if (!command.resume.empty()) together(ranks, [&] { series.resume(start.steps * step); });
   const auto save = [&](int steps) {
     if (command.checkpoint.empty()) return;
-    Checkpoint(team, command.checkpoint)
+    Checkpoint(ranks, command.checkpoint)
         .write({options.spheres, options.width, options.opening, options.slope, steps}, own);
   };
-  const auto sum = [&](auto... x) { return team.reduce(std::array{static_cast<double>(x)...}); };
-  const auto most = [&](double x) { return team.reduce(std::array{x}, MPI_MAX)[0]; };
+  const auto sum = [&](auto... x) { return ranks.reduce(std::array{static_cast<double>(x)...}); };
+  const auto most = [&](double x) { return ranks.reduce(std::array{x}, MPI_MAX)[0]; };
 
   const int steps = std::max({1, steps_in(command.seconds), start.steps});
   std::optional<example::Progress> progress;
-  if (team.rank() == 0 && steps > start.steps) progress.emplace("draining", steps - start.steps);
+  if (ranks.rank() == 0 && steps > start.steps) progress.emplace("draining", steps - start.steps);
   example::Table table({"time", "discharged", "potential", "active", "overlap", "imbalance"});
   double seconds = 0, draining_overlap = 0, imbalances = 0;
   for (int k = start.steps; k < steps; ++k) {
     if (k % command.checkpoint_every == 0 && k > start.steps) save(k);
-    if (k % 25 == 0) add_moment(team, series, k * step, own);
+    if (k % 25 == 0) add_moment(ranks, series, k * step, own);
     const double begun = MPI_Wtime();
     const example::StepFigures figures = region.advance();
     seconds += MPI_Wtime() - begun;
@@ -122,9 +122,9 @@ void drain(const Team& team, const Command& command, const std::string& folder) 
 
   const auto totals = sum(own.discharged.size(), own.pebbles.size(), region.migrations);
   const double megabytes = most(example::peak_megabytes());
-  together(team, [&] {
-    if (team.rank() != 0) return;
-    print_figure("ranks", team.size());
+  together(ranks, [&] {
+    if (ranks.rank() != 0) return;
+    print_figure("ranks", ranks.size());
     print_figure("resumed_at_step", start.steps);
     print_figure("spheres", options.spheres);
     print_figure("discharged", std::lround(totals[0]));
@@ -152,13 +152,13 @@ int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   int status = 0;
   {
-    const Team team(MPI_COMM_WORLD);
+    const Ranks ranks;
     const int alone =
         run_command(argc, argv, [&](const Command& command, const std::string& folder) {
           try {
-            drain(team, command, folder);
+            drain(ranks, command, folder);
           } catch (const SharedError& error) {
-            if (team.rank() == 0) std::cerr << "silo: " << error.what() << std::endl;
+            if (ranks.rank() == 0) std::cerr << "silo: " << error.what() << std::endl;
             status = 1;
           }
         });

@@ -20,19 +20,22 @@ namespace silo {
 class Region {
  public:
   /// `start` may be any share of the pebbles, each with its forces.
-  Region(const Team& team, Silo scene, Holdings start)
-      : team_(&team), scene_(std::move(scene)), own_(std::move(start)), cut_(team, own_.pebbles) {
+  Region(const Ranks& ranks, Silo scene, Holdings start)
+      : ranks_(&ranks),
+        scene_(std::move(scene)),
+        own_(std::move(start)),
+        cut_(ranks, own_.pebbles) {
     migrate();
     migrations = 0;
   }
 
   example::StepFigures advance() {
     load_scene();
-    const auto figures = scene_.take_step(mpi::Distributed{team_->communicator(), ids_},
+    const auto figures = scene_.take_step(mpi::Distributed{MPI_COMM_WORLD, ids_},
                                           static_cast<int>(own_.pebbles.size()));
     unload_scene();
     if (++steps_since_cut_ >= 5 && imbalance() > 1.1) {
-      cut_ = Cut(*team_, own_.pebbles);
+      cut_ = Cut(*ranks_, own_.pebbles);
       steps_since_cut_ = 0;
       ++recuts;
     }
@@ -43,8 +46,8 @@ class Region {
   /// The most pebbles on a rank, over the mean rounded up.
   double imbalance() const {
     const std::array count{static_cast<double>(own_.pebbles.size())};
-    const double even = std::ceil(team_->reduce(count)[0] / team_->size());
-    return even == 0 ? 1 : team_->reduce(count, MPI_MAX)[0] / even;
+    const double even = std::ceil(ranks_->reduce(count)[0] / ranks_->size());
+    return even == 0 ? 1 : ranks_->reduce(count, MPI_MAX)[0] / even;
   }
 
   struct Census {
@@ -52,22 +55,19 @@ class Region {
   };
   /// Each name below `spheres` should be in the silo or among the discharged, once.
   Census census(int spheres) const {
-    auto names =
-        team_
-            ->deliver<std::int64_t>([&](const auto& send) {
-              const auto report = [&](std::int64_t name) {
-                send(static_cast<int>(static_cast<std::uint64_t>(name) % team_->size()), name);
-              };
-              for (const PebbleRecord& pebble : own_.pebbles) report(pebble.name);
-              for (const std::int64_t name : own_.discharged) report(name);
-            })
-            .items;
+    auto names = ranks_->deliver<std::int64_t>([&](const auto& send) {
+      const auto report = [&](std::int64_t name) {
+        send(static_cast<int>(static_cast<std::uint64_t>(name) % ranks_->size()), name);
+      };
+      for (const PebbleRecord& pebble : own_.pebbles) report(pebble.name);
+      for (const std::int64_t name : own_.discharged) report(name);
+    });
     const auto reported = static_cast<double>(names.size());
     std::erase_if(names, [&](std::int64_t name) { return name < 0 || name >= spheres; });
     std::ranges::sort(names);
     const auto distinct =
         static_cast<double>(std::unique(names.begin(), names.end()) - names.begin());
-    const auto [all_reported, all_distinct] = team_->reduce(std::array{reported, distinct});
+    const auto [all_reported, all_distinct] = ranks_->reduce(std::array{reported, distinct});
     return {spheres - all_distinct, all_reported - all_distinct};
   }
 
@@ -94,18 +94,16 @@ class Region {
     Box own;
     for (const PebbleRecord& pebble : own_.pebbles) own.extend(reach_of(pebble));
     static_assert(sizeof(Box) == 6 * sizeof(double));
-    std::vector<Box> boxes(team_->size());
-    MPI_Allgather(&own, 6, MPI_DOUBLE, boxes.data(), 6, MPI_DOUBLE, team_->communicator());
-    return team_
-        ->deliver<PebbleRecord>([&](const auto& send) {
-          for (int rank = 0; rank < team_->size(); ++rank) {
-            if (rank == team_->rank() || !own.intersects(boxes[rank])) continue;
-            for (const PebbleRecord& pebble : own_.pebbles) {
-              if (reach_of(pebble).intersects(boxes[rank])) send(rank, pebble);
-            }
-          }
-        })
-        .items;
+    std::vector<Box> boxes(ranks_->size());
+    MPI_Allgather(&own, 6, MPI_DOUBLE, boxes.data(), 6, MPI_DOUBLE, MPI_COMM_WORLD);
+    return ranks_->deliver<PebbleRecord>([&](const auto& send) {
+      for (int rank = 0; rank < ranks_->size(); ++rank) {
+        if (rank == ranks_->rank() || !own.intersects(boxes[rank])) continue;
+        for (const PebbleRecord& pebble : own_.pebbles) {
+          if (reach_of(pebble).intersects(boxes[rank])) send(rank, pebble);
+        }
+      }
+    });
   }
 
   void load_scene() {
@@ -149,27 +147,22 @@ class Region {
     std::unordered_map<std::int64_t, int> homes;
     for (const PebbleRecord& pebble : own_.pebbles) {
       const int home = homes[pebble.name] = cut_.rank_of(pebble.position);
-      if (home != team_->rank()) ++migrations;
+      if (home != ranks_->rank()) ++migrations;
     }
-    own_.forces = team_
-                      ->deliver<ForceRecord>([&](const auto& send) {
-                        for (const ForceRecord& force : own_.forces) {
-                          if (const auto home = homes.find(force.carrier()); home != homes.end())
-                            send(home->second, force);
-                        }
-                      })
-                      .items;
-    own_.pebbles = team_
-                       ->deliver<PebbleRecord>([&](const auto& send) {
-                         for (const PebbleRecord& pebble : own_.pebbles)
-                           send(homes[pebble.name], pebble);
-                       })
-                       .items;
+    own_.forces = ranks_->deliver<ForceRecord>([&](const auto& send) {
+      for (const ForceRecord& force : own_.forces) {
+        if (const auto home = homes.find(force.carrier()); home != homes.end())
+          send(home->second, force);
+      }
+    });
+    own_.pebbles = ranks_->deliver<PebbleRecord>([&](const auto& send) {
+      for (const PebbleRecord& pebble : own_.pebbles) send(homes[pebble.name], pebble);
+    });
     // Pebbles that were poured together stay close in memory.
     std::ranges::sort(own_.pebbles, {}, &PebbleRecord::name);
   }
 
-  const Team* team_;
+  const Ranks* ranks_;
   Silo scene_;
   Holdings own_;
   Cut cut_;

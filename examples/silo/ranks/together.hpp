@@ -5,11 +5,9 @@
 #include <stdexcept>
 #include <string>
 
-#include "stiction/mpi/detail/communicator.hpp"
+#include "silo/ranks/ranks.hpp"
 
 namespace silo {
-
-using stiction::detail::distributed::Team;
 
 /// An error that every rank throws, so that they can all end in good order.
 struct SharedError : std::runtime_error {
@@ -17,7 +15,7 @@ struct SharedError : std::runtime_error {
 };
 
 /// Returns once all ranks have done their work. If some threw, all throw the first one's message.
-void together(const Team& team, const auto& work) {
+void together(const Ranks& ranks, const auto& work) {
   std::string message;
   try {
     work();
@@ -25,13 +23,13 @@ void together(const Team& team, const auto& work) {
     message = error.what();
   }
   const auto first =
-      team.reduce(std::array{1.0 * (message.empty() ? team.size() : team.rank())}, MPI_MIN);
+      ranks.reduce(std::array{1.0 * (message.empty() ? ranks.size() : ranks.rank())}, MPI_MIN);
   const int root = static_cast<int>(first[0]);
-  if (root == team.size()) return;
+  if (root == ranks.size()) return;
   int length = static_cast<int>(message.size());
-  MPI_Bcast(&length, 1, MPI_INT, root, team.communicator());
+  MPI_Bcast(&length, 1, MPI_INT, root, MPI_COMM_WORLD);
   message.resize(length);
-  MPI_Bcast(message.data(), length, MPI_CHAR, root, team.communicator());
+  MPI_Bcast(message.data(), length, MPI_CHAR, root, MPI_COMM_WORLD);
   throw SharedError(message);
 }
 

@@ -6,8 +6,8 @@
 #include <type_traits>
 
 #include "stiction/cones/cone.hpp"
-#include "stiction/core/lanes.hpp"
 #include "stiction/core/detail/packing.hpp"
+#include "stiction/core/lanes.hpp"
 #include "stiction/core/status.hpp"
 
 namespace stiction {

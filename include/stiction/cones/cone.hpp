@@ -13,6 +13,11 @@
 //                        rows of one part share a step; the y in K that minimises Σ (y − x)² / step
 //   isotropic            true if it does not care how the tangents are turned about the normal
 //   is_cone              false if it is not closed under scaling
+//   describe(shape)      K as bounds and friction sets, for Lcp, Implicit and solve_instant. It
+//                        calls, in the order of its rows:
+//     shape.bound(row, lower, upper)       either may be infinite; a row not named is free
+//     shape.friction(first, Vec{μ_k...})   γ_n ≥ 0 and Σ (γ_k / μ_k)² ≤ γ_n², for up to three rows
+//     shape.friction(first, Vec{μ, μ}, n)  the polygon of n vertices within that disc
 #pragma once
 
 #include <concepts>
@@ -29,6 +34,20 @@ concept Cone = requires(const C cone, const Vec<typename C::Number, C::dimension
   cone.contains(x, x[0]);
   { cone.valid() } -> std::same_as<bool>;
 };
+
+namespace detail {
+
+struct AnyShape {
+  void bound(int /*row*/, auto /*lower*/, auto /*upper*/) const {}
+  void friction(int /*first*/, const auto& /*coefficients*/, int /*vertices*/ = 0) const {}
+};
+
+}  // namespace detail
+
+/// A cone that the formulations without projections can take.
+template <class C>
+concept DescribedCone =
+    Cone<C> && requires(const C cone, const detail::AnyShape shape) { cone.describe(shape); };
 
 namespace detail {
 

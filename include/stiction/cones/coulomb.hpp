@@ -3,8 +3,8 @@
 
 #include <type_traits>
 
-#include "stiction/cones/detail/capped.hpp"
 #include "stiction/cones/cone.hpp"
+#include "stiction/cones/detail/capped.hpp"
 
 namespace stiction {
 
@@ -39,6 +39,9 @@ struct Coulomb {
   }
   STICTION_INLINE S support(const Vec<S, Dimension>& u) const {
     return friction * norm(tangent(u));
+  }
+  void describe(const auto& shape) const {
+    shape.friction(1, Vec<S, Dimension - 1>::filled(friction));
   }
   bool valid() const { return detail::finite_non_negative(friction); }
 

@@ -6,8 +6,8 @@
 #include <limits>
 
 #include "stiction/cones/cone.hpp"
-#include "stiction/core/jet.hpp"
 #include "stiction/core/detail/packing.hpp"
+#include "stiction/core/jet.hpp"
 
 namespace stiction {
 

@@ -70,6 +70,7 @@ struct Elliptic {
   STICTION_INLINE S support(const Vec<S, Dimension>& u) const {
     return norm(detail::each_times(friction, tangent(u)));
   }
+  void describe(const auto& shape) const { shape.friction(1, friction); }
   bool valid() const {
     bool all = true;
     for (int k = 0; k < axes; ++k) all &= detail::finite_non_negative(friction[k]);

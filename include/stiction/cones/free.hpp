@@ -21,6 +21,7 @@ struct Free {
   STICTION_INLINE auto contains(const Vec<S, Rows>& x, S /*slack*/ = S(0)) const {
     return dot(x, x) >= S(0);  // All but NaN.
   }
+  void describe(const auto& /*shape*/) const {}
   bool valid() const { return true; }
 };
 

@@ -24,6 +24,7 @@ struct Interval {
   STICTION_INLINE auto contains(const Vec<S, 1>& x, S slack = S(0)) const {
     return x[0] >= detail::opaque(lower) - slack && x[0] <= detail::opaque(upper) + slack;
   }
+  void describe(const auto& shape) const { shape.bound(0, lower, upper); }
   bool valid() const {
     using namespace detail;
     return at_most(lower, upper) && at_most(lower, huge<S>) && at_most(-huge<S>, upper);

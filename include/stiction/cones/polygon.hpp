@@ -6,8 +6,8 @@
 
 #include <numbers>
 
-#include "stiction/cones/detail/capped.hpp"
 #include "stiction/cones/cone.hpp"
+#include "stiction/cones/detail/capped.hpp"
 
 namespace stiction {
 
@@ -72,6 +72,7 @@ struct Polygon {
     Vec<S, 2> against{-u[1], -u[2]};
     return friction * dot(nearest<0>(against), against);
   }
+  void describe(const auto& shape) const { shape.friction(1, Vec{friction, friction}, Vertices); }
   bool valid() const { return detail::finite_non_negative(friction); }
 
  private:

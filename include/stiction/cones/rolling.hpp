@@ -6,8 +6,8 @@
 // μ_r and μ_s are lengths.
 #pragma once
 
-#include "stiction/cones/detail/capped.hpp"
 #include "stiction/cones/cone.hpp"
+#include "stiction/cones/detail/capped.hpp"
 
 namespace stiction {
 
@@ -57,6 +57,12 @@ struct Rolling {
   }
   STICTION_INLINE S support(const Vec<S, Dimension>& u) const {
     return dot(coefficients(), sizes(u));
+  }
+  void describe(const auto& shape) const {
+    constexpr int tangents = Dimension == 3 ? 1 : 2;
+    shape.friction(1, Vec<S, tangents>::filled(friction));
+    shape.friction(1 + tangents, Vec<S, tangents>::filled(rolling));
+    if constexpr (Dimension == 6) shape.friction(5, Vec{spinning});
   }
   bool valid() const {
     return detail::finite_non_negative(friction) && detail::finite_non_negative(rolling) &&

@@ -22,21 +22,5 @@ namespace detail {
 template <class E>
 inline constexpr bool is_serial = std::is_same_v<std::remove_cv_t<E>, Serial>;
 
-/// Calls work(first, last) over [0, count), in pieces of `size` if there are threads to share them.
-template <class Exec, class Index>
-void in_pieces(const Exec& executor, Index count, std::type_identity_t<Index> size,
-               const auto& work) {
-  if constexpr (!is_serial<Exec>) {
-    if (count > size) {
-      executor.run(static_cast<int>((count + size - 1) / size), [&](int piece) {
-        const Index first = static_cast<Index>(piece) * size;
-        work(first, count - first < size ? count : first + size);
-      });
-      return;
-    }
-  }
-  work(Index{0}, count);
-}
-
 }  // namespace detail
 }  // namespace stiction

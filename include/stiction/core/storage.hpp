@@ -3,12 +3,13 @@
 
 #include <concepts>
 #include <cstddef>
-#include <limits>
-#include <memory>
 #include <new>
 #include <span>
 #include <type_traits>
+#include <utility>
 #include <vector>
+
+#include "stiction/core/detail/span.hpp"
 
 namespace stiction {
 
@@ -58,56 +59,71 @@ struct Growing {
   class Workspace {
    public:
     Workspace() = default;
-    ~Workspace() = default;
-    // Nothing in a workspace outlives a solve, so a copy starts empty.
+    ~Workspace() { release(); }
+    // A workspace holds nothing that a problem needs, so a copy starts empty.
     Workspace(const Workspace& /*other*/) {}
     Workspace& operator=(const Workspace& /*other*/) { return *this; }  // NOLINT(*-self-assignment)
-    Workspace(Workspace&&) noexcept = default;
-    Workspace& operator=(Workspace&&) noexcept = default;
+    Workspace(Workspace&& other) noexcept { *this = std::move(other); }
+    Workspace& operator=(Workspace&& other) noexcept {
+      if (this == &other) return *this;
+      release();
+      block_ = std::exchange(other.block_, nullptr);
+      capacity_ = std::exchange(other.capacity_, 0);
+      used_ = std::exchange(other.used_, 0);
+      total_ = std::exchange(other.total_, 0);
+      return *this;
+    }
 
-    void* allocate(std::size_t bytes) {
+    [[gnu::noinline]] void* allocate(std::size_t bytes) {
       const std::size_t lines = (bytes + sizeof(Line) - 1) / sizeof(Line);
-      const bool full = blocks_.empty() || used_ + lines > capacity_;
+      const bool full = block_ == nullptr || used_ + lines > capacity_;
       if (full && !grow(lines > total_ ? lines : total_)) return nullptr;
       total_ += lines;
       used_ += lines;
-      return blocks_.back().get() + (used_ - lines);
+      return block_ + 1 + (used_ - lines);
     }
 
     /// Makes room for a solve that takes so many bytes, as Arena::bytes counts them.
     bool reserve(std::size_t bytes) {
-      if (blocks_.size() == 1 && bytes / sizeof(Line) <= capacity_) return true;
-      blocks_.clear();
-      capacity_ = 0;
+      if (block_ != nullptr && !several() && bytes / sizeof(Line) <= capacity_) return true;
+      release();
       return grow(bytes / sizeof(Line));
     }
 
     /// Merges the blocks into one that would have held the last solve.
     void reset() {
-      if (blocks_.size() != 1) {
-        blocks_.clear();
-        capacity_ = 0;
+      if (several()) {
+        release();
         grow(total_ + total_ / 4);
       }
       used_ = total_ = 0;
     }
 
    private:
+    /// A cache line. The first of a block points to the block before it.
     struct alignas(64) Line {
-      std::byte bytes[64];  // NOLINT(*-avoid-c-arrays)
+      Line* earlier;
     };
+
+    bool several() const { return block_ != nullptr && block_->earlier != nullptr; }
 
     bool grow(std::size_t lines) {
       lines += 64;
-      Line* const block = new (std::nothrow) Line[lines];
+      Line* const block = new (std::nothrow) Line[lines + 1];  // NOLINT(*-owning-memory)
       if (block == nullptr) return false;
-      blocks_.emplace_back(block);
+      block->earlier = std::exchange(block_, block);
       capacity_ = lines;
       used_ = 0;
       return true;
     }
 
-    std::vector<std::unique_ptr<Line[]>> blocks_;  // NOLINT(*-avoid-c-arrays)
+    [[gnu::noinline]] void release() {
+      // NOLINTNEXTLINE(*-owning-memory)
+      while (block_ != nullptr) delete[] std::exchange(block_, block_->earlier);
+      capacity_ = 0;
+    }
+
+    Line* block_ = nullptr;
     std::size_t capacity_ = 0, used_ = 0, total_ = 0;
   };
 };
@@ -164,19 +180,16 @@ class Arena {
   }
 
   template <class X>
-  std::span<X> uninitialised(std::size_t count) {
+  Span<X> uninitialised(std::size_t count) {
     static_assert(std::is_trivially_copyable_v<X> && alignof(X) <= 64);
-    void* const memory = failed_ ? nullptr : allocate_(workspace_, count * sizeof(X));
-    failed_ = memory == nullptr;
-    if (failed_ || count == 0) return {static_cast<X*>(memory), std::size_t{0}};
-    // A new array of bytes ends the life of what an earlier solve kept here, and starts that of Xs.
-    void* const fresh = ::new (memory) std::byte[count * sizeof(X)];
-    return {std::launder(static_cast<X*>(fresh)), count};
+    const Span<std::byte> memory = take(count * sizeof(X));
+    if (memory.empty()) return {reinterpret_cast<X*>(memory.data()), 0};
+    return {std::launder(reinterpret_cast<X*>(memory.data())), count};
   }
 
   template <class X>
-  std::span<X> zeroed(std::size_t count) {
-    const std::span<X> result = uninitialised<X>(count);
+  Span<X> zeroed(std::size_t count) {
+    const Span<X> result = uninitialised<X>(count);
     for (X& item : result) item = X{};
     return result;
   }
@@ -190,6 +203,15 @@ class Arena {
   bool failed() const { return failed_; }
 
  private:
+  [[gnu::noinline]] Span<std::byte> take(std::size_t bytes) {
+    void* const memory = failed_ ? nullptr : allocate_(workspace_, bytes);
+    failed_ = memory == nullptr;
+    if (failed_) return {};
+    // A new array of bytes ends the life of what an earlier solve kept here, and starts that of the
+    // caller's objects.
+    return {::new (memory) std::byte[bytes], bytes};
+  }
+
   void* workspace_;
   void* (*allocate_)(void*, std::size_t);
   bool failed_ = false;

@@ -115,6 +115,16 @@ STICTION_INLINE constexpr Vec<S, N + M> join(const Vec<S, N>& a, const Vec<S, M>
   return result;
 }
 
+/// Cut short, or padded with zeros.
+template <int N, class T, int M>
+STICTION_INLINE Vec<T, N> resized(const Vec<T, M>& x) {
+  Vec<T, N> result{};
+  constexpr int shared = N < M ? N : M;
+  STICTION_UNROLL
+  for (int k = 0; k < shared; ++k) result[k] = x[k];
+  return result;
+}
+
 /// The product entry by entry.
 template <class S, int N>
 STICTION_INLINE constexpr Vec<S, N> each_times(const Vec<S, N>& a, const Vec<S, N>& b) {

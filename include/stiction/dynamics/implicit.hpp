@@ -15,9 +15,11 @@
 #include <utility>
 #include <vector>
 
+#include "stiction/cones.hpp"
 #include "stiction/constraints/joint_rows.hpp"
 #include "stiction/dynamics/convex_pair.hpp"
 #include "stiction/dynamics/detail/implicit/solver.hpp"
+#include "stiction/solvers/detail/lcp/rows_of_problem.hpp"
 #include "stiction/solvers/solve.hpp"
 
 namespace stiction {

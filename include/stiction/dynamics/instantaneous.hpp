@@ -14,8 +14,8 @@
 #include <numbers>
 #include <vector>
 
-#include "stiction/solvers/lcp.hpp"
 #include "stiction/solvers/detail/mcp/row_unknowns.hpp"
+#include "stiction/solvers/lcp.hpp"
 
 namespace stiction {
 namespace detail {
@@ -149,30 +149,29 @@ Result<T> solve_instant(P& problem, const Arrays& bodies, const Loads& loads,
   if (const Status status = rows.load(problem, arrays, detail::opaque(detail::infinity<T>));
       !status)
     return {status};
-  const int count = rows.count(0);
+  const auto& set = rows.first_set();
+  const int count = set.count;
   if (std::ssize(loads) != count || std::ssize(accelerations) != count) return {{Code::bad_size}};
 
   const detail::SlidingFriction<T> sliding(model, settings.sticking_speed);
   std::ranges::fill(model.velocity, T(0));
-  for (int i = 0; i < count; ++i) {
+  for (int i = 0, first = 0; i < count; first += set.size_of(i++)) {
     if constexpr (requires { loads[i].size() + accelerations[i].size(); }) {
-      const auto fits = [&](const auto& x) {
-        return static_cast<int>(x.size()) == rows.size_of(0, i);
-      };
+      const auto fits = [&](const auto& x) { return static_cast<int>(x.size()) == set.size_of(i); };
       if (!fits(loads[i]) || !fits(accelerations[i])) return {{Code::bad_size, i}};
     }
-    for (int k = 0; k < rows.size_of(0, i); ++k) {
+    for (int k = 0; k < set.size_of(i); ++k) {
       if (!detail::finite(loads[i][k])) return {{Code::bad_value, i}};
-      rows.template respond<0>(arrays, i, k,
-                               [&](int at, T x) { model.velocity[at] += x * loads[i][k]; });
+      set.column(bodies, i, k, [&](int j, T x) { model.velocity[first + j] += x * loads[i][k]; });
     }
   }
 
   // The polygon's answer, if it has one, is also the start for the round cone.
-  const bool round = settings.directions == 0 && std::ranges::any_of(model.frictions, [](auto set) {
-                       return set.count > 1 && set.vertices == 0;
-                     });
-  if (round && std::ranges::any_of(model.frictions, [](auto set) { return set.vertices > 0; })) {
+  const bool round =
+      settings.directions == 0 && std::ranges::any_of(model.frictions, [](auto disc) {
+        return disc.count > 1 && disc.vertices == 0;
+      });
+  if (round && std::ranges::any_of(model.frictions, [](auto disc) { return disc.vertices > 0; })) {
     return {{Code::bad_setting}};
   }
   Result<T> result = detail::solve_by_pivoting(
@@ -185,7 +184,7 @@ Result<T> solve_instant(P& problem, const Arrays& bodies, const Loads& loads,
 
   const std::vector<T> change = model.change();
   for (int i = 0, at = 0; i < count; ++i) {
-    for (int k = 0; k < rows.size_of(0, i); ++k, ++at)
+    for (int k = 0; k < set.size_of(i); ++k, ++at)
       accelerations[i][k] = model.velocity[at] + change[at];
   }
   sliding.restore(model);

@@ -10,8 +10,8 @@
 
 #include "stiction/constraints/joint_rows.hpp"
 #include "stiction/core/detail/tasks.hpp"
-#include "stiction/dynamics/keyed_cache.hpp"
 #include "stiction/dynamics/detail/rigid/step_parts.hpp"
+#include "stiction/dynamics/keyed_cache.hpp"
 #include "stiction/dynamics/step_settings.hpp"
 #include "stiction/dynamics/surface.hpp"
 #include "stiction/problem/problem.hpp"
@@ -72,18 +72,20 @@ class Step {
     if (count > std::size_t{1} << 30U) return note(std::nullopt, Code::bad_size);
     const int items = static_cast<int>(count);
     if constexpr (!detail::is_serial<E> && !detail::FixedStorage<TheStorage>) {
-      if (items > detail::share_size) {
+      if (const detail::Cut cut{items}; cut.pieces() > 1) {
         auto& made = list<X>().made;
         made.resize(detail::wave_size);
-        const auto work = [&](detail::Share share) {
-          made[share.slot].entries.clear();
-          add_items<X>(share.begin, share.end, add_item, &made[share.slot]);
+        const auto work = [&](detail::Piece piece) {
+          made[piece.slot].entries.clear();
+          add_items<X>(piece.begin, piece.end, add_item, &made[piece.slot]);
+          return &made[piece.slot].entries;
         };
-        detail::in_waves(executor, items, work, [&](detail::Share share) {
-          for (const auto& [key, code, contact] : made[share.slot].entries)
-            append(key, code, contact);
-          return Status{};
-        });
+        detail::map_in_order(executor, cut, work,
+                             [&](detail::Piece /*piece*/, const auto* entries) {
+                               for (const auto& [key, code, contact] : *entries)
+                                 append(key, code, contact);
+                               return Status{};
+                             });
         return;
       }
     }

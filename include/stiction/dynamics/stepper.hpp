@@ -13,6 +13,7 @@
 #include "stiction/dynamics/free_motion.hpp"
 #include "stiction/dynamics/rigid_body.hpp"
 #include "stiction/dynamics/step.hpp"
+#include "stiction/problem/detail/input.hpp"
 #include "stiction/solvers/capacity.hpp"
 
 namespace stiction {
@@ -157,8 +158,9 @@ class Stepper {
   /// The work is out of line and knows no executor, so that it rounds alike under all of them.
   template <Status (Stepper::*Work)(int begin, int end)>
   Status for_bodies(const auto& threads) {
-    return detail::first_refusal(threads, static_cast<int>(step_.before_.items().size()),
-                                 [this](int begin, int end) { return (this->*Work)(begin, end); });
+    return detail::for_each_piece(
+        threads, {static_cast<int>(step_.before_.items().size())},
+        [this](detail::Piece piece) { return (this->*Work)(piece.begin, piece.end); });
   }
 
   /// Leaves the applied force in the place of the velocity, for `set_free`.
@@ -170,9 +172,9 @@ class Stepper {
       const Pose<T, space> pose = pose_of<MyBody>(bodies, i);
       if (const Code code = check_pose(pose); code != Code::ok) return {code, i};
       Body<Mass> body{Access::mass(bodies, i)};
-      if (!body.mass.valid()) return {Code::bad_mass, i};
-      const auto before = to_vec<T, Mass::dof>(Access::velocity(bodies, i));
-      if (!finite(before)) return {Code::bad_velocity, i};
+      Vec<T, Mass::dof> before{};
+      const Code read = read_body(body.mass, Access::velocity(bodies, i), before.entries);
+      if (read != Code::ok) return {read, i};
       const auto applied = with_body<MyBody>(bodies, i, [](const auto&... one) -> Wrench<T, space> {
         if constexpr (requires { Traits::force(one...); }) return Traits::force(one...);
         return {};

@@ -9,8 +9,8 @@
 
 #include <utility>
 
-#include "stiction/dynamics/theta_model.hpp"
 #include "stiction/dynamics/detail/theta/newton.hpp"
+#include "stiction/dynamics/theta_model.hpp"
 #include "stiction/dynamics/two_stage_contacts.hpp"
 
 namespace stiction {

@@ -8,11 +8,11 @@
 #include <array>
 #include <cstdint>
 #include <optional>
-#include <unordered_map>
 #include <unordered_set>
 #include <vector>
 
 #include "stiction/dynamics/contact_spring.hpp"
+#include "stiction/dynamics/keyed_cache.hpp"
 #include "stiction/dynamics/two_stage.hpp"
 #include "stiction/problem/assembled.hpp"
 #include "stiction/solvers/solve.hpp"
@@ -110,8 +110,10 @@ class GeneralisedContacts {
 
   /// γ / h after the last solve, in the contact's rows. Empty if that solve had no such key.
   Values force(std::uint64_t key) const {
-    const auto found = forces_.find(key);
-    return found == forces_.end() ? Values() : found->second;
+    const Force* const found = forces_.find(key);
+    Values result(found == nullptr ? 0 : found->rows);
+    for (int k = 0; k < result.size(); ++k) result[k] = found->values[k];
+    return result;
   }
 
  private:
@@ -124,6 +126,11 @@ class GeneralisedContacts {
     std::optional<T> gap;
     ContactSpring<T> spring;
     T bias, compliance;
+  };
+
+  struct Force {
+    int rows;
+    Vec<T, detail::most_rows_of<typename Inner::ConstraintTypes>> values;
   };
 
   static ThetaResult<T> failure(Status status, const char* cause = nullptr) {
@@ -201,10 +208,10 @@ class GeneralisedContacts {
     block.bias[0] = note.bias + note.spring.bias(gap, step);
     block.compliance[0] = note.compliance + note.spring.compliance(step);
 
-    const auto last = forces_.find(note.key);
-    const bool warm = last != forces_.end() && last->second.size() == block.impulse.size();
+    const Force* const last = forces_.find(note.key);
+    const bool warm = last != nullptr && last->rows == block.impulse.size();
     for (int k = 0; k < block.impulse.size(); ++k) {
-      block.impulse[k] = warm ? step * last->second[k] : 0;
+      block.impulse[k] = warm ? step * last->values[k] : 0;
     }
   }
 
@@ -259,20 +266,19 @@ class GeneralisedContacts {
 
   void keep(T step) {
     velocities_ = attempted();
-    std::erase_if(forces_, [&](const auto& entry) { return !keys_.contains(entry.first); });
     (void)for_each_block(Code::ok, [&](const auto& block, const Note& note) {
-      Values& kept = forces_[note.key];
-      kept.resize(block.impulse.size());
-      for (int k = 0; k < kept.size(); ++k) kept[k] = block.impulse[k] / step;
-      return true;
+      Force force{static_cast<int>(block.impulse.size()), {}};
+      for (int k = 0; k < force.rows; ++k) force.values[k] = block.impulse[k] / step;
+      return static_cast<bool>(forces_.put(note.key, force));
     });
+    forces_.commit();
   }
 
   Inner problem_;
   std::array<Body<Mass>, 1> bodies_;
   std::array<std::vector<Note>, Inner::ConstraintTypes::size> notes_;
-  std::unordered_set<std::uint64_t> keys_;
-  std::unordered_map<std::uint64_t, Values> forces_;
+  std::unordered_set<Key> keys_;  ///< So that `add` itself can refuse a key.
+  KeyedCache<Force> forces_;
   Values velocities_;
   ThetaResult<T> refusal_;
 };

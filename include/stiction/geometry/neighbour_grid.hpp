@@ -21,12 +21,12 @@
 #include <vector>
 
 #include "stiction/core/config.hpp"
+#include "stiction/core/detail/tasks.hpp"
 #include "stiction/core/eigen.hpp"
 #include "stiction/core/executor.hpp"
 #include "stiction/core/number.hpp"
 #include "stiction/core/status.hpp"
 #include "stiction/core/vec.hpp"
-#include "stiction/core/detail/tasks.hpp"
 #include "stiction/geometry/shapes.hpp"
 
 namespace stiction::detail {
@@ -197,7 +197,6 @@ class NeighbourGrid {
   /// One task's output, on a cache line of its own.
   struct alignas(64) Part {
     Found found;
-    int next = 0;  ///< The first slot that it has not searched.
   };
 
   template <class E>
@@ -209,21 +208,21 @@ class NeighbourGrid {
       return Status{found_.count > pair_limit_ ? Code::out_of_storage : Code::ok};
     };
     if constexpr (!detail::is_serial<E>) {
-      if (count > detail::share_size) {
+      if (const detail::Cut cut{count}; cut.pieces() > 1) {
         parts_.resize(detail::wave_size);
         // A task in a dense crowd stops at its part of the limit, and leaves the rest to `finish`.
         const int limit = (std::max)(pair_limit_ / detail::wave_size, 1 << 16);
-        const auto work = [&](detail::Share share) {
-          Part& part = parts_[share.slot];
-          part.found.count = 0;
-          part.next = search(share.begin, share.end, limit, part.found);
+        const auto work = [&](detail::Piece piece) {
+          Found& found = parts_[piece.slot].found;
+          found.count = 0;
+          return search(piece.begin, piece.end, limit, found);
         };
-        return detail::in_waves(executor, count, work, [&](detail::Share share) {
-          const auto& [found, next] = parts_[share.slot];
+        return detail::map_in_order(executor, cut, work, [&](detail::Piece piece, int next) {
+          const Found& found = parts_[piece.slot].found;
           found_.make_room(found.count);
           std::copy_n(found.pairs.begin(), found.count, found_.pairs.begin() + found_.count);
           found_.count += found.count;
-          return finish(next, share.end);
+          return finish(next, piece.end);
         });
       }
     }

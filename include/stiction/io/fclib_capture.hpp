@@ -12,18 +12,18 @@
 
 namespace stiction::detail {
 
-struct CapturedBlock {
+/// Where a block of the problem goes in the file.
+struct FileBlock {
   fclib::Block block;
   std::pair<int, std::size_t> place{};  ///< Blocks are written in this order.
-  std::vector<double> bias{}, compliance{}, impulse{};
-  /// Its rows of J and of (A⁻¹ J')', counted from its own first row.
-  std::vector<Eigen::Triplet<double>> jacobian{}, response{};
+  int number = 0;                       ///< Among the BlockRows.
+  std::vector<double> impulse{};
 };
 
 /// Rows a contact if the standard format can hold these blocks, and 0 if not.
-inline int standard_dimension(const std::vector<CapturedBlock>& all) {
+inline int standard_dimension(const std::vector<FileBlock>& all) {
   const fclib::Block* contact = nullptr;
-  for (const CapturedBlock& captured : all) {
+  for (const FileBlock& captured : all) {
     const fclib::Block& block = captured.block;
     if (block.cone == fclib::cone_name<Free<>>) continue;
     if (contact == nullptr) contact = &block;
@@ -34,28 +34,27 @@ inline int standard_dimension(const std::vector<CapturedBlock>& all) {
   return contact == nullptr ? 3 : contact->rows;
 }
 
-inline fclib::File to_local_file(std::vector<CapturedBlock> all, Eigen::Index coordinates) {
+template <class T, int D>
+fclib::File to_local_file(std::vector<FileBlock> all, const BlockRows<T, D>& exported) {
   fclib::File file{.dimension = standard_dimension(all)};
-  const auto bilateral = [&](const CapturedBlock& x) {
+  const auto bilateral = [&](const FileBlock& x) {
     return file.dimension != 0 && x.block.cone == fclib::cone_name<Free<>>;
   };
-  std::sort(all.begin(), all.end(), [&](const CapturedBlock& a, const CapturedBlock& b) {
+  std::sort(all.begin(), all.end(), [&](const FileBlock& a, const FileBlock& b) {
     return std::tuple(bilateral(a), a.place) < std::tuple(bilateral(b), b.place);
   });
 
-  // A compliance acts as one more coordinate for each row.
-  Mosaic jacobian;
-  Mosaic response;
+  TripletBuilder entries;
+  std::vector<int> firsts(all.size());
   std::vector<double> bias, impulse, mu, mu_r;
   int rows = 0;
   int total = 0;
-  for (const CapturedBlock& x : all) {
-    for (const auto& e : x.jacobian) jacobian.put(total + e.row(), e.col(), e.value());
-    for (const auto& e : x.response) response.put(e.col(), total + e.row(), e.value());
-    for (int k = 0; k < x.block.rows; ++k, ++total) {
-      jacobian.put(total, static_cast<int>(coordinates) + total, 1.0);
-      response.put(static_cast<int>(coordinates) + total, total, x.compliance[k]);
-      bias.push_back(x.bias[k]);
+  for (const FileBlock& x : all) {
+    const auto& block = exported.blocks[x.number];
+    firsts[x.number] = total;
+    for (int k = 0; k < block.rows; ++k, ++total) {
+      entries.put(total, total, static_cast<double>(block.compliance[k]));
+      bias.push_back(static_cast<double>(block.bias[k]));
       impulse.push_back(x.impulse[k]);
     }
     if (bilateral(x)) continue;
@@ -70,8 +69,14 @@ inline fclib::File to_local_file(std::vector<CapturedBlock> all, Eigen::Index co
   const auto to_vector = [](const std::vector<double>& x) -> Eigen::VectorXd {
     return Eigen::Map<const Eigen::VectorXd>(x.data(), std::ssize(x));
   };
-  const fclib::Matrix n =
-      jacobian.matrix(total, coordinates + total) * response.matrix(coordinates + total, total);
+  for_each_delassus_tile<Mat<double, D>>(exported, [&](int i, int j, const Mat<double, D>& tile) {
+    for (int r = 0; r < exported.blocks[i].rows; ++r) {
+      for (int c = 0; c < exported.blocks[j].rows; ++c) {
+        entries.put(firsts[i] + r, firsts[j] + c, tile[r][c]);
+      }
+    }
+  });
+  const fclib::Matrix n = entries.matrix(total, total);
   const int rest = total - rows;
   file.W = n.block(0, 0, rows, rows);
   file.V = n.block(0, rows, rows, rest);
@@ -86,49 +91,36 @@ inline fclib::File to_local_file(std::vector<CapturedBlock> all, Eigen::Index co
   return file;
 }
 
-template <class Group, class X>
-CapturedBlock capture_block(const Group& group, int place, const X& constraint) {
-  CapturedBlock result{to_block(constraint.cone)};
-  const auto& row = group.row(place);
-  const auto compliance = row.with_compliance({}, Group::Rows::filled(1));
-  const auto impulse = constraint.row_impulse();
-  result.bias.assign(row.bias.entries, row.bias.entries + Group::dimension);
-  result.compliance.assign(compliance.entries, compliance.entries + Group::dimension);
-  result.impulse.assign(impulse.entries, impulse.entries + Group::dimension);
-  const auto into = [](std::vector<Eigen::Triplet<double>>& list) {
-    return [&list](const auto& entry) {
-      for (int k = 0; k < Group::dimension; ++k) {
-        list.emplace_back(k, entry.at, static_cast<double>(entry.values[k]));
-      }
-    };
-  };
-  group.entries(place, into(result.jacobian), into(result.response));
-  return result;
-}
-
-/// Lays the problem out as a solve would. `place_of(kind, i)` orders the blocks.
+/// Packs the problem as a solve would. `place_of(kind, i)` orders the blocks.
 template <class P>
 fclib::File capture(P& problem, const auto& bodies, typename P::Number step, const auto& place_of) {
   using T = typename P::Number;
-  const auto plan = plan_of(FixedPoint{K<Lower>, B<Trace>});
-  Growing::Workspace workspace;
-  SystemFor<P, std::remove_const_t<decltype(plan)>, T> system(workspace, plan.executor);
+  auto plan = plan_of(FixedPoint{K<Lower>, B<Trace>});
+  HeapArena memory;
+  PackedFor<P, decltype(plan), T, false> packed;
   Status status = finite_positive(step) ? problem.status() : Status{Code::bad_step};
-  if (status) status = system.load(problem, bodies, step, false, plan.rule);
+  if (status) {
+    const CpuBackend<T, Serial> backend(memory.arena, {});
+    status = packed.load(memory.arena, backend, problem, bodies, step, false, plan.rule);
+  }
   check_status(status, "index");
+  const BlockRows<T, decltype(packed)::most_rows> exported(memory.arena, packed);
+  if (memory.arena.failed()) throw std::bad_alloc();
 
-  std::vector<CapturedBlock> all;
+  std::vector<FileBlock> all;
   for_each_index<P::ConstraintTypes::size>([&](auto kind) {
-    const auto& group = hana::at_c<kind>(system.groups());
     const auto constraints = Inside::constraints<kind>(problem);
     for (std::size_t i = 0; i < constraints.size(); ++i) {
-      all.push_back(capture_block(group, group.schedule.places[i], constraints[i]));
-      all.back().place = {place_of(kind, i), i};
+      const auto impulse = constraints[i].row_impulse();
+      all.push_back({to_block(constraints[i].cone),
+                     {place_of(kind, i), i},
+                     static_cast<int>(all.size()),
+                     {std::begin(impulse.entries), std::end(impulse.entries)}});
     }
     return Status{};
   });
-  fclib::File file = to_local_file(std::move(all), std::ssize(system.state().changes()));
-  if (std::is_same_v<typename P::Law, Relaxed>) file.math_info = "Posed under the relaxed law.";
+  fclib::File file = to_local_file(std::move(all), exported);
+  if (P::Law::convex) file.math_info = "Posed under the relaxed law.";
   return file;
 }
 

@@ -4,7 +4,8 @@
 //   global   M v = H r + G l + f     G' v + b = 0          u = H' v + w
 #pragma once
 
-#include <Eigen/Core>
+#include "stiction/core/eigen.hpp"
+// The rest of Eigen comes after it.
 #include <Eigen/SparseCore>
 #include <cstdint>
 #include <optional>

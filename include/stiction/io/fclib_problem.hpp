@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <new>
 #include <optional>
 #include <string>
 #include <type_traits>
@@ -20,14 +21,14 @@
 namespace stiction::detail {
 
 /// Builds a matrix from others, each put at a row and a column.
-class Mosaic {
+class TripletBuilder {
  public:
-  Mosaic& put(int row, int column, double value) {
+  TripletBuilder& put(int row, int column, double value) {
     if (value != 0) entries_.emplace_back(row, column, value);
     return *this;
   }
-  Mosaic& put(Eigen::Index row, Eigen::Index column, const fclib::Matrix& a,
-              bool transposed = false) {
+  TripletBuilder& put(Eigen::Index row, Eigen::Index column, const fclib::Matrix& a,
+                      bool transposed = false) {
     for (int j = 0; j < a.cols(); ++j) {
       for (fclib::Matrix::InnerIterator it(a, j); it; ++it) {
         put(static_cast<int>(row + (transposed ? j : it.row())),
@@ -46,16 +47,46 @@ class Mosaic {
   std::vector<Eigen::Triplet<double>> entries_;
 };
 
-/// N, column by column, for an M that the symmetric (A, J, b) cannot stand for.
-inline fclib::Matrix delassus(const StoredMass& mass, const fclib::Matrix& jacobian) {
-  const fclib::Matrix columns = jacobian.transpose();
-  Mosaic n;
-  for (int j = 0; j < columns.cols(); ++j) {
-    Eigen::VectorXd column = Eigen::VectorXd::Zero(columns.cols());
-    add_product(column, jacobian, mass.respond(columns.col(j)));
-    for (int i = 0; i < column.size(); ++i) n.put(i, j, column[i]);
+/// The rows of J, and M⁻¹ times each, for an M that the symmetric (A, J, b) cannot stand for.
+class StoredRows {
+ public:
+  struct Term {
+    int at;
+    double value;
+  };
+
+  StoredRows(const StoredMass& mass, const fclib::Matrix& columns)
+      : velocities_(columns.rows()), jacobian_(columns.cols()), response_(columns.cols()) {
+    for (int j = 0; j < size(); ++j) {
+      const Eigen::VectorXd row = columns.col(j);
+      const Eigen::VectorXd moved = mass.respond(row);
+      for (int at = 0; at < row.size(); ++at) {
+        if (row[at] != 0) jacobian_[j].push_back({at, row[at]});
+        if (moved[at] != 0) response_[j].push_back({at, moved[at]});
+      }
+    }
   }
-  return n.matrix(columns.cols(), columns.cols());
+
+  int size() const { return static_cast<int>(jacobian_.size()); }
+  std::size_t velocity_count() const { return velocities_; }
+  const std::vector<Term>& jacobian(int i) const { return jacobian_[i]; }
+  const std::vector<Term>& response(int i) const { return response_[i]; }
+
+ private:
+  std::size_t velocities_;
+  std::vector<std::vector<Term>> jacobian_, response_;
+};
+
+/// Calls put(i, j, tile) for the tiles of J A⁻¹ J'.
+template <class Tile>
+void for_each_delassus_tile(const auto& rows, const auto& put) {
+  HeapArena memory;
+  SparseDelassus<Tile> g;
+  if (!g.form(memory.arena, rows, ~std::size_t{0})) throw std::bad_alloc();
+  const Tile* tile = g.tiles.data();
+  for (int i = 0; i < rows.size(); ++i) {
+    for (const int j : g.columns[i]) put(i, j, *tile++);
+  }
 }
 
 template <class P>
@@ -72,20 +103,25 @@ P without_cones(const fclib::File& file) {
   };
   if (file.form == fclib::Form::local) {
     if (all == rows && rows > 0) return local(file.W, file.q);
-    Mosaic n;
+    TripletBuilder n;
     n.put(0, 0, file.W).put(0, rows, file.V).put(rows, 0, file.V, true).put(rows, rows, file.R);
     return local(n.matrix(all, all), stacked(file.q, file.s));
   }
   Eigen::VectorXd bias = stacked(file.w, file.b);
   if (file.coordinates() == 0) return local(fclib::Matrix(all, all), bias);
-  const fclib::Matrix jacobian =
-      Mosaic().put(0, 0, file.H, true).put(rows, 0, file.G, true).matrix(all, file.coordinates());
+  const fclib::Matrix jacobian = TripletBuilder()
+                                     .put(0, 0, file.H, true)
+                                     .put(rows, 0, file.G, true)
+                                     .matrix(all, file.coordinates());
   const StoredMass mass(file.M);
   const Eigen::VectorXd free_velocity = mass.respond(file.f);
   P problem(file.M.cast<T>(), jacobian.cast<T>(), bias.cast<T>(), free_velocity.cast<T>());
   if (problem.status().code != Code::bad_mass) return problem;
   add_product(bias, jacobian, free_velocity);
-  return local(delassus(mass, jacobian), bias);
+  TripletBuilder n;
+  for_each_delassus_tile<double>(StoredRows(mass, jacobian.transpose()),
+                                 [&](int i, int j, double value) { n.put(i, j, value); });
+  return local(n.matrix(all, all), bias);
 }
 
 inline void check_status(Status status, const char* counted) {

@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "stiction/io/fclib_file.hpp"
 #include "stiction/io/detail/fclib_format.hpp"
 #include "stiction/io/detail/hdf5.hpp"
+#include "stiction/io/fclib_file.hpp"
 
 namespace stiction::fclib {
 

@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
+#include "stiction/io/detail/fclib_format.hpp"
 #include "stiction/io/detail/hdf5_writer.hpp"
 #include "stiction/io/fclib_file.hpp"
-#include "stiction/io/detail/fclib_format.hpp"
 #include "stiction/io/fclib_read.hpp"
 
 namespace stiction::detail {

@@ -4,7 +4,6 @@
 // mark (UTF-8 or UTF-16) and the quotes and trailing empty cells of a spreadsheet are passed over.
 #pragma once
 
-#include <Eigen/Core>
 #include <algorithm>
 #include <cerrno>
 #include <cmath>
@@ -18,6 +17,7 @@
 #include <system_error>
 #include <vector>
 
+#include "stiction/core/eigen.hpp"
 #include "stiction/io/detail/decimal.hpp"
 
 namespace stiction {

@@ -9,7 +9,8 @@
 #include <string_view>
 #include <system_error>
 
-namespace stiction::detail {
+namespace stiction {
+namespace detail {
 
 /// Where the chain of symbolic links ends. Nothing need be there yet.
 inline std::filesystem::path link_target(std::filesystem::path path) {
@@ -55,10 +56,13 @@ inline void write_and_close(std::ofstream& file, std::string_view content) {
   if (!file) throw std::system_error(errno, std::generic_category());
 }
 
+}  // namespace detail
+
 /// The file gets the mode of `predecessor`, if that exists. Throws std::system_error, which names
 /// the file and the cause.
 inline void replace_file(const std::filesystem::path& path, std::string_view content,
                          const std::filesystem::path& predecessor) try {
+  using namespace detail;
   namespace fs = std::filesystem;
   if (path.empty()) throw std::system_error(EINVAL, std::generic_category());
   const fs::path target = link_target(path);
@@ -86,4 +90,4 @@ inline void replace_file(const std::filesystem::path& path, std::string_view con
   replace_file(path, content, path);
 }
 
-}  // namespace stiction::detail
+}  // namespace stiction

@@ -125,7 +125,7 @@ class Points {
     }
     text += detail::vtk_array(tail, "UInt8", "types", 1, std::vector<std::uint8_t>(count_, 1));
     text += "</Cells>\n</Piece>\n</UnstructuredGrid>\n<AppendedData encoding=\"raw\">\n_";
-    detail::replace_file(path, text.append(tail).append("\n</AppendedData>\n</VTKFile>\n"));
+    replace_file(path, text.append(tail).append("\n</AppendedData>\n</VTKFile>\n"));
   }
 
  private:
@@ -206,7 +206,7 @@ class Series {
     if (piece == 0) {
       std::vector<std::string> files(pieces);
       for (int k = 0; k < pieces; ++k) files[k] = name(k);
-      detail::replace_file(folder() / (moment + ".pvtu"), points.list_of_pieces(files));
+      replace_file(folder() / (moment + ".pvtu"), points.list_of_pieces(files));
     }
     note(time, moment + ".pvtu", piece == 0);
   }
@@ -260,8 +260,7 @@ class Series {
     std::string entries = entries_ + std::string(entry) + digits.data() + "\" file=" +
                           detail::xml_attribute((path_.stem() / file).generic_string()) + "/>\n";
     if (write_index) {
-      detail::replace_file(path_,
-                           detail::vtk_opening("Collection").append(entries).append(closing));
+      replace_file(path_, detail::vtk_opening("Collection").append(entries).append(closing));
     }
     entries_ = std::move(entries);
     last_time_ = time;

@@ -10,6 +10,7 @@
 
 #include "stiction/mpi/detail/halo.hpp"
 #include "stiction/mpi/detail/sharing.hpp"
+#include "stiction/problem/detail/input.hpp"
 #include "stiction/problem/problem.hpp"
 
 namespace stiction {
@@ -27,7 +28,7 @@ struct BodyId {
 namespace detail::distributed {
 
 template <class MyBody>
-class HeldBodies {
+class LocalBodies {
   using Mass = MassOf<MyBody>;
   using T = typename Mass::Number;
   static constexpr int dof = Mass::dof;
@@ -50,9 +51,10 @@ class HeldBodies {
     for (int i = 0; i < count; ++i) {
       if (ids[i].ghost) continue;
       bodies[i].mass = Access<MyBody>::mass(given, i);
-      if (!bodies[i].mass.valid()) return {Code::bad_mass, i};
-      const auto velocity = to_vec<T, dof>(Access<MyBody>::velocity(given, i));
-      if (!finite(velocity)) return {Code::bad_velocity, i};
+      Vec<T, dof> velocity{};
+      const Code code =
+          read_body(bodies[i].mass, Access<MyBody>::velocity(given, i), velocity.entries);
+      if (code != Code::ok) return {code, i};
       write_velocity(i, velocity.entries);
     }
     used_.assign(count + 1, false);
@@ -61,18 +63,18 @@ class HeldBodies {
   }
 
   /// Collective. Finds who shares what, and fills in the ghosts.
-  Fault connect(const Team& team) {
+  Fault connect(const Communicator& ranks) {
     const auto claim_of = [&](int i) {
-      return Claim{ids_[i].id, team.rank(), i, ids_[i].ghost, moves(i), used_[i + 1]};
+      return Claim{ids_[i].id, ranks.rank(), i, ids_[i].ghost, moves(i), used_[i + 1]};
     };
-    const Fault fault = Rendezvous::find(team, static_cast<int>(bodies.size()), claim_of, sharing);
+    const Fault fault = Rendezvous::find(ranks, static_cast<int>(bodies.size()), claim_of, sharing);
     if (!fault.status) return fault;
 
     copies.assign(bodies.size() + 1, 1);
     for (const auto [peer, body] : sharing.among_users.in) {
-      if (peer != team.rank()) ++copies[body + 1];
+      if (peer != ranks.rank()) ++copies[body + 1];
     }
-    Halo<T, dof + mass_numbers> halo(team, sharing.from_owner);
+    Halo<T, dof + mass_numbers> halo(ranks, sharing.from_owner);
     halo.start([&](int i, T* numbers) {
       read_velocity(i, numbers);
       std::copy_n(std::bit_cast<MassNumbers>(bodies[i].mass).entries, mass_numbers, numbers + dof);
@@ -85,8 +87,8 @@ class HeldBodies {
   }
 
   /// Collective. Gives all who hold a body its new velocity.
-  void store(const Team& team, auto& given) {
-    Halo<T, dof> halo(team, sharing.to_others);
+  void store(const Communicator& ranks, auto& given) {
+    Halo<T, dof> halo(ranks, sharing.to_others);
     halo.start([&](int i, T* numbers) { read_velocity(i, numbers); });
     halo.finish([&](int i, const T* numbers) { write_velocity(i, numbers); });
     for (int i = 0; i < std::ssize(bodies); ++i) {
@@ -100,21 +102,16 @@ class HeldBodies {
  private:
   template <class X>
   Status note_users(std::span<X> constraints, int kind) {
-    const auto count = std::ssize(bodies);
+    const auto count = static_cast<int>(bodies.size());
     for (int i = 0; i < std::ssize(constraints); ++i) {
+      if (!bodies_exist(constraints[i], count, count)) return {Code::bad_index, i, kind};
       const auto [a, b] = ends_of(constraints[i]).entries;
-      if (a < world || a >= count || b < (OnOneBody<X> ? 0 : world) || b >= count) {
-        return {Code::bad_index, i, kind};
-      }
       used_[a + 1] = used_[b + 1] = true;
     }
     return {};
   }
 
-  bool moves(int i) const {
-    const auto numbers = std::bit_cast<MassNumbers>(bodies[i].mass);
-    return std::ranges::any_of(numbers.entries, [](T x) { return x != 0; });
-  }
+  bool moves(int i) const { return responds(bodies[i].mass); }
   void read_velocity(int i, T* numbers) const {
     for (int k = 0; k < dof; ++k) numbers[k] = bodies[i].velocity[k];
   }

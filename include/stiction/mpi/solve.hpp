@@ -1,5 +1,5 @@
 // One problem over the ranks of an MPI communicator: the iteration of Anitescu and Tasora with a
-// block-diagonal K, Gauss-Seidel within a rank and Jacobi between ranks. Link stiction::mpi.
+// block-diagonal K, Gauss-Seidel within a rank and Jacobi between ranks. Route stiction::mpi.
 //
 // Each rank gives its own constraints, and the bodies that they need: its own, and ghosts of other
 // ranks'. Each constraint is given on one rank. The caller starts and ends MPI.
@@ -11,9 +11,9 @@
 #include <tuple>
 #include <type_traits>
 
-#include "stiction/mpi/held_bodies.hpp"
-#include "stiction/mpi/detail/split_operator.hpp"
 #include "stiction/mpi/detail/communicator.hpp"
+#include "stiction/mpi/detail/split_operator.hpp"
+#include "stiction/mpi/held_bodies.hpp"
 #include "stiction/solvers/solve.hpp"
 
 namespace stiction {
@@ -59,8 +59,9 @@ struct AcrossRanks<FixedPoint<Policies...>> {
   const FixedPoint<Policies...>* scheme;
   bool out_of_time;
 
-  void iterate(auto& run) const {
-    if (!out_of_time) scheme->iterate(run, [&](auto) { return !run.system().out_of_time(); });
+  void iterate(auto& view) const {
+    auto& run = whole_run(view);
+    if (!out_of_time) scheme->iterate(run, [&](auto) { return !run.delassus().out_of_time(); });
     if (run.running()) run.end(Code::time_limit);
   }
 };
@@ -109,11 +110,11 @@ constexpr bool distributable(TypeList<Xs...> constraints) {
 /// Lets any rank's observer stop them all. A rank with none still takes part.
 template <class T>
 struct JointObserver {
-  const Team* team;
+  const Communicator* ranks;
   ObserverRef<T> own;
 
   bool operator()(const Progress<T>& progress) const {
-    return !team->anywhere(own.call != nullptr && !own.call(own.observer, progress));
+    return !ranks->anywhere(own.call != nullptr && !own.call(own.observer, progress));
   }
 };
 
@@ -123,59 +124,62 @@ mpi::Result<T> refusal(const Fault& fault) {
 }
 
 /// The part of a solve that follows once the ranks have found each other.
-template <class S, class P, class Held, class Scheme, class T = typename P::Number>
-mpi::Result<T> solve_split(const Team& team, P& problem, Held& held, Settings<T> settings,
-                           const Scheme& scheme, const Tally<T>& clock, ObserverRef<T> observer) {
-  using Copy = typename decltype(held.bodies)::value_type;
+template <class S, class P, class Local, class Scheme, class T = typename P::Number>
+mpi::Result<T> solve_split(const Communicator& ranks, P& problem, Local& local,
+                           Settings<T> settings, const Scheme& scheme, const Monitor<T>& clock,
+                           ObserverRef<T> observer) {
+  using Copy = typename decltype(local.bodies)::value_type;
   using Parts = PartedProblem<P>;
-  Parts parts(problem, held.copies);
-  const auto bodies = std::tie(held.bodies);
+  Parts parts(problem, local.copies);
+  const auto bodies = std::tie(local.bodies);
   const auto plan = checked(scheme.plan());
-  System<TypeList<Copy>, typename Parts::ConstraintTypes, typename P::Law, S, decltype(plan.rule),
-         decltype(plan.executor), Arranges<typename P::Storage>>
-      local(Inside::workspace(problem), plan.executor);
+  Arena arena(Inside::workspace(problem));
+  const RankBackend<T, decltype(plan.executor)> backend(arena, plan.executor, ranks);
+  PackedProblem<TypeList<Copy>, typename Parts::ConstraintTypes, typename P::Law, S,
+                decltype(plan.rule), HasRoomForTiles<typename P::Storage>>
+      packed;
   // What has an index is checked already.
-  const Code loaded = local.load(parts, bodies, settings.step, plan.coloured, plan.rule).code;
-  if (const Fault fault = team.first(Status{loaded}); !fault.status) return refusal<T>(fault);
+  const Code loaded =
+      packed.load(arena, backend, parts, bodies, settings.step, plan.coloured, plan.rule).code;
+  if (const Fault fault = ranks.first(Status{loaded}); !fault.status) return refusal<T>(fault);
 
-  SplitSystem<decltype(local), P::ConstraintTypes::size, MassOf<Copy>::dof> system(
-      local, team, held.sharing.among_users, held.copies, clock);
-  if (!system.join(parts, held.bodies)) return {{{Code::out_of_range}}};
+  SplitOperator delassus(packed, backend, local.sharing.among_users, local.copies, clock);
+  if (const Status joined = delassus.join(parts, local.bodies); !joined) return {{joined}};
 
-  JointObserver<T> joint{&team, observer};
-  if (team.anywhere(observer.call != nullptr)) observer = refer_to<T>(joint);
+  JointObserver<T> joint{&ranks, observer};
+  if (ranks.anywhere(observer.call != nullptr)) observer = refer_to<T>(joint);
   settings.time_limit = infinity<T>;
-  Run run(system, Tally<T>(settings, observer));
-  const AcrossRanks<Scheme> across{&scheme, team.anywhere(!(clock.seconds_left() > 0))};
-  return {carry_out(run, parts, bodies, across), -1, system.halo().bytes(),
-          system.halo().messages()};
+  Run run(delassus, Monitor<T>(settings, observer));
+  const AcrossRanks<Scheme> across{&scheme, ranks.anywhere(!(clock.seconds_left() > 0))};
+  return {run_scheme(run, parts, bodies, across), -1, delassus.halo().bytes(),
+          delassus.halo().messages()};
 }
 
 template <class S, class P, class Scheme, class T = typename P::Number>
-mpi::Result<T> solve_on(const Team& team, P& problem, auto& bodies,
+mpi::Result<T> solve_on(const Communicator& ranks, P& problem, auto& bodies,
                         std::span<const mpi::BodyId> ids, const Settings<T>& settings,
                         const Scheme& scheme, ObserverRef<T> observer) {
   using MyBody = typename P::BodyTypes::template At<0>;
-  const Tally<T> clock(settings, {});
-  HeldBodies<MyBody> held;
+  const Monitor<T> clock(settings, {});
+  LocalBodies<MyBody> local;
   Status status = check_settings(settings, scheme);
   if (status) status = problem.status();
-  if (status) status = held.load(problem, bodies, ids);
-  if (const Fault fault = team.first(status); !fault.status) return refusal<T>(fault);
+  if (status) status = local.load(problem, bodies, ids);
+  if (const Fault fault = ranks.first(status); !fault.status) return refusal<T>(fault);
 
   const auto numbers = [](auto... x) { return std::array{static_cast<double>(x)...}; };
-  if (!team.all_have(numbers(settings.step, settings.tolerance, settings.max_sweeps, P::Law::convex,
-                             AcrossRanks<Scheme>::accelerated, sizeof(T), sizeof(MassOf<MyBody>),
-                             MassOf<MyBody>::dof))) {
+  if (!ranks.all_have(numbers(settings.step, settings.tolerance, settings.max_sweeps,
+                              P::Law::convex, AcrossRanks<Scheme>::accelerated, sizeof(T),
+                              sizeof(MassOf<MyBody>), MassOf<MyBody>::dof))) {
     return {{{Code::ranks_differ}}};
   }
-  if (const Fault fault = held.connect(team); !fault.status) return refusal<T>(fault);
+  if (const Fault fault = local.connect(ranks); !fault.status) return refusal<T>(fault);
 
-  auto result = solve_split<S>(team, problem, held, settings, scheme, clock, observer);
-  if (team.anywhere(!is_serial<decltype(scheme.plan().executor)> && !threads_allowed())) {
+  auto result = solve_split<S>(ranks, problem, local, settings, scheme, clock, observer);
+  if (ranks.anywhere(!is_serial<decltype(scheme.plan().executor)> && !threads_allowed())) {
     result.threads = {Code::no_threads};
   }
-  if (!result.status.refused()) held.store(team, bodies);
+  if (!result.status.refused()) local.store(ranks, bodies);
   return result;
 }
 
@@ -198,10 +202,10 @@ Result<typename P::Number> solve(MPI_Comm communicator, P& problem,
   if constexpr (!detail::distributed::distributable<P, Scheme>(typename P::ConstraintTypes{})) {
     return {};
   } else {
-    if (!detail::distributed::Team::can_use(communicator)) return {{{Code::bad_setting}}};
+    if (!detail::distributed::Communicator::can_use(communicator)) return {{{Code::bad_setting}}};
     constexpr int lanes = decltype(scheme.plan())::width;
     return detail::distributed::solve_on<Wide<T, lanes == 0 ? native_width<T> : lanes>>(
-        detail::distributed::Team(communicator), problem, bodies, ids, settings, scheme,
+        detail::distributed::Communicator(communicator), problem, bodies, ids, settings, scheme,
         detail::refer_to<T>(observer));
   }
 }
@@ -223,8 +227,8 @@ struct Distributed {
 
   /// Collective: the status of the lowest rank on which it is not ok, or else ok.
   Status agree(const Status& own) const {
-    if (!detail::distributed::Team::can_use(communicator)) return {Code::bad_setting};
-    return detail::distributed::Team(communicator).first(own).status;
+    if (!detail::distributed::Communicator::can_use(communicator)) return {Code::bad_setting};
+    return detail::distributed::Communicator(communicator).first(own).status;
   }
 };
 Distributed(MPI_Comm, std::span<const BodyId>) -> Distributed<>;

@@ -17,9 +17,10 @@ struct Relaxed {
   }
 };
 
-/// û = u + (σ(−u_t), 0, ...). Coulomb's law itself, which is not convex.
+/// û = u + (σ(−u_t), 0, ...), De Saxcé's correction. Coulomb's law itself, which is not convex.
 struct Exact {
   static constexpr bool convex = false;
+  static constexpr bool exact = true;
 
   template <Cone C>
   STICTION_INLINE static detail::RowsOf<C> velocity(const C& cone, detail::RowsOf<C> u) {
@@ -28,7 +29,8 @@ struct Exact {
   }
 };
 
-/// A law has `convex`, and `velocity(cone, u)` for every cone and number type.
+/// A law has `convex`, and `velocity(cone, u)` for every cone and number type. One whose solutions
+/// are those of Exact may say `exact = true`, and Newton then also tries the Alart-Curnier form.
 template <class L>
 concept Law = requires {
   { L::convex } -> std::convertible_to<bool>;
@@ -36,12 +38,14 @@ concept Law = requires {
 
 namespace detail {
 
+template <class L>
+concept ExactLaw = requires { requires L::exact; };
+
 /// γ − Π(γ − ρ û), which vanishes at a solution. In this form it does not round to 0 just because
 /// γ is huge.
-template <Cone C>
-STICTION_INLINE RowsOf<C> natural_map(const C& cone, const RowsOf<C>& impulse,
-                                      const RowsOf<C>& rho_velocity) {
-  RowsOf<C> x = impulse - rho_velocity;
+template <class C, class Rows>
+STICTION_INLINE Rows natural_map(const C& cone, const Rows& impulse, const Rows& rho_velocity) {
+  Rows x = impulse - rho_velocity;
   return opaque(x - cone.project(x)) + rho_velocity;
 }
 

@@ -19,8 +19,8 @@
 #include "stiction/core/status.hpp"
 #include "stiction/core/storage.hpp"
 #include "stiction/problem/detail/diagnostics.hpp"
-#include "stiction/problem/law.hpp"
 #include "stiction/problem/detail/schedule/cache.hpp"
+#include "stiction/problem/law.hpp"
 
 namespace stiction {
 
@@ -126,7 +126,7 @@ struct ListsOf<TheStorage, TypeList<Xs...>> {
 
 /// Only a workspace that grows is sure to have room for islands and tiles.
 template <class TheStorage>
-concept Arranges =
+concept HasRoomForTiles =
     std::is_same_v<typename TheStorage::Workspace, Growing::Workspace> && !FixedStorage<TheStorage>;
 
 /// The solver's way in to a problem.
@@ -146,7 +146,7 @@ struct Inside {
     return hana::at_c<Kind>(problem.lists_).items();
   }
   static auto& workspace(auto& problem) { return problem.workspace_; }
-  static auto& layout(auto& problem) { return problem.layout_; }
+  static auto& tiling(auto& problem) { return problem.tiling_; }
   static auto& matrix_free(auto& assembled) { return assembled.problem_; }
   static auto& bodies(auto& assembled) { return assembled.bodies_; }
   static auto& free_velocity(auto& assembled) { return assembled.free_; }
@@ -251,8 +251,8 @@ class Problem {
 
   typename detail::ListsOf<Storage, ConstraintTypes>::type lists_;
   typename detail::WorkspaceOf<Storage, BodyTypes, ConstraintTypes>::type workspace_;
-  [[no_unique_address]] std::conditional_t<detail::Arranges<Storage>, detail::KeptLayout,
-                                           std::false_type> layout_;
+  [[no_unique_address]] std::conditional_t<detail::HasRoomForTiles<Storage>, detail::TilingCache,
+                                           std::false_type> tiling_;
   Status status_;
 };
 

@@ -8,7 +8,7 @@
 // errors in balance, ever more rarely.
 #pragma once
 
-#include "stiction/solvers/detail/linear/factorised_run.hpp"
+#include "stiction/solvers/detail/proximal_run.hpp"
 
 namespace stiction {
 
@@ -21,9 +21,9 @@ class ProximalAdmm {
   using Field = FieldOf<T, D>;
 
  public:
-  explicit ProximalAdmm(Factorising<T, D, V>& work)
+  explicit ProximalAdmm(ProximalRun<T, D, V>& work)
       : work_(&work),
-        assembly_(&work.assembly),
+        rows_(&work.rows),
         impulses_(work.field(0)),
         inside_(work.field(1)),
         dual_(work.field(2)),
@@ -33,15 +33,15 @@ class ProximalAdmm {
   void run(int patience) {
     work_->start(inside_, dual_);
     copy_to(impulses_, inside_);
-    for (int i = 0; i < assembly_->size(); ++i) {
+    for (int i = 0; i < rows_->size(); ++i) {
       shift_[i] = {};
       update_shift(i);
       dual_[i] = dual_[i] + shift_[i];
     }
     if (!set_penalty(T(0.1))) return;
 
-    Patience<T, D, V> waiting(*work_, patience);
-    for (int since = 1, interval = 10; waiting.lasts(); ++since) {
+    StallDetector<T, D, V> stall(*work_, patience);
+    for (int since = 1, interval = 10; stall.keep_going(); ++since) {
       const T imbalance = iterate();
       if (!work_->next(inside_)) return;
       if (since < interval || !(below(T(3), imbalance) || below(imbalance, T(1) / 3))) continue;
@@ -55,46 +55,48 @@ class ProximalAdmm {
   /// σ as a share of p.
   static constexpr T proximal = T(1e-3);
 
+  const BlockCone<T, D>& cone(int i) const { return work_->cones[i]; }
+
   bool set_penalty(T penalty) {
     penalty_ = minimum(maximum(penalty, 1000 * epsilon<T>), 1 / square_root(epsilon<T>));
-    for (int i = 0; i < assembly_->size(); ++i) {
-      const auto& block = assembly_->blocks[i];
+    for (int i = 0; i < rows_->size(); ++i) {
+      const auto& block = rows_->blocks[i];
       auto& [own, coupling] = work_->coefficients[i] = {{}, identity<T, D>()};
       for (int k = 0; k < D; ++k) {
-        own[k][k] = block.compliance[k] + (1 + proximal) * penalty_ / block.steps[k];
+        own[k][k] = block.compliance[k] + (1 + proximal) * penalty_ / cone(i).steps[k];
       }
     }
-    return work_->factorise();
+    return work_->linear.factorise(work_->coefficients);
   }
 
   void update_shift(int i) {
     const Rows u = dual_[i] - shift_[i];
-    shift_[i] = assembly_->blocks[i].functions->velocity(assembly_->cone(i), u) - u;
+    shift_[i] = cone(i).velocity(u) - u;
   }
 
   Rows weights(int i) const {
     Rows result{};
-    for (int k = 0; k < D; ++k) result[k] = penalty_ / assembly_->blocks[i].steps[k];
+    for (int k = 0; k < D; ++k) result[k] = penalty_ / cone(i).steps[k];
     return result;
   }
 
   /// Returns the factor on p that would balance the relative primal and dual errors.
   T iterate() {
-    for (int i = 0; i < assembly_->size(); ++i) {
+    for (int i = 0; i < rows_->size(); ++i) {
       impulses_[i] = each_times(weights(i), inside_[i] + proximal * impulses_[i]) + dual_[i] -
-                     assembly_->blocks[i].bias - shift_[i];
+                     rows_->blocks[i].bias - shift_[i];
     }
-    work_->solve(impulses_);
+    work_->linear.solve(impulses_);
 
-    const T stretch = assembly_->convex ? T(1.6) : T(1);  // Over-relaxation.
+    const T stretch = work_->cones.convex ? T(1.6) : T(1);  // Over-relaxation.
     T primal = 0, primal_scale = 0, dual = 0, dual_scale = 0;
-    for (int i = 0; i < assembly_->size(); ++i) {
-      const auto& block = assembly_->blocks[i];
+    for (int i = 0; i < rows_->size(); ++i) {
+      const auto& block = rows_->blocks[i];
       const Rows w = weights(i);
       const Rows old = inside_[i];
-      const Rows x =
-          old + stretch * (impulses_[i] - old) - (1 / penalty_) * each_times(block.steps, dual_[i]);
-      inside_[i] = block.functions->project(assembly_->cone(i), x, block.steps);
+      const Rows x = old + stretch * (impulses_[i] - old) -
+                     (1 / penalty_) * each_times(cone(i).steps, dual_[i]);
+      inside_[i] = cone(i).project(x, cone(i).steps);
       dual_[i] = each_times(w, inside_[i] - x);
       update_shift(i);
 
@@ -103,15 +105,15 @@ class ProximalAdmm {
       };
       primal += square(impulses_[i] - inside_[i], w);
       primal_scale += square(inside_[i], w);
-      dual += square(each_times(w, inside_[i] - old), block.steps);
-      dual_scale += square(dual_[i], block.steps) + square(block.bias, block.steps);
+      dual += square(each_times(w, inside_[i] - old), cone(i).steps);
+      dual_scale += square(dual_[i], cone(i).steps) + square(block.bias, cone(i).steps);
     }
     const T ratio = primal / maximum(primal_scale, tiny<T>) * (dual_scale / maximum(dual, tiny<T>));
     return square_root(square_root(ratio));
   }
 
-  Factorising<T, D, V>* work_;
-  Assembly<T, D>* assembly_;
+  ProximalRun<T, D, V>* work_;
+  BlockRows<T, D>* rows_;
   Field impulses_, inside_, dual_, shift_;
   T penalty_ = 0;
 };
@@ -120,9 +122,12 @@ class ProximalAdmm {
 }  // namespace detail
 
 struct Admm {
+  static constexpr detail::Scratch scratch = detail::proximal_scratch;
+
   template <class Run>
   void iterate(Run& run) const {
-    detail::run_factorising(run, [](auto& work) { detail::ProximalAdmm(work).run(20'000); });
+    detail::run_proximal(detail::whole_run(run),
+                         [](auto& work) { detail::ProximalAdmm(work).run(20'000); });
   }
 };
 

@@ -6,34 +6,39 @@
 // drifts down again. No block sees another's change, so the order of the blocks does not matter.
 #pragma once
 
-#include <cstddef>
+#include <type_traits>
 
-#include "stiction/solvers/detail/sweep/momentum.hpp"
+#include "stiction/solvers/detail/sweep/loop.hpp"
+#include "stiction/solvers/detail/sweep/run.hpp"
+#include "stiction/solvers/scheme.hpp"
 #include "stiction/solvers/steps.hpp"
 
 namespace stiction {
 
 namespace detail {
 
-template <class System>
+/// The step Δ.
+inline constexpr Scratch gradient_scratch{.states = 1};
+
+template <WholeOperator N>
 class GradientStep {
-  using T = typename System::Number;
+  using T = typename N::Number;
 
  public:
-  explicit GradientStep(System& system) : system_(&system), change_(system.make_state()) {
+  explicit GradientStep(N& delassus) : delassus_(&delassus) {
+    change_ = delassus.backend().template make_states<gradient_scratch.states>(delassus.state())[0];
     set_zero(change_.all);
   }
 
   /// Returns L² Δ'B⁻¹Δ.
   T operator()() {
     T size = try_step();
-    while (!at_most(system_->curvature(change_), lipschitz_ * size) &&
+    while (!at_most(delassus_->curvature(change_), lipschitz_ * size) &&
            lipschitz_ < 1 / epsilon<T>) {
       lipschitz_ *= 2;
       size = try_step();
     }
-    const State<T> state = system_->state();
-    for (std::size_t i = 0; i < state.all.size(); ++i) state.all[i] += change_.all[i];
+    delassus_->backend().add(delassus_->state(), change_);
     size *= lipschitz_ * lipschitz_;
     lipschitz_ = maximum(T(0.98) * lipschitz_, T(1));
     return size;
@@ -42,22 +47,11 @@ class GradientStep {
  private:
   T try_step() const {
     set_zero(change_.changes());
-    auto kernel = [state = system_->state(), change = change_, omega = 1 / lipschitz_]<class Group>(
-                      const Group& group, int batch) {
-      const auto& row = group.row(batch);
-      auto old = group.impulse(state, batch);
-      auto u =
-          System::Law::velocity(row.cone, row.velocity(group.port(state, batch).velocity(), old));
-      auto step =
-          row.steps.advance(AsStepsNeed{}, row.cone, old, u, typename Group::Number(omega)) - old;
-      group.set_impulse(change, batch, step);
-      group.port(change, batch).push(step);
-      return Vec{row.steps.product(step, step)};
-    };
-    return system_->template visit<1>(kernel)[0];
+    using Update = ProjectedUpdate<typename N::Law, T, ProjectedStep<T, AsStepsNeed>, false>;
+    return delassus_->sweep(Update{delassus_->state(), {1 / lipschitz_, 1, {}}, change_});
   }
 
-  System* system_;
+  N* delassus_;
   State<T> change_;
   T lipschitz_ = 1;
 };
@@ -65,11 +59,15 @@ class GradientStep {
 }  // namespace detail
 
 struct Apgd {
+  static constexpr detail::Scratch scratch = detail::gradient_scratch + detail::momentum_scratch;
+
   template <class Run>
-  void iterate(Run& run) const {
-    detail::GradientStep step(run.system());
+  void iterate(Run& view) const {
+    auto& run = detail::whole_run(view);
+    using N = std::remove_reference_t<decltype(run.delassus())>;
+    detail::GradientStep<N> step(run.delassus());
     auto always = [](auto /*change*/) { return true; };
-    detail::repeat<detail::Momentum<typename Run::System>>(run, step, always);
+    detail::sweep_loop<detail::Momentum<N>, false>(run, step, always);
   }
 };
 

@@ -6,7 +6,9 @@
 #include <type_traits>
 
 #include "stiction/core/detail/in_place.hpp"
+#include "stiction/solvers/apgd.hpp"
 #include "stiction/solvers/detail/sweep/workspace_size.hpp"
+#include "stiction/solvers/solve.hpp"
 
 namespace stiction {
 
@@ -65,7 +67,7 @@ Status reserve(P& problem, const Capacity& capacity, const Scheme& /*scheme*/ = 
   });
   if (!status) return status;
   const std::size_t bodies = std::size_t{P::BodyTypes::size} * capacity.bodies + 1;
-  const bool room = detail::Inside::layout(problem).reserve({counts.entries, Types::size}, bodies,
+  const bool room = detail::Inside::tiling(problem).reserve({counts.entries, Types::size}, bodies,
                                                             native_width<typename P::Number>);
   return {room ? Code::ok : Code::out_of_storage};
 }

@@ -13,70 +13,35 @@
 
 #include "stiction/cones/projection.hpp"
 #include "stiction/core/executor.hpp"
-#include "stiction/solvers/detail/sweep/momentum.hpp"
-#include "stiction/solvers/order.hpp"
+#include "stiction/solvers/detail/sweep/loop.hpp"
 #include "stiction/solvers/detail/sweep/plan.hpp"
-#include "stiction/solvers/policies.hpp"
 #include "stiction/solvers/detail/sweep/run.hpp"
+#include "stiction/solvers/order.hpp"
+#include "stiction/solvers/policies.hpp"
+#include "stiction/solvers/scheme.hpp"
 #include "stiction/solvers/steps.hpp"
 
 namespace stiction {
 
 namespace detail {
 
-/// The update of one batch. Returns Δ'B⁻¹Δ.
-template <class TheLaw, class T, class TheProjection, bool LambdaIsOne>
-struct Relax {
-  State<T> state;
-  T omega, lambda;
-  [[no_unique_address]] TheProjection projection;
-
-  template <class Group>
-  struct Held {
-    using S = typename Group::Number;
-    typename Group::Gathered bodies;
-    typename Group::Rows rows;  ///< u, and then Δ.
-
-    STICTION_INLINE Held(const Relax& kernel, const Group& group, int batch) {
-      auto moved = group.port(kernel.state, batch).velocity(bodies);
-      copy(group.row(batch).velocity(moved, group.impulse(kernel.state, batch)), rows);
-    }
-
-    STICTION_INLINE void advance(const Relax& kernel, const Group& group, int batch) {
-      const auto& row = group.row(batch);
-      auto old = group.impulse(kernel.state, batch);
-      auto next = row.steps.advance(kernel.projection, row.cone, old,
-                                    TheLaw::velocity(row.cone, rows), S(kernel.omega));
-      if constexpr (!LambdaIsOne) next = old + S(kernel.lambda) * (next - old);
-      copy(next - old, rows);
-      group.set_impulse(kernel.state, batch, next);
-    }
-  };
-
-  template <class Group>
-  STICTION_INLINE auto operator()(const Group& group, int batch, const Held<Group>& held) const {
-    auto size = group.row(batch).steps.product(held.rows, held.rows);
-    group.port(state, batch).push(held.rows, held.bodies);
-    return Vec{size};
-  }
-};
-
-/// Δ'(K − N / 2) Δ for the step from `before` to the system's state. It replays that step from
+/// Δ'(K − N / 2) Δ for the step from `before` to the operator's state. It replays that step from
 /// rest in `probe`, so no large terms cancel.
 template <class K, class T>
-T coupling(const K& k, int pass, const auto& system, const State<T>& before, const State<T>& probe,
-           const State<T>& frozen) {
-  auto after = system.state().impulses();
+T coupling(const K& k, int pass, const auto& delassus, const State<T>& before,
+           const State<T>& probe, const State<T>& frozen) {
+  auto after = delassus.state().impulses();
   for (std::size_t i = 0; i < after.size(); ++i) probe.all[i] = after[i] - before.all[i];
   set_zero(probe.changes());
-  const T seen = Order<K>::pass(k, pass, system, probe, frozen, [=](const auto& group, int batch) {
-    auto port = group.port(probe, batch);
-    auto change = group.impulse(probe, batch);
-    auto product = dot(change, port.velocity());
-    port.push(change);
-    return Vec{product};
-  });
-  return seen - system.curvature(probe) / 2;
+  const T seen =
+      Order<K>::pass(k, pass, delassus, probe, frozen, [=](const auto& group, int batch) {
+        auto port = group.port(probe, batch);
+        auto change = group.impulse(probe, batch);
+        auto product = dot(change, port.velocity());
+        port.apply_impulse(change);
+        return Vec{product};
+      });
+  return seen - delassus.curvature(probe) / 2;
 }
 
 }  // namespace detail
@@ -87,19 +52,20 @@ template <class... Policies>
 class FixedPoint {
   static_assert((requires { typename Policies::Role; } && ...),
                 "stiction: FixedPoint takes named policies, such as omega<1.2> or K<Lower>");
+  struct Chosen;
 
  public:
+  static constexpr detail::Scratch scratch =
+      detail::Scratch{Chosen::sweep_states} +
+      (Chosen::accelerated ? detail::momentum_scratch : detail::Scratch{});
+
   constexpr explicit FixedPoint(Policies... policies) : policies_(policies...) {}
 
   bool valid() const {
-    const auto good = [](const auto& policy) {
-      if constexpr (requires { policy.valid(); }) return policy.valid();
-      return true;
-    };
     const auto w = static_cast<float>(the_omega().value);
     const auto l = the_lambda().value;
     return detail::finite_positive(w) && detail::finite_positive(static_cast<float>(l)) && l <= 1 &&
-           good(the_rule()) && good(the_order());
+           detail::parameters_valid(the_rule()) && detail::parameters_valid(the_order());
   }
 
   auto plan() const {
@@ -118,7 +84,8 @@ class FixedPoint {
 
   /// Returns early, with the run still open, once `keep_going(change)` says no.
   template <class Run>
-  void iterate(Run& run, auto keep_going) const {
+  void iterate(Run& view, auto keep_going) const {
+    auto& run = detail::whole_run(view);
     const auto sweep = [&](auto& on, auto go_on) { sweep_on(on, go_on); };
     if constexpr (requires { run.with_plan(plan(), sweep, keep_going); }) {
       run.with_plan(plan(), sweep, keep_going);
@@ -130,14 +97,11 @@ class FixedPoint {
  private:
   template <class Run>
   void sweep_on(Run& run, auto& keep_going) const {
-    using System = typename Run::System;
-    constexpr bool accelerated =
-        decltype(pick<detail::MomentumRole>(detail::MomentumSwitch<false>{}))::value;
-    Sweep<System> sweep(*this, run.system());
-    constexpr bool sleeps = requires { requires System::arranges; };
-    detail::repeat<std::conditional_t<accelerated, detail::Momentum<System>, detail::NoMomentum>,
-                   std::conditional_t<sleeps, detail::Sleep<Run>, detail::NoSleep>>(run, sweep,
-                                                                                    keep_going);
+    using N = typename Run::Operator;
+    using Acceleration =
+        std::conditional_t<Chosen::accelerated, detail::Momentum<N>, detail::NoMomentum>;
+    Sweep<N> sweep(*this, run.delassus());
+    detail::sweep_loop<Acceleration, N::rests_islands>(run, sweep, keep_going);
   }
 
   template <class Role>
@@ -151,39 +115,56 @@ class FixedPoint {
   constexpr auto the_projection() const {
     return pick<detail::ProjectionRole>(projection<detail::AsStepsNeed>).policy;
   }
+  constexpr auto the_momentum() const {
+    return pick<detail::MomentumRole>(detail::MomentumSwitch<false>{});
+  }
 
-  /// Each call sweeps once, and returns Δ'B⁻¹Δ / (λω)².
-  template <class System>
-  class Sweep {
-    using T = typename System::Number;
+  /// What the policies say at compile time.
+  struct Chosen {
     using Scheme = const FixedPoint&;
     using TheOrder = decltype(std::declval<Scheme>().the_order());
-    using Order = detail::Order<TheOrder>;
     using TheOmega = decltype(std::declval<Scheme>().the_omega());
     using Rule = decltype(std::declval<Scheme>().the_rule());
-    using Kernel = detail::Relax<
-        typename System::Law, T, decltype(std::declval<Scheme>().the_projection()),
-        std::is_same_v<const decltype(std::declval<Scheme>().the_lambda()), decltype(lambda<1.0>)>>;
+    using TheProjection = decltype(std::declval<Scheme>().the_projection());
+    using Order = detail::Order<TheOrder>;
 
-    static constexpr T beta = T(0.02);
+    static constexpr bool accelerated = decltype(std::declval<Scheme>().the_momentum())::value;
+    static constexpr bool lambda_is_one =
+        std::is_same_v<const decltype(std::declval<Scheme>().the_lambda()), decltype(lambda<1.0>)>;
     /// Then A3 reduces to λω ≤ 2 (1 − β), which needs no check as the sweeps go.
     static constexpr bool bounded =
         Order::gauss_seidel && requires { requires Rule::bounds_block; };
     static constexpr bool halved = requires { TheOmega::halved; };
     static constexpr bool checked = halved && !bounded;
+    /// Two for the check of A3, and one for the velocities that a Jacobi sweep sees.
+    static constexpr int sweep_states = (checked ? 2 : 0) + (Order::gauss_seidel ? 0 : 1);
+  };
+
+  /// Each call sweeps once, and returns Δ'B⁻¹Δ / (λω)².
+  template <class N>
+  class Sweep {
+    using T = typename N::Number;
+    using Order = typename Chosen::Order;
+    using Step = detail::ProjectedStep<T, typename Chosen::TheProjection, Chosen::lambda_is_one>;
+
+    /// The margin of A3. A larger one halves ω sooner.
+    static constexpr T beta = T(0.02);
 
    public:
-    Sweep(const FixedPoint& scheme, System& system)
-        : system_(&system),
+    Sweep(const FixedPoint& scheme, N& delassus)
+        : delassus_(&delassus),
           order_(scheme.the_order()),
-          kernel_{system.state(), static_cast<T>(scheme.the_omega().value),
-                  static_cast<T>(scheme.the_lambda().value), scheme.the_projection()} {
-      if constexpr (!Order::gauss_seidel) frozen_ = system.make_state();
-      if constexpr (checked) {
-        before_ = system.make_state();
-        probe_ = system.make_state();
-      } else if constexpr (halved) {
-        while (kernel_.omega * kernel_.lambda > 2 * (1 - beta)) kernel_.omega /= 2;
+          kernel_{delassus.state(),
+                  {static_cast<T>(scheme.the_omega().value),
+                   static_cast<T>(scheme.the_lambda().value), scheme.the_projection()}} {
+      [[maybe_unused]] const auto states =
+          delassus.backend().template make_states<Chosen::sweep_states>(delassus.state());
+      if constexpr (!Order::gauss_seidel) frozen_ = states.back();
+      if constexpr (Chosen::checked) {
+        before_ = states[0];
+        probe_ = states[1];
+      } else if constexpr (Chosen::halved) {
+        while (step_length() > 2 * (1 - beta)) kernel_.next.omega /= 2;
       }
     }
 
@@ -194,18 +175,20 @@ class FixedPoint {
     }
 
    private:
+    T step_length() const { return kernel_.next.omega * kernel_.next.lambda; }
+
     T one_pass(int pass) {
-      const auto& state = system_->state();
-      if constexpr (checked) before_.assign(state);
+      const auto& state = delassus_->state();
+      if constexpr (Chosen::checked) before_.assign(state);
       while (true) {
-        const T size = Order::pass(order_, pass, *system_, state, frozen_, kernel_);
-        const T step = kernel_.omega * kernel_.lambda;
-        if constexpr (checked) {
-          const T rest = detail::coupling(order_, pass, *system_, before_, probe_, frozen_);
+        const T size = Order::pass(order_, pass, *delassus_, state, frozen_, kernel_);
+        const T step = step_length();
+        if constexpr (Chosen::checked) {
+          const T rest = detail::coupling(order_, pass, *delassus_, before_, probe_, frozen_);
           const T margin = (1 - beta) * size / step + rest;
           if (!detail::finite_non_negative(margin) && step > square_root(detail::tiny<T>)) {
             state.assign(before_);
-            kernel_.omega /= 2;
+            kernel_.next.omega /= 2;
             continue;
           }
         }
@@ -213,13 +196,16 @@ class FixedPoint {
       }
     }
 
-    System* system_;
-    TheOrder order_;
-    Kernel kernel_;
+    N* delassus_;
+    typename Chosen::TheOrder order_;
+    detail::ProjectedUpdate<typename N::Law, T, Step> kernel_;
     detail::State<T> before_, probe_, frozen_;
   };
 
   boost::hana::tuple<Policies...> policies_;
 };
+
+template <class... Policies>
+inline constexpr bool detail::keeps_to_its_plan<FixedPoint<Policies...>> = true;
 
 }  // namespace stiction

@@ -1,14 +1,15 @@
 // The LCP formulation of a time step: Coulomb's law with a polygon for each round cone, solved
 // exactly by Lemke's algorithm. It stands wherever a scheme does, and the problem's law plays no
-// part. lcp_builder.hpp has the equations, and lemke_softening.hpp chooses among their solutions.
+// part. lcp_builder.hpp has the equations, and lcp/softening.hpp picks among their solutions.
 #pragma once
 
 #include <cstdint>
 #include <utility>
 
+#include "stiction/solvers/detail/lcp/rows_of_problem.hpp"
+#include "stiction/solvers/detail/lcp/softening.hpp"
 #include "stiction/solvers/lcp_builder.hpp"
 #include "stiction/solvers/lemke.hpp"
-#include "stiction/solvers/detail/lcp/softening.hpp"
 #include "stiction/solvers/solve.hpp"
 
 namespace stiction {

@@ -9,13 +9,15 @@
 // them: with B = W' M⁻¹ W over the joints, M⁻¹ becomes A₁₁ = M⁻¹ − M⁻¹ W B⁻¹ W' M⁻¹.
 #pragma once
 
-#include <Eigen/Core>
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <utility>
 #include <vector>
 
+#include "stiction/cones.hpp"
+#include "stiction/core/eigen.hpp"
+#include "stiction/problem/problem.hpp"
 #include "stiction/solvers/detail/lcp/reduction.hpp"
 #include "stiction/solvers/detail/lcp/row_model.hpp"
 

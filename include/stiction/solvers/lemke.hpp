@@ -94,8 +94,8 @@ class Lemke {
       indices_.resize(indices_for(room));
     }
 
-    detail::Carver<T> numbers{numbers_.data()};
-    detail::Carver<int> indices{indices_.data()};
+    detail::BumpAllocator<T> numbers{numbers_.data()};
+    detail::BumpAllocator<int> indices{indices_.data()};
     const std::span<T> z = numbers(n);
     const std::span<T> w = numbers(n);
     Reduction reduction(n, settings.equations, {numbers(Reduction::numbers(n)).data()},

@@ -14,7 +14,7 @@
 // when progress stops.
 #pragma once
 
-#include "stiction/solvers/detail/linear/factorised_run.hpp"
+#include "stiction/solvers/detail/proximal_run.hpp"
 
 namespace stiction {
 
@@ -27,7 +27,7 @@ class ProximalNewton {
   using Field = FieldOf<T, D>;
 
  public:
-  explicit ProximalNewton(Factorising<T, D, V>& work) : work_(&work), assembly_(&work.assembly) {
+  explicit ProximalNewton(ProximalRun<T, D, V>& work) : work_(&work), rows_(&work.rows) {
     int number = 0;
     for (Field* field : {&impulses_, &u_, &centre_, &projected_, &direction_, &change_, &start_,
                          &kept_, &kept_centre_}) {
@@ -40,13 +40,13 @@ class ProximalNewton {
     work_->start(impulses_, u_);
     for (const Field field : {centre_, projected_, direction_}) copy_to(field, impulses_);
     sigma_ = sigma;
-    Patience<T, D, V> waiting(*work_, patience);
-    for (int idle = 0; waiting.lasts() && idle < most_idle_rounds && sigma_ < 1 / epsilon<T>;) {
-      normal_first_ = waiting.waited() / (patience / 8) % 2 == 0;
+    StallDetector<T, D, V> stall(*work_, patience);
+    for (int idle = 0; stall.keep_going() && idle < most_idle_rounds && sigma_ < 1 / epsilon<T>;) {
+      normal_first_ = stall.waited() / (patience / 8) % 2 == 0;
       const int steps = round();
       sigma_ *= steps < 0 ? 2 : steps <= 2 ? T(0.1) : steps <= 4 ? T(0.3) : steps <= 8 ? T(0.5) : 1;
       // σ at its floor and no gain: the impulses are running away from a problem with no solution.
-      idle = waiting.waited() == 0 ? 0 : idle + (sigma_ <= least_sigma ? 1 : 0);
+      idle = stall.waited() == 0 ? 0 : idle + (sigma_ <= least_sigma ? 1 : 0);
       sigma_ = maximum(sigma_, least_sigma);
     }
   }
@@ -58,23 +58,23 @@ class ProximalNewton {
 
   /// Returns the Newton steps taken, or -1 if the round failed.
   int round() {
-    const bool convex = assembly_->convex;
-    assembly_->multiply(impulses_, u_, true);
+    const bool convex = work_->cones.convex;
+    rows_->multiply(impulses_, u_, true);
     copy_to(start_, impulses_);
     T least = huge<T>;
-    T error_at_least = huge<T>;
+    T ratio_at_least = huge<T>;
     for (int steps = 1, since_least = 0; steps <= (convex ? 40 : 15); ++steps) {
       const bool moved = step();
       if (!work_->next(impulses_) || !moved) break;
       // The round is over once ‖F‖_N is small beside the distance from the centre.
-      const auto [miss, distance] = measure();
-      if (at_most(miss, T(0.1) * distance)) {
+      const auto [error, distance] = measure();
+      if (at_most(error, T(0.1) * distance)) {
         copy_to(centre_, projected_);
         return steps;
       }
-      if (finite(miss) && (miss < least || convex)) {
-        least = miss;
-        error_at_least = miss / distance;
+      if (finite(error) && (error < least || convex)) {
+        least = error;
+        ratio_at_least = error / distance;
         since_least = 0;
         copy_to(kept_, impulses_);
         copy_to(kept_centre_, projected_);
@@ -82,7 +82,7 @@ class ProximalNewton {
         break;
       }
     }
-    if (below(error_at_least, T(10))) {  // Near enough to go on from.
+    if (below(ratio_at_least, T(10))) {  // Near enough to go on from.
       copy_to(impulses_, kept_);
       copy_to(centre_, kept_centre_);
       return 15;
@@ -93,25 +93,24 @@ class ProximalNewton {
 
   /// Solves (I + P B H N / σ) Δ = −F, where P and H are the Jacobians of Π and of û, and moves.
   bool step() {
-    for (int i = 0; i < assembly_->size(); ++i) {
-      const auto& block = assembly_->blocks[i];
+    for (int i = 0; i < rows_->size(); ++i) {
+      const auto& block = rows_->blocks[i];
       Linearised<T, D> u{u_[i], identity<T, D>()};
-      if (shifted(i)) u = block.functions->linear_velocity(assembly_->cone(i), u_[i]);
-      const auto projected =
-          block.functions->linear_project(assembly_->cone(i), target(i, u.value), metric(i));
+      if (shifted(i)) u = cone(i).linear_velocity(u_[i]);
+      const auto projected = cone(i).linear_project(target(i, u.value), metric(i));
       direction_[i] = projected.value - impulses_[i];
 
       auto& [own, coupling] = work_->coefficients[i];
-      for (int k = 0; k < D; ++k) u.slope[k] = (block.steps[k] / sigma_) * u.slope[k];
+      for (int k = 0; k < D; ++k) u.slope[k] = (cone(i).steps[k] / sigma_) * u.slope[k];
       coupling = product(projected.slope, u.slope);
       own = identity<T, D>();
       for (int k = 0; k < D; ++k) own[k] = own[k] + each_times(coupling[k], block.compliance);
     }
-    if (!work_->factorise()) return false;
-    work_->solve(direction_);
-    assembly_->multiply(direction_, change_, false);
+    if (!work_->linear.factorise(work_->coefficients)) return false;
+    work_->linear.solve(direction_);
+    rows_->multiply(direction_, change_, false);
     const T length = line_search();
-    for (int i = 0; i < assembly_->size(); ++i) {
+    for (int i = 0; i < rows_->size(); ++i) {
       impulses_[i] = impulses_[i] + length * direction_[i];
       u_[i] = u_[i] + length * change_[i];
     }
@@ -140,7 +139,7 @@ class ProximalNewton {
 
   T slope(T length) const {
     T sum = 0;
-    for (int i = 0; i < assembly_->size(); ++i) {
+    for (int i = 0; i < rows_->size(); ++i) {
       const Rows impulse = impulses_[i] + length * direction_[i];
       sum += dot(change_[i], impulse - project(i, u_[i] + length * change_[i]));
     }
@@ -148,47 +147,46 @@ class ProximalNewton {
   }
 
   struct Errors {
-    T miss;      // F'N F
+    T error;     // F'N F
     T distance;  // σ ‖Π − γ_c‖² in the metric B⁻¹
   };
 
   Errors measure() {
     Errors errors{};
-    for (int i = 0; i < assembly_->size(); ++i) {
+    for (int i = 0; i < rows_->size(); ++i) {
       projected_[i] = project(i, u_[i]);
       direction_[i] = impulses_[i] - projected_[i];
       const Rows moved = projected_[i] - centre_[i];
       for (int k = 0; k < D; ++k) {
-        errors.distance += sigma_ * moved[k] / assembly_->blocks[i].steps[k] * moved[k];
+        errors.distance += sigma_ * moved[k] / cone(i).steps[k] * moved[k];
       }
     }
-    assembly_->multiply(direction_, change_, false);
-    for (int i = 0; i < assembly_->size(); ++i) errors.miss += dot(direction_[i], change_[i]);
+    rows_->multiply(direction_, change_, false);
+    for (int i = 0; i < rows_->size(); ++i) errors.error += dot(direction_[i], change_[i]);
     return errors;
   }
 
-  bool normal_first(int i) const {
-    return normal_first_ && assembly_->blocks[i].functions->separable;
-  }
+  const BlockCone<T, D>& cone(int i) const { return work_->cones[i]; }
+  bool normal_first(int i) const { return normal_first_ && cone(i).functions->separable; }
   bool shifted(int i) const { return !normal_first(i); }
 
-  /// A normal step that is as good as zero leaves the normal to itself.
+  /// Alart-Curnier projects the normal first, and then friction onto its disc. That is the limit of
+  /// the projection in a metric whose normal step tends to zero.
   Rows metric(int i) const {
-    Rows steps = assembly_->blocks[i].steps;
+    Rows steps = cone(i).steps;
     if (normal_first(i)) steps[0] *= epsilon<T> * epsilon<T>;
     return steps;
   }
   Rows target(int i, const Rows& velocity) const {
-    return centre_[i] - (1 / sigma_) * each_times(assembly_->blocks[i].steps, velocity);
+    return centre_[i] - (1 / sigma_) * each_times(cone(i).steps, velocity);
   }
   Rows project(int i, Rows u) const {
-    const auto& functions = *assembly_->blocks[i].functions;
-    if (shifted(i)) u = functions.velocity(assembly_->cone(i), u);
-    return functions.project(assembly_->cone(i), target(i, u), metric(i));
+    if (shifted(i)) u = cone(i).velocity(u);
+    return cone(i).project(target(i, u), metric(i));
   }
 
-  Factorising<T, D, V>* work_;
-  Assembly<T, D>* assembly_;
+  ProximalRun<T, D, V>* work_;
+  BlockRows<T, D>* rows_;
   Field impulses_, u_, centre_, projected_, direction_, change_, start_, kept_, kept_centre_;
   T sigma_ = 0;
   bool normal_first_ = true;
@@ -199,9 +197,12 @@ class ProximalNewton {
 
 /// Few, costly iterations, to any accuracy that the number type allows.
 struct Newton {
+  static constexpr detail::Scratch scratch = detail::proximal_scratch;
+
   template <class Run>
   void iterate(Run& run) const {
-    detail::run_factorising(run, [](auto& work) { detail::ProximalNewton(work).run(); });
+    detail::run_proximal(detail::whole_run(run),
+                         [](auto& work) { detail::ProximalNewton(work).run(); });
   }
 };
 

@@ -3,9 +3,8 @@
 // List order runs through the problem's constraint types in turn, each in the order added.
 #pragma once
 
-#include <span>
-
 #include "stiction/problem/detail/packed/group.hpp"
+#include "stiction/problem/detail/packed/task.hpp"
 
 namespace stiction {
 
@@ -42,17 +41,17 @@ struct Order {
   static constexpr bool gauss_seidel = !requires(K k) { k.size; };
   static constexpr int passes = requires { K::passes; } ? 2 : 1;
 
-  /// The kernel pushes its changes into `state`. `frozen` is scratch space for the Jacobi kinds.
+  /// The kernel applies its changes to `state`. `frozen` is scratch space for the Jacobi kinds.
   template <class T, class Kernel>
-  static T pass(const K& k, int number, const auto& system, const State<T>& state,
+  static T pass(const K& k, int number, const auto& delassus, const State<T>& state,
                 const State<T>& frozen, const Kernel& kernel) {
     if constexpr (gauss_seidel) {
-      return system.template visit<1>(kernel, number == 1 || requires { K::reversed; })[0];
+      return delassus.sweep(kernel, number == 1 || requires { K::reversed; });
     } else {
       // After each run its bodies get their old velocities back, so that no other run sees it.
       frozen.assign(state);
       const int size = k.size;
-      const auto sum = system.template visit<1>([=](const auto& group, int batch) {
+      const T sum = delassus.sweep([=](const auto& group, int batch) {
         const auto result = run_batch(kernel, group, batch);
         if ((batch + 1) % size == 0 || batch + 1 == group.schedule.batches) {
           for (int done = batch - batch % size; done <= batch; ++done) {
@@ -61,8 +60,8 @@ struct Order {
         }
         return result;
       });
-      system.settle(state, false);
-      return sum[0];
+      delassus.recompute_velocities(state, false);
+      return sum;
     }
   }
 };

@@ -123,7 +123,7 @@ inline constexpr detail::Named<detail::ExecutorRole, Policy> executor{};
 template <int Lanes>
 inline constexpr detail::Width<Lanes> width{};
 
-/// Accelerates the sweep. See momentum.hpp.
+/// Accelerates the sweep. See detail/sweep/momentum.hpp.
 inline constexpr detail::MomentumSwitch<true> momentum{};
 
 }  // namespace stiction

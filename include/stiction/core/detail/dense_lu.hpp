@@ -18,7 +18,7 @@ STICTION_INLINE bool is_normal(const T& x) {
 
 /// Factorises the row-major n by n matrix in place. False if a pivot is zero or not finite.
 template <class T>
-STICTION_INLINE bool lu_factor(T* matrix, int* pivots, std::ptrdiff_t n) {
+bool lu_factor(T* matrix, int* pivots, std::ptrdiff_t n) {
   for (std::ptrdiff_t k = 0; k < n; ++k) {
     std::ptrdiff_t best = k;
     for (std::ptrdiff_t i = k + 1; i < n; ++i) {
@@ -43,7 +43,7 @@ STICTION_INLINE bool lu_factor(T* matrix, int* pivots, std::ptrdiff_t n) {
 
 /// x becomes A⁻¹ x.
 template <class T>
-STICTION_INLINE void lu_solve(const T* factors, const int* pivots, std::ptrdiff_t n, T* x) {
+void lu_solve(const T* factors, const int* pivots, std::ptrdiff_t n, T* x) {
   for (std::ptrdiff_t i = 0; i < n; ++i) {
     std::swap(x[i], x[pivots[i]]);
     for (std::ptrdiff_t j = 0; j < i; ++j) x[i] -= factors[i * n + j] * x[j];
@@ -51,6 +51,19 @@ STICTION_INLINE void lu_solve(const T* factors, const int* pivots, std::ptrdiff_
   for (std::ptrdiff_t i = n - 1; i >= 0; --i) {
     for (std::ptrdiff_t j = i + 1; j < n; ++j) x[i] -= factors[i * n + j] * x[j];
     x[i] *= factors[i * n + i];
+  }
+}
+
+/// x becomes (A')⁻¹ x.
+template <class T>
+void lu_solve_transposed(const T* factors, const int* pivots, std::ptrdiff_t n, T* x) {
+  for (std::ptrdiff_t i = 0; i < n; ++i) {
+    x[i] *= factors[i * n + i];
+    for (std::ptrdiff_t j = i + 1; j < n; ++j) x[j] -= factors[i * n + j] * x[i];
+  }
+  for (std::ptrdiff_t i = n - 1; i >= 0; --i) {
+    for (std::ptrdiff_t j = 0; j < i; ++j) x[j] -= factors[i * n + j] * x[i];
+    std::swap(x[i], x[pivots[i]]);
   }
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
+#include <new>
 #include <span>
 #include <type_traits>
 
@@ -26,7 +26,7 @@ class InPlaceList {
 
   bool push(const X& item) {
     if (count_ == Size) return false;
-    std::construct_at(items_ + count_++, item);
+    ::new (items_ + count_++) X(item);
     return true;
   }
   static bool reserve(int count) { return count <= Size; }
@@ -46,7 +46,7 @@ template <std::size_t Bytes>
 class InPlaceWorkspace {
  public:
   InPlaceWorkspace() {}  // NOLINT(*-use-equals-default): the bytes need no value.
-  // Nothing in a workspace outlives a solve, so nothing is copied.
+  // A workspace holds nothing that a problem needs, so nothing is copied.
   InPlaceWorkspace(const InPlaceWorkspace& /*other*/) {}
   // NOLINTNEXTLINE(*-self-assignment)
   InPlaceWorkspace& operator=(const InPlaceWorkspace& /*other*/) { return *this; }

@@ -89,6 +89,18 @@ STICTION_INLINE void store(ScalarOf<S>* numbers, S x) {
   }
 }
 
+/// The sum of lanes First, First + Stride, ...
+template <int First = 0, int Stride = 1, class S>
+STICTION_INLINE ScalarOf<S> add_lanes(const S& x) {
+  if constexpr (width_of<S> == 1) {
+    return x;
+  } else if constexpr (Stride == width_of<S>) {
+    return x[First];
+  } else {
+    return add_lanes<First, 2 * Stride>(x) + add_lanes<First + Stride, 2 * Stride>(x);
+  }
+}
+
 /// Sets number k of a record.
 template <class S, class Record>
 STICTION_INLINE void set_number(Record& record, int k, S x) {

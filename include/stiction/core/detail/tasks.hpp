@@ -1,53 +1,62 @@
-// A loop whose items are worked on at once and then collected in order. The cuts depend on the
-// count alone, so the result does not depend on the executor.
+// Cutting a loop into tasks for an executor. The cuts depend on the count alone, and outputs are
+// collected in order, so no result depends on the number of threads.
 #pragma once
 
 #include "stiction/core/executor.hpp"
 #include "stiction/core/status.hpp"
+#include "stiction/core/vec.hpp"
 
 namespace stiction::detail {
 
-inline constexpr int share_size = 256;
-/// The tasks of one call of the executor. Their outputs wait in as many slots, which stay in cache.
+/// Items in a task. Fewer would balance the threads better, and spend more on starting tasks.
+inline constexpr int task_size = 256;
+/// Tasks in one call of the executor. Their outputs wait in as many slots, which stay in cache.
 inline constexpr int wave_size = 64;
 
-/// The items of one task, and where it leaves its output.
-struct Share {
+/// The items of one task, and which of the wave's slots is its own.
+struct Piece {
   int slot, begin, end;
 };
 
-/// Calls work(share) on the executor, and collect(share) in order on this thread, until that
-/// refuses.
-Status in_waves(const auto& executor, int count, const auto& work, const auto& collect) {
-  for (int first = 0; first < count;) {
-    const int needed = (count - first - 1) / share_size + 1;
-    const int tasks = needed < wave_size ? needed : wave_size;
-    const auto share = [=](int slot) {
-      const int begin = first + slot * share_size;
-      return Share{slot, begin, count - begin > share_size ? begin + share_size : count};
+/// `count` items in pieces of `size`. The last piece takes a remainder of up to half a piece.
+struct Cut {
+  int count;
+  int size = task_size;
+
+  constexpr int pieces() const {
+    return count <= size ? 1 : count / size + (count % size > size / 2 ? 1 : 0);
+  }
+};
+
+/// Calls work(piece) on the executor. Then, on this thread and in order, calls collect(piece,
+/// output) with what it returned, until that gives a status other than ok.
+template <int Slots = wave_size, class Exec>
+Status map_in_order(const Exec& executor, Cut cut, const auto& work, const auto& collect) {
+  constexpr int slots = is_serial<Exec> ? 1 : Slots;
+  Vec<decltype(work(Piece{})), slots> outputs;
+  const int pieces = cut.pieces();
+  for (int first = 0; first < pieces; first += slots) {
+    const int tasks = is_serial<Exec> || pieces - first > slots ? slots : pieces - first;
+    const auto piece = [&](int slot) {
+      const int begin = (first + slot) * cut.size;
+      return Piece{slot, begin, first + slot + 1 < pieces ? begin + cut.size : cut.count};
     };
-    executor.run(tasks, [&](int slot) { work(share(slot)); });
-    for (int slot = 0; slot < tasks; ++slot) {
-      if (const Status status = collect(share(slot)); !status) return status;
+    const auto task = [&](int slot) { outputs[slot] = work(piece(slot)); };
+    if (tasks == 1) {
+      task(0);
+    } else if constexpr (!is_serial<Exec>) {
+      executor.run(tasks, task);
     }
-    first = share(tasks - 1).end;
+    for (int slot = 0; slot < tasks; ++slot) {
+      if (const Status status = collect(piece(slot), outputs[slot]); !status) return status;
+    }
   }
   return {};
 }
 
-/// Runs `Status work(begin, end)` over all items, and returns the refusal of the earliest.
-template <class E>
-Status first_refusal(const E& executor, int count, const auto& work) {
-  if constexpr (!is_serial<E>) {
-    if (count > share_size) {
-      Status statuses[wave_size];  // NOLINT(*-avoid-c-arrays)
-      return in_waves(
-          executor, count,
-          [&](Share share) { statuses[share.slot] = work(share.begin, share.end); },
-          [&](Share share) { return statuses[share.slot]; });
-    }
-  }
-  return work(0, count);
+/// Runs `Status work(piece)` over all items, and returns the earliest refusal.
+Status for_each_piece(const auto& executor, Cut cut, const auto& work) {
+  return map_in_order(executor, cut, work, [](Piece /*piece*/, Status status) { return status; });
 }
 
 }  // namespace stiction::detail

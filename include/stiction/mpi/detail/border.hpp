@@ -100,7 +100,7 @@ class Parted {
   std::vector<Border<X>> border_;
 };
 
-/// A rank's problem as a System reads it: the border of each type, and then each interior.
+/// A rank's problem as it is packed: the border of each type, and then each interior.
 template <class P, class ConstraintTypes = typename P::ConstraintTypes,
           class Kinds = std::make_integer_sequence<int, ConstraintTypes::size>>
 class PartedProblem;
@@ -113,7 +113,7 @@ class PartedProblem<P, TypeList<Xs...>, std::integer_sequence<int, Kind...>> : P
   PartedProblem(P& problem, std::span<const int> copies)
       : Parted<Xs>(Inside::constraints<Kind>(problem), copies)...,
         lists_(View<Border<Xs>>{Parted<Xs>::border()}..., View<Xs>{Parted<Xs>::interior()}...),
-        layout_(Inside::layout(problem)) {}
+        tiling_(Inside::tiling(problem)) {}
 
  private:
   friend struct detail::Inside;
@@ -125,7 +125,7 @@ class PartedProblem<P, TypeList<Xs...>, std::integer_sequence<int, Kind...>> : P
   };
 
   hana::tuple<View<Border<Xs>>..., View<Xs>...> lists_;
-  decltype(Inside::layout(std::declval<P&>())) layout_;
+  decltype(Inside::tiling(std::declval<P&>())) tiling_;
 };
 
 }  // namespace stiction::detail::distributed

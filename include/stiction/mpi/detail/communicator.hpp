@@ -1,5 +1,5 @@
-// The ranks of a communicator, and what they do all together. A team talks on a duplicate, so its
-// messages never meet the caller's.
+// The ranks of a communicator, and what they do all together. The library talks on a duplicate,
+// so its messages never meet the caller's.
 #pragma once
 
 #include <mpi.h>
@@ -29,7 +29,7 @@ MPI_Datatype mpi_number() {
 
 /// Items in the order of ranks: counts[r] of them are for rank r, or from it.
 template <class X>
-struct Mail {
+struct ExchangeBuffer {
   std::vector<X> items;
   std::vector<int> counts;
 
@@ -55,7 +55,7 @@ inline bool threads_allowed() {
   return level >= MPI_THREAD_FUNNELED;
 }
 
-class Team {
+class Communicator {
  public:
   /// Whether MPI is running, and this is a communicator within one group.
   static bool can_use(MPI_Comm communicator) {
@@ -65,18 +65,18 @@ class Team {
     return between_groups == 0;
   }
 
-  explicit Team(MPI_Comm communicator) {
+  explicit Communicator(MPI_Comm communicator) {
     if (MPI_Comm_dup(communicator, &own_) != MPI_SUCCESS) MPI_Abort(communicator, 1);
     // After a failed call the ranks have no way left to agree on a status.
     MPI_Comm_set_errhandler(own_, MPI_ERRORS_ARE_FATAL);
     MPI_Comm_rank(own_, &rank_);
     MPI_Comm_size(own_, &size_);
   }
-  Team(const Team&) = delete;
-  Team& operator=(const Team&) = delete;
-  ~Team() { MPI_Comm_free(&own_); }
+  Communicator(const Communicator&) = delete;
+  Communicator& operator=(const Communicator&) = delete;
+  ~Communicator() { MPI_Comm_free(&own_); }
 
-  MPI_Comm communicator() const { return own_; }
+  MPI_Comm handle() const { return own_; }
   int rank() const { return rank_; }
   int size() const { return size_; }
 
@@ -107,15 +107,15 @@ class Team {
   /// `write(send)` calls send(rank, item) for each item, and is run twice. Returns what was sent to
   /// this rank, with each sender's items in their order.
   template <class X>
-  Mail<X> deliver(const auto& write) const {
+  ExchangeBuffer<X> deliver(const auto& write) const {
     static_assert(std::is_trivially_copyable_v<X>);
-    Mail<X> out{{}, std::vector<int>(size_)};
+    ExchangeBuffer<X> out{{}, std::vector<int>(size_)};
     write([&](int to, const X& /*item*/) { ++out.counts[to]; });
     std::vector<int> next = out.firsts();
     out.items.resize(next.back() + out.counts.back());
     write([&](int to, const X& item) { out.items[next[to]++] = item; });
 
-    Mail<X> in{{}, std::vector<int>(size_)};
+    ExchangeBuffer<X> in{{}, std::vector<int>(size_)};
     MPI_Alltoall(out.counts.data(), 1, MPI_INT, in.counts.data(), 1, MPI_INT, own_);
     in.items.resize(std::reduce(in.counts.begin(), in.counts.end()));
     MPI_Datatype item = MPI_DATATYPE_NULL;

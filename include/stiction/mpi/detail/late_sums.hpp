@@ -10,19 +10,19 @@ namespace stiction::detail::distributed {
 
 class LateSums {
  public:
-  explicit LateSums(const Team& team) : team_(&team) {}
+  explicit LateSums(const Communicator& ranks) : ranks_(&ranks) {}
 
   /// Before a sweep.
   void start(bool out_of_time) {
     own_.out_of_time = out_of_time ? 1 : 0;
-    MPI_Iallreduce(&own_, &arriving_, 3, MPI_DOUBLE, MPI_SUM, team_->communicator(), &request_);
+    MPI_Iallreduce(&own_, &arriving_, 3, MPI_DOUBLE, MPI_SUM, ranks_->handle(), &request_);
   }
 
   /// After it: takes this rank's share of its change, and returns the change of the sweep before.
   double change(double own) {
     MPI_Wait(&request_, MPI_STATUS_IGNORE);
     own_ = {own, 0, 0};
-    if (!swept_) arriving_.change = team_->reduce(std::array{own})[0];
+    if (!swept_) arriving_.change = ranks_->reduce(std::array{own})[0];
     // The sweep before a restart still had the old momentum. Judged too, it would cause another.
     if (restarted_) arriving_ = {all_.change, 0, arriving_.out_of_time};
     all_ = arriving_;
@@ -47,7 +47,7 @@ class LateSums {
     double change, agreement, out_of_time;
   };
 
-  const Team* team_;
+  const Communicator* ranks_;
   Sums own_{}, arriving_{}, all_{};
   MPI_Request request_ = MPI_REQUEST_NULL;
   bool swept_ = false, accelerated_ = false, restarted_ = false;

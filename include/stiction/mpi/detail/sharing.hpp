@@ -1,5 +1,6 @@
-// Who shares which body. Each id has a home, the rank that it hashes to. Every rank tells the homes
-// what it holds, and they answer with links, so no rank sees more than its share of the ids.
+// Who shares which body. Each id has a directory, the rank that it hashes to. Every rank tells the
+// directories what it holds, and they answer with routes, so no rank sees more than its share of
+// the ids.
 #pragma once
 
 #include <algorithm>
@@ -8,8 +9,8 @@
 #include <tuple>
 #include <vector>
 
-#include "stiction/mpi/detail/halo.hpp"
 #include "stiction/mpi/detail/communicator.hpp"
+#include "stiction/mpi/detail/halo.hpp"
 
 namespace stiction::detail::distributed {
 
@@ -31,11 +32,12 @@ struct Sharing {
 class Rendezvous {
  public:
   /// `claim_of(i)` describes body i. Collective; a fault is the same on all ranks.
-  static Fault find(const Team& team, int count, const auto& claim_of, Sharing& sharing) {
-    std::vector<Claim> claims = team.deliver<Claim>([&](const auto& send) {
+  static Fault find(const Communicator& ranks, int count, const auto& claim_of, Sharing& sharing) {
+    std::vector<Claim> claims = ranks
+                                    .deliver<Claim>([&](const auto& send) {
                                       for (int i = 0; i < count; ++i) {
                                         const Claim claim = claim_of(i);
-                                        send(home(claim.id, team.size()), claim);
+                                        send(directory(claim.id, ranks.size()), claim);
                                       }
                                     })
                                     .items;
@@ -45,21 +47,22 @@ class Rendezvous {
     for_each_body(claims, [&](std::span<const Claim> holders) {
       if (fault.status) fault = check(holders);
     });
-    fault = team.first(fault);
+    fault = ranks.first(fault);
     if (!fault.status) return fault;
 
-    std::vector<Answer> answers = team.deliver<Answer>([&](const auto& send) {
+    std::vector<Answer> answers = ranks
+                                      .deliver<Answer>([&](const auto& send) {
                                         for_each_body(claims, [&](std::span<const Claim> holders) {
                                           if (holders.size() > 1) answer(holders, send);
                                         });
                                       })
                                       .items;
-    std::ranges::sort(answers, {}, [](const Answer& x) { return std::tuple(x.link.peer, x.id); });
-    for (const auto& [id, link, stage, outward] : answers) {
+    std::ranges::sort(answers, {}, [](const Answer& x) { return std::tuple(x.route.peer, x.id); });
+    for (const auto& [id, route, stage, outward] : answers) {
       Routes& routes = stage == Stage::before   ? sharing.from_owner
                        : stage == Stage::during ? sharing.among_users
                                                 : sharing.to_others;
-      (outward ? routes.out : routes.in).push_back(link);
+      (outward ? routes.out : routes.in).push_back(route);
     }
     return {};
   }
@@ -68,12 +71,12 @@ class Rendezvous {
   enum class Stage : std::uint8_t { before, during, after };
   struct Answer {
     std::uint64_t id;
-    Link link;
+    Route route;
     Stage stage;
     bool outward;
   };
 
-  static int home(std::uint64_t id, int ranks) {
+  static int directory(std::uint64_t id, int ranks) {
     const std::uint64_t mixed = (id ^ (id >> 32U)) * 0x9e3779b97f4a7c15;
     return static_cast<int>(((mixed >> 32U) * static_cast<std::uint64_t>(ranks)) >> 32U);
   }
@@ -100,7 +103,7 @@ class Rendezvous {
   }
 
   static void answer(std::span<const Claim> holders, const auto& send) {
-    const auto link = [&](const Claim& from, const Claim& to, Stage stage) {
+    const auto route = [&](const Claim& from, const Claim& to, Stage stage) {
       send(from.rank, Answer{to.id, {to.rank, from.body}, stage, true});
       send(to.rank, Answer{to.id, {from.rank, to.body}, stage, false});
     };
@@ -108,11 +111,11 @@ class Rendezvous {
     const auto users = owner.moves ? std::ranges::count(holders, true, &Claim::used) : 0;
     const auto first_user = std::ranges::find(holders, true, &Claim::used);
     for (const Claim& to : holders) {
-      if (to.ghost) link(owner, to, Stage::before);
-      if (users > 0 && !to.used) link(*first_user, to, Stage::after);
+      if (to.ghost) route(owner, to, Stage::before);
+      if (users > 0 && !to.used) route(*first_user, to, Stage::after);
       if (users < 2 || !to.used) continue;
       for (const Claim& from : holders) {
-        if (from.used) link(from, to, Stage::during);
+        if (from.used) route(from, to, Stage::during);
       }
     }
   }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "stiction/dynamics/detail/implicit/island.hpp"
+#include "stiction/problem/detail/schedule/islands.hpp"
 #include "stiction/solvers/detail/lcp/reduction.hpp"
 
 namespace stiction::detail {
@@ -47,8 +48,11 @@ class ImplicitSolver : public ImplicitIsland<T, D> {
     for (bool again = true; again;) {
       this->residual = 0;
       connect(model);
+      HeapArena memory;
+      IslandSearch search(memory.arena, edges_, node_of_link(links_.size()));
+      if (memory.arena.failed()) return {Code::out_of_storage};
       for (int body = 0; body < std::ssize(bodies); ++body) {
-        if (!collect(body)) continue;
+        if (!collect(search, body)) continue;
         const Code code = Island::solve(members_, model, step, tolerance, limit);
         if (code != Code::ok) return blame(code, model);
       }
@@ -74,66 +78,59 @@ class ImplicitSolver : public ImplicitIsland<T, D> {
   }
 
  private:
+  /// A pair or a constraint. It may join more than two bodies, so in the graph it is a node too.
   struct Link {
     Member member;
-    std::vector<int> bodies;
-    bool taken = false;
+    bool moves = false, taken = false;
   };
+
+  static int node_of_body(int body) { return body + 1; }
+  int node_of_link(std::size_t link) const { return static_cast<int>(bodies.size() + link) + 1; }
 
   void connect(const RowModel<T>& model) {
     links_.clear();
-    links_of_.assign(bodies.size(), {});
-    reached_.assign(bodies.size(), false);
+    edges_.clear();
     const auto attach = [&](int body) {
-      const int link = static_cast<int>(links_.size()) - 1;
-      if (!bodies[body].moves() || (!links_of_[body].empty() && links_of_[body].back() == link))
-        return;
-      links_.back().bodies.push_back(body);
-      links_of_[body].push_back(link);
+      if (!bodies[body].moves()) return;
+      links_.back().moves = true;
+      edges_.push_back({node_of_body(body), node_of_link(links_.size() - 1)});
     };
     for (int i = 0; i < std::ssize(pairs); ++i) {
       if (!pairs[i].active) continue;
-      links_.push_back({{Kind::pair, i}, {}});
+      links_.push_back({{Kind::pair, i}});
       for (const int body : pairs[i].bodies.entries) attach(body);
     }
     for (int i = 0; i < model.size(); ++i) {
       if (in_pair_[i]) continue;
       const auto& row = model.rows[i];
       if (i == 0 || row.kind != model.rows[i - 1].kind || row.index != model.rows[i - 1].index) {
-        links_.push_back({{Kind::rows, i}, {}});
+        links_.push_back({{Kind::rows, i}});
       }
       links_.back().member.end = i + 1;
       for (const auto& term : row.jacobian) attach(term.at / dof);
     }
   }
 
-  /// Gathers a new island around a body, breadth first. False if there is nothing to solve.
-  bool collect(int seed) {
-    if (links_of_[seed].empty()) bodies[seed].velocity = bodies[seed].free;
-    if (reached_[seed] || links_of_[seed].empty()) return false;
+  /// Gathers a new island around a body. False if there is nothing to solve.
+  bool collect(IslandSearch& search, int seed) {
+    if (search.neighbours(node_of_body(seed)).empty()) bodies[seed].velocity = bodies[seed].free;
     members_.clear();
-    queue_.assign(1, seed);
-    reached_[seed] = true;
-    for (std::size_t next = 0; next < queue_.size(); ++next) {
-      members_.push_back({Kind::body, queue_[next]});
-      for (const int index : links_of_[queue_[next]]) {
-        Link& link = links_[index];
-        if (std::exchange(link.taken, true)) continue;
-        members_.push_back(link.member);
-        for (const int body : link.bodies) {
-          if (!reached_[body]) queue_.push_back(body);
-          reached_[body] = true;
-        }
+    for (const int node : search.island_of(node_of_body(seed))) {
+      if (node >= node_of_link(0)) continue;
+      members_.push_back({Kind::body, node - node_of_body(0)});
+      for (const int neighbour : search.neighbours(node)) {
+        Link& link = links_[neighbour - node_of_link(0)];
+        if (!std::exchange(link.taken, true)) members_.push_back(link.member);
       }
     }
-    return true;
+    return !members_.empty();
   }
 
   /// Between bodies that nothing moves, a rigid row holds already or never will.
   Status settle_motionless(RowModel<T>& model) const {
     const T slack = square_root(epsilon<T>);
     for (const Link& link : links_) {
-      for (int i = link.member.index; link.bodies.empty() && i < link.member.end; ++i) {
+      for (int i = link.member.index; !link.moves && i < link.member.end; ++i) {
         auto& row = model.rows[i];
         const T u = row.friction < 0 ? model.dot(row.jacobian, model.velocity) + row.bias : 0;
         const T wanted = absolute(u) <= slack ? 0
@@ -154,10 +151,9 @@ class ImplicitSolver : public ImplicitIsland<T, D> {
   }
 
   std::vector<Link> links_;
-  std::vector<std::vector<int>> links_of_;
-  std::vector<bool> reached_, in_pair_;
+  std::vector<Edge> edges_;
+  std::vector<bool> in_pair_;
   std::vector<Member> members_;
-  std::vector<int> queue_;
 };
 
 }  // namespace stiction::detail

@@ -1,69 +1,179 @@
-// Taking a task through a schedule. The order of the sum is fixed, so that it gives the same bits
-// for any number of threads: a colour is cut into pieces of about 256 constraints, and the pieces
-// of a tile, and then the tiles, are added in order.
+// Where a solve runs: its scratch memory, the traversal of the groups, the sums over them, and the
+// updates of whole vectors. Only here does a solve hand work to threads.
+//
+// A sum has the same bits on any number of threads. A colour is cut into pieces of about
+// `task_size` constraints, and the pieces of a tile, and then the tiles, are added in order.
 #pragma once
 
+#include <array>
+#include <boost/hana/at.hpp>
+#include <concepts>
 #include <cstddef>
-#include <span>
+#include <utility>
 
-#include "stiction/core/executor.hpp"
-#include "stiction/problem/detail/schedule/bundles.hpp"
+#include "stiction/core/detail/tasks.hpp"
+#include "stiction/problem/detail/packed/group.hpp"
 #include "stiction/problem/detail/packed/task.hpp"
+#include "stiction/problem/detail/schedule/bundles.hpp"
 
 namespace stiction::detail {
 
-inline constexpr int task_size = 256;
+/// What a scheme asks of a backend. The traversal is for the Delassus operator.
+template <class B, class T>
+concept Backend = requires(const B backend, const State<T> state, T beta) {
+  { backend.template make_states<2>(state) } -> std::same_as<std::array<State<T>, 2>>;
+  { backend.out_of_memory() } -> std::same_as<bool>;
+  backend.extrapolate(beta, state, state, state);
+  backend.add(state, state);
+};
 
-/// The pieces of a colour go to the executor. `results` has room for one sum a piece.
+struct Pass {
+  bool reversed = false;
+  bool sleepers_too = false;
+};
+
+inline namespace STICTION_ISA {
+
 template <class T, class Exec>
-Sums<T> run_stages(const Task<T>& task, std::span<const Stage> stages, const Exec& executor,
-                   std::span<Sums<T>> results) {
-  Sums<T> total{};
-  const int length = task_size / task.width;
-  for (std::size_t s = 0; s < stages.size(); ++s) {
-    const Stage stage = stages[task.reversed ? stages.size() - 1 - s : s];
-    // The last piece takes a remainder of up to half a piece.
-    const int pieces = stage.serial ? 1 : (stage.count + length / 2 - 1) / length;
-    if (pieces <= 1) {
-      total = total + task(stage);
-      continue;
+class CpuBackend {
+ public:
+  CpuBackend(Arena& scratch, const Exec& executor) : arena_(&scratch), executor_(executor) {}
+
+  Arena& arena() const { return *arena_; }
+  bool out_of_memory() const { return arena_->failed(); }
+
+  /// More iterates of the same size, with no values yet.
+  template <std::size_t Count>
+  std::array<State<T>, Count> make_states(const State<T>& like) const {
+    std::array<State<T>, Count> states;
+    for (State<T>& state : states) {
+      state = State<T>::make(*arena_, like.impulses().size(), like.changes().size());
     }
-    const auto piece = [&](int p) {
-      const int first = p * length;
-      return task({stage.first + first, p + 1 < pieces ? length : stage.count - first, false});
+    return states;
+  }
+
+  /// Runs a kernel on the batches of the groups from First up to Last, and adds up its Count sums.
+  template <int Count, int First, int Last, class Packed, class Kernel>
+  Vec<T, Count> traverse(const Packed& packed, const Kernel& kernel, Pass pass = {}) const {
+    const auto tasks = [&]<int... K>(std::integer_sequence<int, K...>) {
+      return std::array<Task<T>, sizeof...(K)>{Task<T>::template of<Count>(
+          boost::hana::at_c<First + K>(packed.groups()), kernel, pass.reversed)...};
+    }(std::make_integer_sequence<int, Last - First>{});
+    return run<Packed::may_tile>(tasks, packed.bundles(), pass).template segment<0, Count>();
+  }
+
+  /// Calls work(begin, end) for ranges that cover [0, count), perhaps at once.
+  void for_each_range(std::size_t count, const auto& work) const {
+    // The items are light, so it takes many to pay for a task.
+    for_each_piece(executor_, {static_cast<int>(count), 16 * task_size}, [&](Piece piece) {
+      work(static_cast<std::size_t>(piece.begin), static_cast<std::size_t>(piece.end));
+      return Status{};
+    });
+  }
+
+  /// state ← state + β (state − old), old ← state as it was, and start ← the new impulses.
+  void extrapolate(T beta, const State<T>& state, const State<T>& old,
+                   const State<T>& start) const {
+    using S = Wide<T>;  // States are whole cache lines, so whole registers.
+    constexpr std::size_t width = width_of<S>;
+    for_each_range(state.all.size() / width, [=](std::size_t first, std::size_t last) {
+      // Local copies, which the stores cannot be thought to change.
+      T* const x = state.all.data();
+      T* const before = old.all.data();
+      const Span<T> y = start.impulses();
+      S weight(beta);
+      for (std::size_t i = first * width; i < last * width; i += width) {
+        S now = load<S>(x + i);
+        S next = now + weight * (now - load<S>(before + i));
+        store(before + i, now);
+        store(x + i, next);
+        if (i < y.size()) store(y.data() + i, next);
+      }
+    });
+  }
+
+  /// state ← state + change
+  void add(const State<T>& state, const State<T>& change) const {
+    for_each_range(state.all.size(), [=](std::size_t first, std::size_t last) {
+      for (std::size_t i = first; i < last; ++i) state.all[i] += change.all[i];
+    });
+  }
+
+ private:
+  /// The outputs are small, and fewer waves mean fewer waits for the slowest thread.
+  static constexpr int slots = 4 * wave_size;
+
+  template <bool MayTile>
+  [[gnu::noinline]] Sums<T> run(Span<const Task<T>> tasks, Span<Bundle<T>> bundles,
+                                Pass pass) const {
+    Sums<T> total{};
+    if constexpr (MayTile) {
+      for (Bundle<T>& bundle : bundles) bundle.sum = 0;
+    }
+    for (std::size_t k = 0; k < tasks.size(); ++k) {
+      const Task<T>& task = tasks[pass.reversed ? tasks.size() - 1 - k : k];
+      if constexpr (MayTile) {
+        if (!bundles.empty()) {
+          total = total + run_tiles(task, bundles, pass.sleepers_too);
+          continue;
+        }
+      }
+      total = total + run_stages(executor_, task, task.schedule->stages);
+    }
+    return total;
+  }
+
+  /// The pieces of a colour run at once.
+  [[gnu::noinline]] static Sums<T> run_stages(const auto& executor, const Task<T>& task,
+                                              Span<const Stage> stages) {
+    Sums<T> total{};
+    for (std::size_t s = 0; s < stages.size(); ++s) {
+      const Stage stage = stages[task.reversed ? stages.size() - 1 - s : s];
+      map_in_order<slots>(
+          executor, {stage.count, stage.serial ? stage.count : task_size / task.width},
+          [&](Piece piece) {
+            return task({stage.first + piece.begin, piece.end - piece.begin, stage.serial});
+          },
+          [&](Piece /*piece*/, const Sums<T>& sums) {
+            total = total + sums;
+            return Status{};
+          });
+    }
+    return total;
+  }
+
+  /// The tiles of an even phase run at once. Each adds its first sum to its bundle's.
+  Sums<T> run_tiles(const Task<T>& task, Span<Bundle<T>> bundles, bool sleepers_too) const {
+    const Schedule& schedule = *task.schedule;
+    Sums<T> total{};
+    const auto run_phase = [&](const Phase& phase, const auto& across, const auto& within) {
+      const auto tiles = schedule.tiles.subspan(phase.first, phase.count);
+      map_in_order<slots>(
+          across, {phase.count, 1},
+          [&](Piece piece) {
+            const Tile& tile = tiles[piece.begin];
+            if (bundles[tile.bundle].asleep && !sleepers_too) return Sums<T>{};
+            return run_stages(within, task, schedule.stages.subspan(tile.first, tile.count));
+          },
+          [&](Piece piece, const Sums<T>& sums) {
+            bundles[tiles[piece.begin].bundle].sum += sums[0];
+            total = total + sums;
+            return Status{};
+          });
     };
-    if constexpr (is_serial<Exec>) {
-      for (int p = 0; p < pieces; ++p) total = total + piece(p);
-    } else {
-      executor.run(pieces, [&](int p) { results[p] = piece(p); });
-      for (int p = 0; p < pieces; ++p) total = total + results[p];
+    for (const Phase& phase : schedule.phases) {
+      if (!is_serial<Exec> && phase.even) {
+        run_phase(phase, executor_, Serial{});
+      } else {
+        run_phase(phase, Serial{}, executor_);
+      }
     }
+    return total;
   }
-  return total;
-}
 
-/// The tiles of an even phase go to the executor. Each adds its first sum to its bundle's.
-template <class T, class Exec>
-Sums<T> run_tiles(const Task<T>& task, const Exec& executor, std::span<Sums<T>> results,
-                  std::span<Bundle<T>> bundles, bool sleepers_too) {
-  const Schedule& schedule = *task.schedule;
-  const auto run_tile = [&](const Tile& tile, const auto& inner) {
-    if (bundles[tile.bundle].asleep && !sleepers_too) return Sums<T>{};
-    return run_stages(task, schedule.stages.subspan(tile.first, tile.count), inner, results);
-  };
-  Sums<T> total{};
-  for (const Phase& phase : schedule.phases) {
-    const auto tiles = schedule.tiles.subspan(phase.first, phase.count);
-    const bool at_once = phase.even && !is_serial<Exec>;
-    if (at_once)
-      executor.run(phase.count, [&](int t) { results[t] = run_tile(tiles[t], Serial{}); });
-    for (int t = 0; t < phase.count; ++t) {
-      const Sums<T> sums = at_once ? results[t] : run_tile(tiles[t], executor);
-      bundles[tiles[t].bundle].sum += sums[0];
-      total = total + sums;
-    }
-  }
-  return total;
-}
+  Arena* arena_;
+  [[no_unique_address]] Exec executor_;
+};
 
+}  // namespace STICTION_ISA
 }  // namespace stiction::detail

@@ -7,12 +7,12 @@
 #include <cstddef>
 #include <cstring>
 #include <numeric>
-#include <span>
 
 #include "stiction/bodies/traits.hpp"
 #include "stiction/core/detail/packing.hpp"
 #include "stiction/core/status.hpp"
 #include "stiction/core/storage.hpp"
+#include "stiction/problem/detail/input.hpp"
 
 namespace stiction::detail {
 
@@ -21,24 +21,6 @@ template <class T>
 constexpr std::size_t whole_lines(std::size_t count) {
   constexpr std::size_t line = 64 / sizeof(T);
   return (count + line - 1) / line * line;
-}
-
-/// Copies a user's velocity, and says whether it is finite.
-template <class T>
-bool read_velocity(const auto& velocity, int size, T* into) {
-  bool good = true;
-  for (int k = 0; k < size; ++k) {
-    into[k] = velocity[k];
-    good &= finite(into[k]);
-  }
-  return good;
-}
-
-template <class MyBody, class T>
-void add_to_velocity(auto& bodies, int i, int size, const T* change) {
-  auto velocity = Access<MyBody>::velocity(bodies, i);
-  for (int k = 0; k < size; ++k) velocity[k] += change[k];
-  Access<MyBody>::set_velocity(bodies, i, velocity);
 }
 
 /// Bodies with a layout of fixed size, strided so that lanes S can gather them.
@@ -56,31 +38,37 @@ struct BodySet {
 
   int count = 0;
   std::size_t offset = 0;  ///< Of slot 0, among all velocities.
-  std::span<T> masses;
+  Span<T> masses;
   /// At i + 1, the slot that holds body i's mass and v*, negated if the body does not move.
-  std::span<int> homes;
+  Span<int> slots;
 
   /// Returns how many velocities the set needs.
   std::size_t allocate(Arena& arena, const auto& bodies, std::size_t first) {
     count = Access<MyBody>::size(bodies);
     offset = first;
     masses = arena.zeroed<T>((count + 1) * mass_stride);
-    homes = arena.zeroed<int>(count + 1);
+    slots = arena.zeroed<int>(count + 1);
     return (count + 1) * stride;
   }
 
-  /// Checks the bodies, and writes v* into `velocities`.
-  Status load(const auto& bodies, T* velocities) {
+  /// Checks the bodies, and writes v* into `velocities`. With `keep_motionless` every body counts
+  /// as moving, so that J keeps its columns.
+  Status load(const auto& bodies, T* velocities, bool keep_motionless) {
     for (int i = 0; i < count; ++i) {
-      const Mass layout = Access<MyBody>::mass(bodies, i);
-      if (!layout.valid()) return {Code::bad_mass, i};
-      const auto numbers = std::bit_cast<Vec<T, mass_numbers>>(layout);
-      bool moves = false;
-      for (int k = 0; k < mass_numbers; ++k) {
-        masses[(i + 1) * mass_stride + k] = numbers[k];
-        moves |= numbers[k] != 0;
-      }
-      homes[i + 1] = moves ? i + 1 : -(i + 1);
+      const Mass mass = Access<MyBody>::mass(bodies, i);
+      std::memcpy(&masses[(i + 1) * mass_stride], &mass, sizeof mass);
+      slots[i + 1] = keep_motionless || responds(mass) ? i + 1 : -(i + 1);
+      const Code code =
+          read_body(mass, Access<MyBody>::velocity(bodies, i), velocities + first_in(i + 1));
+      if (code != Code::ok) return {code, i};
+    }
+    return {};
+  }
+
+  /// Only v*.
+  Status reread(const auto& bodies, T* velocities) const {
+    if (Access<MyBody>::size(bodies) != count) return {Code::bad_size};
+    for (int i = 0; i < count; ++i) {
       if (!read_velocity(Access<MyBody>::velocity(bodies, i), dof, velocities + first_of(i))) {
         return {Code::bad_velocity, i};
       }
@@ -90,7 +78,7 @@ struct BodySet {
 
   /// Gives the bodies new slots, in the order in which first + 1, first + 2, ... occur in `order`.
   /// Their v* moves from `given` to `velocities`.
-  void reorder(Arena& arena, std::span<const int> order, int first, const T* given, T* velocities) {
+  void reorder(Arena& arena, Span<const int> order, int first, const T* given, T* velocities) {
     const auto moved = arena.uninitialised<T>(masses.size());
     if (arena.failed()) return;
     int slot = 0;
@@ -98,7 +86,7 @@ struct BodySet {
       std::memcpy(&moved[slot * mass_stride], &masses[from * mass_stride], mass_stride * sizeof(T));
       std::memcpy(velocities + offset + slot * stride, given + offset + from * stride,
                   stride * sizeof(T));
-      homes[from] = homes[from] < 0 ? -slot : slot;
+      slots[from] = slots[from] < 0 ? -slot : slot;
       ++slot;
     };
     take(0);
@@ -110,12 +98,12 @@ struct BodySet {
 
   void store(auto& bodies, const T* changes) const {
     for (int i = 0; i < count; ++i) {
-      if (homes[i + 1] > 0) add_to_velocity<MyBody>(bodies, i, dof, changes + first_of(i));
+      if (slots[i + 1] > 0) add_to_velocity<MyBody>(bodies, i, dof, changes + first_of(i));
     }
   }
 
   int size_of(int /*body*/) const { return dof; }
-  int slot_of(int body) const { return homes[body + 1] < 0 ? -homes[body + 1] : homes[body + 1]; }
+  int slot_of(int body) const { return slots[body + 1] < 0 ? -slots[body + 1] : slots[body + 1]; }
   int first_in(int slot) const { return static_cast<int>(offset + slot * stride); }
   int first_of(int body) const { return first_in(slot_of(body)); }
 
@@ -140,7 +128,7 @@ struct BodySet<MyBody, S> {
   static constexpr int dof = 0;
 
   int count = 0;
-  std::span<int> firsts;
+  Span<int> firsts;
 
   std::size_t allocate(Arena& arena, const auto& bodies, std::size_t first) {
     count = Access<MyBody>::size(bodies);
@@ -153,14 +141,18 @@ struct BodySet<MyBody, S> {
     return firsts[count] - first;
   }
 
-  Status load(const auto& bodies, T* velocities) const {
+  Status load(const auto& bodies, T* velocities, bool /*keep_motionless*/) const {
+    return reread(bodies, velocities);
+  }
+
+  Status reread(const auto& bodies, T* velocities) const {
+    if (Access<MyBody>::size(bodies) != count) return {Code::bad_size};
     for (int i = 0; i < count; ++i) {
-      if (!Access<MyBody>::mass(bodies, i).valid()) return {Code::bad_mass, i};
-      const auto& velocity = Access<MyBody>::velocity(bodies, i);
-      if (static_cast<int>(velocity.size()) != size_of(i)) return {Code::bad_size, i};
-      if (!read_velocity(velocity, size_of(i), velocities + firsts[i])) {
-        return {Code::bad_velocity, i};
-      }
+      const auto& mass = Access<MyBody>::mass(bodies, i);
+      if (mass.size() != size_of(i)) return {Code::bad_size, i};
+      const Code code =
+          read_body(mass, Access<MyBody>::velocity(bodies, i), velocities + firsts[i]);
+      if (code != Code::ok) return {code, i};
     }
     return {};
   }

@@ -4,7 +4,6 @@
 
 #include <cstddef>
 #include <cstring>
-#include <span>
 #include <type_traits>
 
 #include "stiction/constraints/constraint.hpp"
@@ -17,11 +16,18 @@ namespace stiction::detail {
 /// An iterate: γ in batches, then δ = A⁻¹ J'γ. One flat array, so copies and sums are one loop.
 template <class T>
 struct State {
-  std::span<T> all;
+  Span<T> all;
   T* velocities = nullptr;
 
-  std::span<T> impulses() const { return {all.data(), velocities}; }
-  std::span<T> changes() const { return {velocities, all.data() + all.size()}; }
+  /// With no values yet. Empty if the arena is full.
+  static State make(Arena& arena, std::size_t impulses, std::size_t velocities) {
+    const auto all = arena.uninitialised<T>(impulses + velocities);
+    return {all, all.empty() ? all.data() : all.data() + impulses};
+  }
+
+  Span<T> impulses() const { return all.first(velocities - all.data()); }
+  Span<T> changes() const { return all.subspan(velocities - all.data()); }
+  State without_velocities() const { return {impulses(), velocities}; }
 
   /// Copies as much as both have.
   void assign(const State& other) const {
@@ -31,8 +37,8 @@ struct State {
 };
 
 template <class T>
-void set_zero(std::span<T> numbers) {
-  for (T& x : numbers) x = 0;
+void set_zero(Span<T> numbers) {
+  for (T& x : numbers) x = T{};
 }
 
 /// A column of J, or a row of A⁻¹ J', at one velocity.
@@ -45,16 +51,17 @@ struct Entry {
 template <int>
 struct Absent {};
 
+/// The blocks of one batch, but for their Jacobians and their impulses.
 template <class X, class S, class Rule>
-struct Row {
+struct PackedBlock {
   using Cone = typename ConeOf<X>::template With<S>;
   using Rows = RowsOf<Cone>;
-  using Block = Mat<S, Cone::dimension>;
+  using Diagonal = Mat<S, Cone::dimension>;
 
   [[no_unique_address]] Cone cone;
   Rows bias;  ///< r = J v* + b
   [[no_unique_address]] std::conditional_t<HasCompliance<X>, Rows, Absent<0>> compliance;
-  std::invoke_result_t<const Rule&, const Cone&, const Block&> steps;
+  std::invoke_result_t<const Rule&, const Cone&, const Diagonal&> steps;
 
   /// (N γ)_i, from J δ.
   STICTION_INLINE Rows with_compliance(const Rows& moved, const Rows& impulse) const {
@@ -62,6 +69,11 @@ struct Row {
       return moved + each_times(compliance, impulse);
     } else {
       return moved;
+    }
+  }
+  STICTION_INLINE void add_compliance([[maybe_unused]] Diagonal& diagonal) const {
+    if constexpr (HasCompliance<X>) {
+      for (int k = 0; k < Cone::dimension; ++k) diagonal[k][k] = diagonal[k][k] + compliance[k];
     }
   }
   /// u_i, from J δ.
@@ -91,7 +103,7 @@ struct GroupBase {
   using Rows = Vec<S, dimension>;
 
   Schedule schedule;
-  std::span<S> rho;
+  Span<S> rho;
   std::size_t offset = 0;  ///< Of the first batch, among all impulses.
 
   std::size_t impulse_count() const {
@@ -135,13 +147,14 @@ struct GroupBase {
     set_impulse_in_lane(state, place / width, place % width, value);
   }
 
-  void read_impulses(std::span<const X> constraints, const State<T>& state) const {
+  /// The constraints' impulses, brought into their cones.
+  void read_impulses(Span<const X> constraints, const State<T>& state) const {
     for (std::size_t i = 0; i < constraints.size(); ++i) {
-      set_impulse_of(state, i, constraints[i].row_impulse());
+      set_impulse_of(state, i, constraints[i].cone.project(constraints[i].row_impulse()));
     }
   }
   /// For the constraints from `first` up to `last`.
-  void write_impulses(std::span<X> constraints, std::size_t first, std::size_t last,
+  void write_impulses(Span<X> constraints, std::size_t first, std::size_t last,
                       const State<T>& state) const {
     for (std::size_t i = first; i < last; ++i) {
       if (width > 1 && i + ahead < last) {

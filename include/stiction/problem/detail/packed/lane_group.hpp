@@ -2,8 +2,8 @@
 // stay with the bodies and are gathered with their velocities, which keeps a batch small.
 #pragma once
 
+#include <cassert>
 #include <cstddef>
-#include <span>
 
 #include "stiction/problem/detail/packed/body_set.hpp"
 #include "stiction/problem/detail/packed/group.hpp"
@@ -105,7 +105,7 @@ class LaneGroup : public GroupBase<X, S> {
   struct Batch {
     Slots slots;
     Jacobian jacobian;
-    Row<X, S, Rule> row;
+    PackedBlock<X, S, Rule> block;
   };
 
   /// The δ of a batch's bodies.
@@ -123,7 +123,7 @@ class LaneGroup : public GroupBase<X, S> {
           a_(group.a_, slots.a, velocities),
           b_(group.b_, slots.b, velocities) {}
 
-    /// J δ. What it gathers serves for one push.
+    /// J δ. What it gathers serves for one apply_impulse.
     STICTION_INLINE Rows velocity(Gathered& bodies) const {
       gather(bodies);
       if constexpr (two_ends) {
@@ -138,7 +138,7 @@ class LaneGroup : public GroupBase<X, S> {
     }
 
     /// δ += A⁻¹ J' impulse
-    STICTION_INLINE void push(const Rows& impulse, const Gathered& bodies) const {
+    STICTION_INLINE void apply_impulse(const Rows& impulse, const Gathered& bodies) const {
       // Nothing is stored until the Jacobian has been read, so its frame is built only once.
       auto on_b = jacobian_.template on_b<SetB::dof>(impulse);
       if constexpr (two_ends) {
@@ -146,10 +146,10 @@ class LaneGroup : public GroupBase<X, S> {
       }
       b_.set(bodies.b + b_.mass().respond(on_b));
     }
-    STICTION_INLINE void push(const Rows& impulse) const {
+    STICTION_INLINE void apply_impulse(const Rows& impulse) const {
       Gathered bodies;
       gather(bodies);
-      push(impulse, bodies);
+      apply_impulse(impulse, bodies);
     }
 
     /// Gives these bodies the velocities that they have in the other port.
@@ -160,8 +160,8 @@ class LaneGroup : public GroupBase<X, S> {
       b_.set(bodies.b);
     }
 
-    /// J A⁻¹ J'
-    STICTION_INLINE Mat<S, dimension> block() const {
+    /// J A⁻¹ J' of these blocks.
+    STICTION_INLINE Mat<S, dimension> delassus_block() const {
       Mat<S, dimension> result;
       auto mass_b = b_.mass();
       STICTION_UNROLL
@@ -190,17 +190,14 @@ class LaneGroup : public GroupBase<X, S> {
   };
 
   /// Checks the constraints' bodies. The sets count theirs from `first_a` + 1 and `first_b` + 1.
-  static Status link(std::span<const X> constraints, const SetA& a, int first_a, const SetB& b,
-                     int first_b, Link* links) {
-    const auto node = [](int home, int first) { return home > 0 ? first + home : 0; };
+  static Status list_edges(Span<const X> constraints, const SetA& a, int first_a, const SetB& b,
+                           int first_b, Edge* edges) {
+    const auto node = [](int slot, int first) { return slot > 0 ? first + slot : 0; };
     for (int i = 0; i < static_cast<int>(constraints.size()); ++i) {
       if (width > 1 && i + ahead < std::ssize(constraints)) prefetch(constraints[i + ahead]);
+      if (!bodies_exist(constraints[i], a.count, b.count)) return {Code::bad_index, i};
       const auto [first, second] = ends_of(constraints[i]).entries;
-      if (first < world || first >= a.count || second < world || second >= b.count ||
-          (second == world && !two_ends)) {
-        return {Code::bad_index, i};
-      }
-      links[i] = {node(a.homes[first + 1], first_a), node(b.homes[second + 1], first_b)};
+      edges[i] = {node(a.slots[first + 1], first_a), node(b.slots[second + 1], first_b)};
     }
     return {};
   }
@@ -212,15 +209,15 @@ class LaneGroup : public GroupBase<X, S> {
     batches_ = arena.uninitialised<Batch>(this->schedule.batches);
   }
 
-  /// Packs one batch. `homes` gets the slots that hold its bodies' v*, moving or not.
+  /// Packs one batch. `free_slots` gets the slots that hold its bodies' v*, moving or not.
   STICTION_INLINE void fill(int index, const X* constraints, T step, const State<T>& state,
-                            Slots& homes) const {
+                            Slots& free_slots) const {
     Batch& batch = batches_[index];
     const auto members = this->schedule.members.subspan(std::size_t(index) * width);
     if (width > 1 && members[width - 1] < 0) {
       batch.slots = {};
       clear<S>(batch.jacobian);
-      clear<S>(batch.row);
+      clear<S>(batch.block);
       this->set_impulse(state, index, Rows::filled(S(0)));
     }
     // The constraints lie anywhere in their list, so the processor cannot guess the next ones.
@@ -230,17 +227,33 @@ class LaneGroup : public GroupBase<X, S> {
       }
       const X& constraint = constraints[members[lane]];
       // All is read before anything is stored, so that what these share is worked out once.
-      const auto [first, second] = ends_of(constraint).entries;
-      const Link ends{a_.homes[first + 1] * SetA::scale, b_.homes[second + 1] * SetB::scale};
+      const Edge ends = slots_of(constraint);
       auto jacobian = jacobian_for<width>(constraint);
       auto impulse = constraint.row_impulse();
-      batch.row.set(lane, constraint, step);
+      batch.block.set(lane, constraint, step);
       batch.slots.a[lane] = ends.a < 0 ? 0 : ends.a;
       batch.slots.b[lane] = ends.b < 0 ? 0 : ends.b;
-      homes.a[lane] = ends.a < 0 ? -ends.a : ends.a;
-      homes.b[lane] = ends.b < 0 ? -ends.b : ends.b;
+      free_slots.a[lane] = ends.a < 0 ? -ends.a : ends.a;
+      free_slots.b[lane] = ends.b < 0 ? -ends.b : ends.b;
       set_lane<T>(batch.jacobian, lane, jacobian);
       this->set_impulse_in_lane(state, index, lane, impulse);
+    }
+    assert(lanes_are_independent(batch.slots));
+  }
+
+  /// Puts b alone back into a batch.
+  void refill_bias(int index, const X* constraints, T step, Slots& free_slots) const {
+    Batch& batch = batches_[index];
+    const auto members = this->schedule.members.subspan(std::size_t(index) * width);
+    for (int lane = 0; lane < width && members[lane] >= 0; ++lane) {
+      const X& constraint = constraints[members[lane]];
+      assert(bodies_exist(constraint, a_.count, b_.count));
+      const Edge ends = slots_of(constraint);
+      assert(batch.slots.a[lane] == (ends.a < 0 ? 0 : ends.a));
+      assert(batch.slots.b[lane] == (ends.b < 0 ? 0 : ends.b));
+      free_slots.a[lane] = ends.a < 0 ? -ends.a : ends.a;
+      free_slots.b[lane] = ends.b < 0 ? -ends.b : ends.b;
+      set_lane<T>(batch.block.bias, lane, constraint.row_bias(step));
     }
   }
 
@@ -250,13 +263,21 @@ class LaneGroup : public GroupBase<X, S> {
     if (later < batches_.size()) prefetch(batches_[later]);
   }
 
-  STICTION_INLINE Row<X, S, Rule>& row(int batch) const { return batches_[batch].row; }
+  STICTION_INLINE PackedBlock<X, S, Rule>& block(int batch) const { return batches_[batch].block; }
   STICTION_INLINE Port port(const State<T>& state, int batch) const {
     return port(state, batch, batches_[batch].slots);
   }
   STICTION_INLINE Port port(const State<T>& state, int batch, const Slots& slots) const {
     return Port(*this, batches_[batch], slots, state.velocities);
   }
+
+  std::size_t jacobian_entries(int place) const {
+    const Slots& slots = batches_[place / width].slots;
+    return (two_ends && slots.a[place % width] != 0 ? SetA::dof : 0) +
+           (slots.b[place % width] != 0 ? SetB::dof : 0);
+  }
+  /// Of J and A⁻¹ J' together.
+  std::size_t most_entries(int place) const { return 2 * jacobian_entries(place); }
 
   /// Calls jacobian(entry) for each column of one constraint's J, and response(entry) for each row
   /// of its A⁻¹ J'.
@@ -265,16 +286,21 @@ class LaneGroup : public GroupBase<X, S> {
     auto one = get_lane<T, OneJacobian>(batch.jacobian, place % width);
     auto emit = [&]<class Set>(const Set& set, int slot, const auto& share) {
       if (slot == 0) return;
-      Mat<T, dimension, Set::dof> rows{};
-      Mat<T, dimension, Set::dof> moved{};
+      Vec<Entry<T, dimension>, Set::dof> columns;
+      Vec<Entry<T, dimension>, Set::dof> moved;
+      const auto mass = set.mass_in(slot);
       for (int k = 0; k < dimension; ++k) {
-        rows[k] = share(unit<T, dimension>(k));
-        moved[k] = set.mass_in(slot).respond(rows[k]);
+        const auto row = share(unit<T, dimension>(k));
+        const auto change = mass.respond(row);
+        for (int j = 0; j < Set::dof; ++j) {
+          columns[j].values[k] = row[j];
+          moved[j].values[k] = change[j];
+        }
       }
       for (int j = 0; j < Set::dof; ++j) {
-        auto pick = unit<T, Set::dof>(j);
-        jacobian(Entry<T, dimension>{set.first_in(slot) + j, times(rows, pick)});
-        response(Entry<T, dimension>{set.first_in(slot) + j, times(moved, pick)});
+        columns[j].at = moved[j].at = set.first_in(slot) + j;
+        jacobian(columns[j]);
+        response(moved[j]);
       }
     };
     if constexpr (two_ends) {
@@ -286,9 +312,29 @@ class LaneGroup : public GroupBase<X, S> {
   }
 
  private:
+  /// Scaled, and negative for a body that does not move.
+  STICTION_INLINE Edge slots_of(const X& constraint) const {
+    const auto [first, second] = ends_of(constraint).entries;
+    return {a_.slots[first + 1] * SetA::scale, b_.slots[second + 1] * SetB::scale};
+  }
+
+  /// What the colouring promises: no two lanes move one body.
+  bool lanes_are_independent(const Slots& slots) const {
+    const auto same = [](int x, int y) { return x != 0 && x == y; };
+    for (int i = 0; i < width; ++i) {
+      for (int j = 0; j < width; ++j) {
+        const bool across = a_.offset == b_.offset && same(slots.a[i], slots.b[j]);
+        if (i != j && (across || same(slots.a[i], slots.a[j]) || same(slots.b[i], slots.b[j]))) {
+          return false;
+        }
+      }
+    }
+    return true;
+  }
+
   SetA a_;
   SetB b_;
-  std::span<Batch> batches_;
+  Span<Batch> batches_;
 };
 
 }  // namespace STICTION_ISA

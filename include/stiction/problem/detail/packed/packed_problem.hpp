@@ -1,222 +1,105 @@
-// Where everything of one solve lies in the workspace: a set for each type of body, a group for
-// each type of constraint, and the numbers of an iterate.
+// A problem after its set-up: u = N γ + r in batches, with each block's ρ and steps B. It lies in
+// an arena, and can outlive a solve: v*, b and γ are replaced in it while J, the masses, the cones
+// and the schedule stay. It writes to the user's data only in store().
 #pragma once
 
-#include <algorithm>
 #include <boost/hana/at.hpp>
-#include <boost/hana/for_each.hpp>
-#include <boost/hana/tuple.hpp>
-#include <tuple>
+#include <cstddef>
 #include <utility>
 
-#include "stiction/problem/detail/schedule/bundles.hpp"
-#include "stiction/problem/detail/packed/lane_group.hpp"
-#include "stiction/problem/problem.hpp"
-#include "stiction/problem/detail/packed/sparse_group.hpp"
+#include "stiction/problem/detail/packed/kernels.hpp"
+#include "stiction/problem/detail/packed/packed_arrays.hpp"
+#include "stiction/problem/detail/packed/task.hpp"
 
 namespace stiction::detail {
 
+// Every scheme and kernel is a template on a packed problem or its groups. Named after the
+// instruction set, their code does not mix with that of another unit, even where lanes are plain T.
 inline namespace STICTION_ISA {
 
-template <class X, class BodyTypes, class S, class Rule>
-auto group_for() {
-  if constexpr (HasEntries<X>) {
-    return std::type_identity<SparseGroup<X, ScalarOf<S>, Rule>>{};
-  } else {
-    constexpr auto kinds = kinds_of<X, BodyTypes>();
-    using A = BodySet<typename BodyTypes::template At<kinds[OnOneBody<X> ? 1 : 0]>, S>;
-    using B = BodySet<typename BodyTypes::template At<kinds[1]>, S>;
-    return std::type_identity<LaneGroup<X, A, B, S, Rule>>{};
-  }
-}
-
-/// With `MayArrange`, a large problem is laid out in islands and tiles.
-template <class BodyTypes, class ConstraintTypes, class S, class Rule, bool MayArrange>
-class Arrangement;
-
-template <class... MyBodies, class... Xs, class S, class Rule, bool MayArrange>
-class Arrangement<TypeList<MyBodies...>, TypeList<Xs...>, S, Rule, MayArrange> {
-  using BodyTypes = TypeList<MyBodies...>;
+/// S is the type of the lanes. `Rule` makes the steps B from a cone and its block N_ii.
+template <class BodyTypes, class ConstraintTypes, class TheLaw, class S, class Rule,
+          bool MayTile = false>
+class PackedProblem : public PackedArrays<BodyTypes, ConstraintTypes, S, Rule, MayTile> {
   using T = ScalarOf<S>;
-  static constexpr int set_count = sizeof...(MyBodies);
-  static constexpr int group_count = sizeof...(Xs);
 
  public:
-  /// The most rows in a block, and the most velocities of a body: 0 if some body has no fixed size.
-  static constexpr int most_rows = (std::max)({1, ConeOf<Xs>::dimension...});
-  static constexpr int most_dof =
-      ((BodySet<MyBodies, S>::dof > 0) && ...) ? (std::max)({BodySet<MyBodies, S>::dof...}) : 0;
-  static constexpr bool arranges = MayArrange && most_dof > 0 && !(HasEntries<Xs> || ...);
+  using Number = T;
+  using Law = TheLaw;
 
-  template <class Workspace>
-  explicit Arrangement(Workspace& workspace) : arena_(workspace) {}
+  /// Checks and packs everything, with the constraints' impulses as the start.
+  Status load(Arena& arena, const auto& backend, auto& problem, const auto& bodies, T step,
+              bool coloured, const Rule& rule) {
+    const Status placed = this->place(arena, problem, bodies, {.coloured = coloured});
+    if (!placed) return placed;
+    const auto sums = for_each_group<most_sums>(backend, problem, [&]<class X>(const X* list) {
+      return Pack<X, T, Law, Rule>{list, step, this->state(), this->free_velocities(), rule};
+    });
+    cold_ = sums[3] == 0;
+    return finite(sums[2]) ? set_reference(sums.template segment<0, 2>())
+                           : Status{Code::out_of_range};
+  }
 
-  /// Copies the bodies, checks the constraints' indices, and makes room for their batches. `bodies`
-  /// is a tuple with an array for each body type.
-  Status place(auto& problem, const auto& bodies, bool coloured) {
-    if (const Status status = load_bodies(bodies); !status) return status;
+  /// Reads v* from the bodies and b from the constraints again. In all else they must be those that
+  /// were loaded. After a refusal, it must succeed before the next solve.
+  Status replace_free_motion(const auto& backend, auto& problem, const auto& bodies, T step) {
+    if (const Status status = this->reread(problem, bodies); !status) return status;
+    return set_reference(for_each_group<2>(backend, problem, [&]<class X>(const X* list) {
+      return ReplaceBias<X, T, Law>{list, step, this->free_velocities()};
+    }));
+  }
 
-    Vec<int, group_count + 1> counts{};
-    for_each_index<group_count>([&](auto kind) {
-      counts[kind] = static_cast<int>(Inside::constraints<kind>(problem).size());
-      constraint_count_ += counts[kind];
+  /// Reads γ from the constraints again, and brings it into its cones.
+  void replace_impulses(auto& problem) {
+    for_each_index<ConstraintTypes::size>([&](auto kind) {
+      hana::at_c<kind>(this->groups())
+          .read_impulses(Inside::constraints<kind>(problem), this->state());
       return Status{};
     });
-    const auto links = arena_.uninitialised<Link>(constraint_count_);
-    if (arena_.failed()) return {Code::out_of_storage};
-    Link* next = links.data();
-    const Status status = for_each_index<group_count>([&](auto kind) {
-      return of_kind(link<kind>(Inside::constraints<kind>(problem), bodies,
-                                std::exchange(next, next + counts[kind])),
-                     kind);
+    cold_ = false;
+  }
+
+  /// Hands γ to the constraints, and v = v* + δ to the bodies.
+  void store(const auto& backend, auto& problem, const auto& bodies) const {
+    for_each_index<ConstraintTypes::size>([&](auto kind) {
+      const auto constraints = Inside::constraints<kind>(problem);
+      backend.for_each_range(constraints.size(), [&](std::size_t first, std::size_t last) {
+        hana::at_c<kind>(this->groups()).write_impulses(constraints, first, last, this->state());
+      });
+      return Status{};
     });
-    if (!status) return status;
-
-    const Graph graph{links, {counts.entries, group_count}, firsts_[set_count] + 1, width_of<S>};
-    std::span<const Schedule> schedules;
-    if constexpr (arranges) {
-      if (coloured && constraint_count_ >= least_arranged) {
-        const Layout* const layout = Inside::layout(problem).of(graph);
-        if (layout == nullptr) return {Code::out_of_storage};
-        schedules = layout->schedules;
-        if (!schedules.empty()) reorder(layout->numbering);
-      }
-    }
-    place_groups(graph, schedules, coloured);
-    return {arena_.failed() ? Code::out_of_storage : Code::ok};
+    this->store_velocities(bodies);
   }
 
-  /// Another iterate, with no values yet. Empty if the workspace is full.
-  State<T> make_state() {
-    const auto all = arena_.uninitialised<T>(impulse_count_ + velocity_count_);
-    return {all, all.empty() ? all.data() : all.data() + impulse_count_};
+  const ReferenceNorm<T>& reference() const { return reference_; }
+  /// From ‖F(0)‖² and ‖√ρ r‖².
+  Status set_reference(const Vec<T, 2>& squares) {
+    reference_ = ReferenceNorm<T>(squares);
+    return {finite(squares) ? Code::ok : Code::out_of_range};
   }
 
-  /// The same with no room for δ.
-  State<T> make_impulses() {
-    const auto all = arena_.uninitialised<T>(impulse_count_);
-    return {all, all.data() + all.size()};
-  }
-
-  /// Calls use(first, last) for ranges of a state's numbers that hold the sleepers' impulses.
-  void for_each_sleeper(const auto& use) const {
-    hana::for_each(groups_, [&]<class Group>(const Group& group) {
-      for (const Tile& tile : group.schedule.tiles) {
-        if (!bundles_[tile.bundle].asleep) continue;
-        const auto stages = group.schedule.stages.subspan(tile.first, tile.count);
-        use(group.index_of(stages.front().first * Group::width),
-            group.index_of((stages.back().first + stages.back().count) * Group::width));
-      }
-    });
-  }
-
-  /// v*, where a state has δ.
-  State<T> free_velocities() const { return {free_, free_.data()}; }
-  std::size_t constraint_count() const { return constraint_count_; }
-  Arena& arena() { return arena_; }
-  /// None, unless the problem is laid out in tiles.
-  std::span<Bundle<T>> bundles() const { return arranges ? bundles_ : std::span<Bundle<T>>{}; }
-  const auto& sets() const { return sets_; }
-  const auto& groups() const { return groups_; }
+  /// Whether γ is known to be 0. Only the first solve that asks can be told so.
+  bool starts_cold() { return std::exchange(cold_, false); }
 
  private:
-  static Status of_kind(Status status, int kind) { return {status.code, status.index, kind}; }
-
-  Status load_bodies(const auto& bodies) {
-    for_each_index<set_count>([&](auto kind) {
-      auto& set = hana::at_c<kind>(sets_);
-      velocity_count_ +=
-          whole_lines<T>(set.allocate(arena_, std::get<kind>(bodies), velocity_count_));
-      firsts_[kind + 1] = firsts_[kind] + set.count;
-      return Status{};
-    });
-    free_ = arena_.zeroed<T>(velocity_count_);
-    if (arena_.failed()) return {Code::out_of_storage};
-    return for_each_index<set_count>([&](auto kind) {
-      return of_kind(hana::at_c<kind>(sets_).load(std::get<kind>(bodies), free_.data()), kind);
-    });
-  }
-
-  /// The sets of a constraint's two bodies.
-  template <class X>
-  static constexpr Link sets_of{kinds_of<X, BodyTypes>()[OnOneBody<X> ? 1 : 0],
-                                kinds_of<X, BodyTypes>()[1]};
-
-  /// Checks which bodies the constraints act on. SparseRows have no links, and are packed at once.
-  template <int Kind, class X>
-  Status link(std::span<X> constraints, const auto& bodies, Link* links) {
-    auto& group = hana::at_c<Kind>(groups_);
-    if constexpr (HasEntries<X>) {
-      const auto locate = [&](const auto& entry) {
-        int at = -1;
-        with_set(entry.kind, bodies, [&](const auto& set, const auto& /*own*/) {
-          if (entry.body < 0 || entry.body >= set.count) return;
-          if (entry.coordinate < 0 || entry.coordinate >= set.size_of(entry.body)) return;
-          at = set.first_of(entry.body) + entry.coordinate;
-        });
-        return at;
-      };
-      const auto column = [&](const auto& entry, const auto& emit) {
-        with_set(entry.kind, bodies, [&](const auto& set, const auto& own) {
-          const int first = set.first_of(entry.body);
-          set.column(own, entry.body, entry.coordinate, [&](int k, T x) { emit(first + k, x); });
-        });
-      };
-      return group.pack(arena_, constraints, velocity_count_, locate, column);
-    } else {
-      constexpr Link sets = sets_of<X>;
-      return group.link(constraints, hana::at_c<sets.a>(sets_), firsts_[sets.a],
-                        hana::at_c<sets.b>(sets_), firsts_[sets.b], links);
-    }
-  }
-
-  void reorder(const Numbering& numbering) {
-    bundles_ = arena_.zeroed<Bundle<T>>(numbering.bundles.size() - 1);
-    const auto given = std::exchange(free_, arena_.uninitialised<T>(free_.size()));
-    for_each_index<set_count>([&](auto kind) {
-      hana::at_c<kind>(sets_).reorder(arena_, numbering.order, firsts_[kind], given.data(),
-                                      free_.data());
-      return Status{};
-    });
-  }
-
-  /// Without schedules, each group is coloured in list order, or not at all.
-  void place_groups(const Graph& graph, std::span<const Schedule> schedules, bool coloured) {
-    const auto taken =
-        arena_.uninitialised<Colours>(coloured && schedules.empty() ? graph.bodies : 0);
-    const Link* links = graph.links.data();
-    for_each_index<group_count>([&](auto kind) {
-      auto& group = hana::at_c<kind>(groups_);
-      using Group = std::remove_reference_t<decltype(group)>;
-      if constexpr (!HasEntries<typename Group::Constraint>) {
-        constexpr Link sets = sets_of<typename Group::Constraint>;
-        group.schedule = schedules.empty()
-                             ? make_schedule(arena_, graph.counts[kind], graph.width, links, taken)
-                             : schedules[kind];
-        group.allocate(arena_, hana::at_c<sets.a>(sets_), hana::at_c<sets.b>(sets_));
+  /// Runs kernel_for(constraints) on each group. Its first sum is ‖F(0)‖², which the bundles note.
+  template <int Count>
+  Vec<T, Count> for_each_group(const auto& backend, auto& problem, const auto& kernel_for) {
+    Vec<T, Count> sums{};
+    for (Bundle<T>& bundle : this->bundles()) bundle = {};
+    for_each_index<ConstraintTypes::size>([&](auto kind) {
+      const auto kernel = kernel_for(Inside::constraints<kind>(problem).data());
+      sums = sums + backend.template traverse<Count, kind, kind + 1>(*this, kernel);
+      for (Bundle<T>& bundle : this->bundles()) {
+        bundle.squared_residual = bundle.at_zero += bundle.sum;
       }
-      links += graph.counts[kind];
-      group.rho = arena_.uninitialised<typename Group::Number>(group.schedule.batches);
-      group.offset = impulse_count_;
-      impulse_count_ += whole_lines<T>(group.impulse_count());
       return Status{};
     });
+    return sums;
   }
 
-  void with_set(int wanted, const auto& bodies, const auto& use) const {
-    for_each_index<set_count>([&](auto kind) {
-      if (kind == wanted) use(hana::at_c<kind>(sets_), std::get<kind>(bodies));
-      return Status{};
-    });
-  }
-
-  Arena arena_;
-  hana::tuple<BodySet<MyBodies, S>...> sets_;
-  hana::tuple<typename decltype(group_for<Xs, BodyTypes, S, Rule>())::type...> groups_;
-  Vec<int, set_count + 1> firsts_{};  ///< How many bodies the earlier sets have.
-  std::span<T> free_;
-  std::span<Bundle<T>> bundles_;
-  std::size_t constraint_count_ = 0, impulse_count_ = 0, velocity_count_ = 0;
+  ReferenceNorm<T> reference_;
+  bool cold_ = false;
 };
 
 }  // namespace STICTION_ISA

@@ -2,8 +2,6 @@
 // list order.
 #pragma once
 
-#include <span>
-
 #include "stiction/problem/detail/packed/group.hpp"
 
 namespace stiction::detail {
@@ -17,9 +15,9 @@ class SparseGroup : public GroupBase<X, T> {
  public:
   using Base::dimension;
   using typename Base::Rows;
-  using Entries = std::span<Entry<T, dimension>>;
+  using Entries = Span<Entry<T, dimension>>;
 
-  /// A⁻¹ J' at four velocities, from a multiple of four on: a push is then one vector operation.
+  /// A⁻¹ J' at four velocities, from a multiple of four on: an impulse is applied in vectors.
   static constexpr int strip_size = 4;
   struct Strip {
     int at;
@@ -34,8 +32,8 @@ class SparseGroup : public GroupBase<X, T> {
 
   struct Batch {
     Entries jacobian;
-    std::span<Strip> response;
-    Row<X, T, Rule> row;
+    Span<Strip> response;
+    PackedBlock<X, T, Rule> block;
   };
 
   struct Gathered {};
@@ -49,7 +47,7 @@ class SparseGroup : public GroupBase<X, T> {
       for (const auto& [at, values] : batch_->jacobian) sum = sum + velocities_[at] * values;
       return sum;
     }
-    STICTION_INLINE void push(Rows impulse, Gathered /*bodies*/ = {}) const {
+    STICTION_INLINE void apply_impulse(Rows impulse, Gathered /*bodies*/ = {}) const {
       if (is_zero(impulse)) return;
       for (const Strip& strip : batch_->response) {
         T* const v = velocities_ + strip.at;
@@ -65,7 +63,7 @@ class SparseGroup : public GroupBase<X, T> {
         }
       }
     }
-    Mat<T, dimension> block() const {
+    Mat<T, dimension> delassus_block() const {
       Mat<T, dimension> result{};
       for (const auto& [at, column] : batch_->jacobian) {
         for (const Strip& strip : batch_->response) {
@@ -86,7 +84,7 @@ class SparseGroup : public GroupBase<X, T> {
 
   /// `locate(entry)` gives a user's entry its place among the velocities, or -1. `column(entry,
   /// emit)` calls emit(place, value) for that column of A⁻¹.
-  Status pack(Arena& arena, std::span<const X> constraints, std::size_t velocity_count,
+  Status pack(Arena& arena, Span<const X> constraints, std::size_t velocity_count,
               const auto& locate, const auto& column) {
     const int count = static_cast<int>(constraints.size());
     this->schedule = make_schedule(arena, count, 1);
@@ -124,14 +122,23 @@ class SparseGroup : public GroupBase<X, T> {
   struct Slots {};
 
   void fill(int batch, const X* constraints, T step, const State<T>& state,
-            Slots& /*homes*/) const {
-    batches_[batch].row.set(0, constraints[batch], step);
+            Slots& /*free_slots*/) const {
+    batches_[batch].block.set(0, constraints[batch], step);
     this->set_impulse(state, batch, constraints[batch].row_impulse());
   }
 
-  STICTION_INLINE Row<X, T, Rule>& row(int batch) const { return batches_[batch].row; }
-  STICTION_INLINE Port port(const State<T>& state, int batch, Slots /*homes*/ = {}) const {
+  void refill_bias(int batch, const X* constraints, T step, Slots& /*free_slots*/) const {
+    batches_[batch].block.bias = constraints[batch].row_bias(step);
+  }
+
+  STICTION_INLINE PackedBlock<X, T, Rule>& block(int batch) const { return batches_[batch].block; }
+  STICTION_INLINE Port port(const State<T>& state, int batch, Slots /*free_slots*/ = {}) const {
     return Port(batches_[batch], state.velocities);
+  }
+
+  std::size_t jacobian_entries(int place) const { return batches_[place].jacobian.size(); }
+  std::size_t most_entries(int place) const {
+    return jacobian_entries(place) + strip_size * batches_[place].response.size();
   }
 
   void entries(int place, const auto& jacobian, const auto& response) const {
@@ -151,7 +158,7 @@ class SparseGroup : public GroupBase<X, T> {
     return zero;
   }
 
-  std::span<Batch> batches_;
+  Span<Batch> batches_;
 };
 
 }  // namespace STICTION_ISA

@@ -5,9 +5,9 @@
 // A kernel is kernel(group, batch), or comes in three parts, which run for neighbouring batches in
 // turn: one batch's chain of divisions and roots is longer than a processor looks ahead.
 //
-//   Held<Group>(kernel, group, batch)   fetches
-//   held.advance(kernel, group, batch)   computes; may be left out
-//   kernel(group, batch, held)   finishes, and returns the sums
+//   Fetched<Group>(kernel, group, batch)   fetches
+//   fetched.advance(kernel, group, batch)   computes; may be left out
+//   kernel(group, batch, fetched)   finishes, and returns the sums
 #pragma once
 
 #include <new>
@@ -27,53 +27,27 @@ template <class T>
 using Sums = Vec<T, most_sums>;
 
 template <class Kernel, class Group>
-concept InParts = requires { typename Kernel::template Held<Group>; };
+concept InParts = requires { typename Kernel::template Fetched<Group>; };
 
 /// All of a kernel for one batch.
 template <class Kernel, class Group>
 STICTION_INLINE auto run_batch(const Kernel& kernel, const Group& group, int batch) {
   if constexpr (InParts<Kernel, Group>) {
-    typename Kernel::template Held<Group> held(kernel, group, batch);
-    if constexpr (requires { &decltype(held)::advance; }) held.advance(kernel, group, batch);
-    return kernel(group, batch, held);
+    typename Kernel::template Fetched<Group> fetched(kernel, group, batch);
+    if constexpr (requires { &decltype(fetched)::advance; }) fetched.advance(kernel, group, batch);
+    return kernel(group, batch, fetched);
   } else {
     return kernel(group, batch);
   }
 }
 
-/// Batches with no body in common, each fetched before the one ahead of it is stored.
-template <class Kernel, class Group>
-STICTION_INLINE void run_overlapped(const Kernel& kernel, const Group& group, int first, int count,
-                                    const auto& add) {
-  using Held = typename Kernel::template Held<Group>;
-  static_assert(std::is_trivially_destructible_v<Held>);
-  union Slot {
-    Slot() {}  // NOLINT(*-use-equals-default, *-member-init): a Held has no default.
-    Held held;
-  };
-  Vec<Slot, 2> slots;
-  for (int k = 0; k <= count; ++k) {
-    group.fetch_ahead(first + k);
-    Held& last = slots[(k + 1) & 1].held;
-    if constexpr (requires { &Held::advance; }) {
-      if (k > 0) last.advance(kernel, group, first + k - 1);
-    }
-    if (k < count) ::new (&slots[k & 1].held) Held(kernel, group, first + k);
-    if (k > 0) add(k - 1, kernel(group, first + k - 1, last));
-  }
-}
-
-/// Lanes First, First + Stride, ...
-template <int First = 0, int Stride = 1, class S>
-STICTION_INLINE ScalarOf<S> add_lanes(const S& x) {
-  if constexpr (width_of<S> == 1) {
-    return x;
-  } else if constexpr (Stride == width_of<S>) {
-    return x[First];
-  } else {
-    return add_lanes<First, 2 * Stride>(x) + add_lanes<First + Stride, 2 * Stride>(x);
-  }
-}
+/// Room for what a kernel has fetched.
+template <class Fetched>
+union FetchedSlot {
+  static_assert(std::is_trivially_destructible_v<Fetched>);
+  FetchedSlot() {}  // NOLINT(*-use-equals-default, *-member-init): a Fetched has no default.
+  Fetched fetched;
+};
 
 /// Kept out of line, so that the kernel inlined here is compiled once and has the registers.
 template <int Count, class Group, class Kernel>
@@ -94,9 +68,20 @@ template <int Count, class Group, class Kernel>
     copy(partial[k & mask] + sums, partial[k & mask]);
   };
   if constexpr (InParts<Kernel, Group> && Group::width > 1) {  // Lanes never run in reverse.
+    // Batches with no body in common are each fetched before the one ahead of it is stored.
+    using Fetched = typename Kernel::template Fetched<Group>;
     const int length = task.serial ? 1 : task.count;
-    for (int k = 0; k < task.count; k += length) {
-      run_overlapped(kernel, group, task.first + k, length, add);
+    for (int first = task.first; first < task.first + task.count; first += length) {
+      Vec<FetchedSlot<Fetched>, 2> slots;
+      for (int k = 0; k <= length; ++k) {
+        group.fetch_ahead(first + k);
+        Fetched& last = slots[(k + 1) & 1].fetched;
+        if constexpr (requires { &Fetched::advance; }) {
+          if (k > 0) last.advance(kernel, group, first + k - 1);
+        }
+        if (k < length) ::new (&slots[k & 1].fetched) Fetched(kernel, group, first + k);
+        if (k > 0) add(k - 1, kernel(group, first + k - 1, last));
+      }
     }
   } else {
     const int stride = reversed ? -1 : 1;

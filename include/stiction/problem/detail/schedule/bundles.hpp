@@ -5,16 +5,14 @@
 // so when all sleep, the whole problem has converged.
 #pragma once
 
-#include <span>
-
 #include "stiction/core/storage.hpp"
 
 namespace stiction::detail {
 
 template <class T>
 struct Bundle {
-  T sum = 0;                ///< Its share of the first sum of the last visit.
-  T at_zero = 0, miss = 0;  ///< ‖F_k(0)‖², and ‖F_k(γ)‖² when last measured.
+  T sum = 0;                            ///< Its share of the first sum of the last traversal.
+  T at_zero = 0, squared_residual = 0;  ///< ‖F_k(0)‖², and ‖F_k(γ)‖² when last measured.
   bool asleep = false;
 
   /// A little short of the tolerance, which leaves room for the rounding of the total.
@@ -26,10 +24,10 @@ struct Bundle {
 /// Sends the bundles that have converged to sleep, and wakes the others. Returns whether any fell
 /// asleep.
 template <class T>
-bool rest(std::span<Bundle<T>> bundles, T tolerance) {
+bool rest(Span<Bundle<T>> bundles, T tolerance) {
   bool fell = false;
   for (Bundle<T>& bundle : bundles) {
-    const bool converged = bundle.meets(bundle.miss, tolerance);
+    const bool converged = bundle.meets(bundle.squared_residual, tolerance);
     fell |= converged && !bundle.asleep;
     bundle.asleep = converged;
   }

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
-#include <span>
 #include <utility>
 
 #include "stiction/problem/detail/schedule/tiling.hpp"
@@ -13,31 +12,33 @@
 namespace stiction::detail {
 
 /// A problem with fewer constraints is coloured as it stands.
-inline constexpr std::size_t least_arranged = 2 * std::size_t{least_bundle};
+inline constexpr std::size_t least_tiled = 2 * std::size_t{least_bundle};
 
-/// What a layout depends on.
+/// What a tiling depends on.
 struct Graph {
-  std::span<const Link> links;
-  std::span<const int> counts;  ///< Of the links, for each type of constraint in turn.
+  Span<const Edge> edges;
+  Span<const int> counts;  ///< Of the edges, for each type of constraint in turn.
   int bodies = 0;
   int width = 0;
 };
 
-struct Layout {
+struct Tiling {
   Numbering numbering;
-  std::span<Schedule>
-      schedules;  ///< For each type of constraint. None if tiles would gain nothing.
+  /// For each type of constraint. None if tiles would gain nothing.
+  Span<Schedule> schedules;
 };
 
-class KeptLayout {
+class TilingCache {
  public:
-  KeptLayout() = default;
-  ~KeptLayout() = default;
+  TilingCache() = default;
+  ~TilingCache() = default;
   // A copy starts empty, like a workspace. What an assignment leaves is still true of its graph.
-  KeptLayout(const KeptLayout& /*other*/) {}
-  KeptLayout& operator=(const KeptLayout& /*other*/) { return *this; }  // NOLINT(*-self-assignment)
-  KeptLayout(KeptLayout&& other) noexcept { *this = std::move(other); }
-  KeptLayout& operator=(KeptLayout&& other) noexcept {
+  TilingCache(const TilingCache& /*other*/) {}
+  TilingCache& operator=(const TilingCache& /*other*/) {
+    return *this;
+  }  // NOLINT(*-self-assignment)
+  TilingCache(TilingCache&& other) noexcept { *this = std::move(other); }
+  TilingCache& operator=(TilingCache&& other) noexcept {
     memory_ = std::move(other.memory_);
     room_ = std::exchange(other.room_, 0);
     forget();
@@ -46,40 +47,40 @@ class KeptLayout {
   }
 
   /// Null if there is no memory.
-  const Layout* of(const Graph& graph) {
+  const Tiling* of(const Graph& graph) {
     if (graph.width == graph_.width && graph.bodies == graph_.bodies &&
-        same(graph.counts, graph_.counts) && same(graph.links, graph_.links)) {
-      return &layout_;
+        same(graph.counts, graph_.counts) && same(graph.edges, graph_.edges)) {
+      return &tiling_;
     }
     forget();
     if (!reserve(graph.counts, graph.bodies, graph.width)) return nullptr;
     Arena arena(memory_);
-    const Graph copied{kept(arena, graph.links), kept(arena, graph.counts), graph.bodies,
+    const Graph copied{kept(arena, graph.edges), kept(arena, graph.counts), graph.bodies,
                        graph.width};
-    const Numbering numbering = number_bodies(arena, graph.links, graph.bodies);
-    const bool one_tile = numbering.bundles.size() == 2 && graph.links.size() <= largest_whole;
-    layout_ = {numbering, arena.uninitialised<Schedule>(one_tile ? 0 : graph.counts.size())};
-    for (std::size_t k = 0, first = 0; k < layout_.schedules.size(); ++k) {
-      layout_.schedules[k] = Tiler::schedule(arena, graph.links.subspan(first, graph.counts[k]),
-                                             layout_.numbering, graph.width);
+    const Numbering numbering = number_bodies(arena, graph.edges, graph.bodies);
+    const bool one_tile = numbering.bundles.size() == 2 && graph.edges.size() <= largest_whole;
+    tiling_ = {numbering, arena.uninitialised<Schedule>(one_tile ? 0 : graph.counts.size())};
+    for (std::size_t k = 0, first = 0; k < tiling_.schedules.size(); ++k) {
+      tiling_.schedules[k] = Tiler::schedule(arena, graph.edges.subspan(first, graph.counts[k]),
+                                             tiling_.numbering, graph.width);
       first += graph.counts[k];
     }
     if (arena.failed()) return nullptr;
     graph_ = copied;
-    return &layout_;
+    return &tiling_;
   }
 
   void forget() { graph_ = {}; }
 
-  /// Room for a graph with up to these counts of links, and so many bodies.
-  bool reserve(std::span<const int> counts, std::size_t bodies, std::size_t width) {
-    std::size_t links = 0;
-    for (const int count : counts) links += count;
-    if (links < least_arranged) return true;
-    std::size_t bytes = Arena::bytes<Link>(links) + Arena::bytes<int>(counts.size()) +
-                        Numbering::bytes(links, bodies) + Arena::bytes<Schedule>(counts.size());
+  /// Room for a graph with up to these counts of edges, and so many bodies.
+  bool reserve(Span<const int> counts, std::size_t bodies, std::size_t width) {
+    std::size_t edges = 0;
+    for (const int count : counts) edges += count;
+    if (edges < least_tiled) return true;
+    std::size_t bytes = Arena::bytes<Edge>(edges) + Arena::bytes<int>(counts.size()) +
+                        Numbering::bytes(edges, bodies) + Arena::bytes<Schedule>(counts.size());
     for (const int count : counts) {
-      bytes += Tiler::bytes(count, bodies, Numbering::most_bundles(links), width);
+      bytes += Tiler::bytes(count, bodies, Numbering::most_bundles(edges), width);
     }
     if (bytes <= room_) return true;
     forget();
@@ -90,11 +91,11 @@ class KeptLayout {
 
  private:
   template <class X>
-  static bool same(std::span<const X> x, std::span<const X> y) {
+  static bool same(Span<const X> x, Span<const X> y) {
     return x.size() == y.size() && std::memcmp(x.data(), y.data(), x.size_bytes()) == 0;
   }
   template <class X>
-  static std::span<const X> kept(Arena& arena, std::span<const X> items) {
+  static Span<const X> kept(Arena& arena, Span<const X> items) {
     const auto result = arena.uninitialised<X>(items.size());
     std::copy_n(items.data(), result.size(), result.data());
     return result;
@@ -103,7 +104,7 @@ class KeptLayout {
   Growing::Workspace memory_;
   std::size_t room_ = 0;
   Graph graph_;
-  Layout layout_;
+  Tiling tiling_;
 };
 
 }  // namespace stiction::detail

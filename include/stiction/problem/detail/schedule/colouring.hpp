@@ -3,17 +3,18 @@
 #pragma once
 
 #include <bit>
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
-#include <span>
 
 #include "stiction/core/storage.hpp"
 #include "stiction/core/vec.hpp"
 
 namespace stiction::detail {
 
-/// The two bodies of a constraint, counted from 1 over all body types. 0 does not move.
-struct Link {
+/// A constraint in the graph of the bodies: its two bodies, counted from 1 over all body types. 0
+/// does not move.
+struct Edge {
   int a, b;
 };
 
@@ -36,12 +37,12 @@ struct Phase {
 };
 
 struct Schedule {
-  std::span<Stage> stages;
-  std::span<int> places;   ///< For each constraint, batch × width + lane.
-  std::span<int> members;  ///< For each place, its constraint or -1.
+  Span<Stage> stages;
+  Span<int> places;   ///< For each constraint, batch × width + lane.
+  Span<int> members;  ///< For each place, its constraint or -1.
   int batches = 0;
-  std::span<Tile> tiles{};  ///< If there are none, the stages simply run in order.
-  std::span<Phase> phases{};
+  Span<Tile> tiles{};  ///< If there are none, the stages simply run in order.
+  Span<Phase> phases{};
 };
 
 /// A constraint that finds every colour taken goes to the serial stage, which comes last.
@@ -56,13 +57,13 @@ constexpr std::size_t most_stages(std::size_t constraints, std::size_t tiles = 1
   return constraints < tiles * (colour_count + 1) ? constraints : tiles * (colour_count + 1);
 }
 
-/// Gives each link a place, in new stages at the end of the schedule, which has room for them.
+/// Gives each edge a place, in new stages at the end of the schedule, which has room for them.
 /// `taken` has each body's colours so far.
-inline void colour(std::span<const Link> links, Colours* taken, int width, int* places,
+inline void colour(Span<const Edge> edges, Colours* taken, int width, int* places,
                    Schedule& schedule) {
   Vec<int, colour_count + 1> next{};
-  for (std::size_t i = 0; i < links.size(); ++i) {
-    const auto [a, b] = links[i];
+  for (std::size_t i = 0; i < edges.size(); ++i) {
+    const auto [a, b] = edges[i];
     const Colours of_a = a == 0 ? 0 : taken[a];
     const Colours of_b = b == 0 ? 0 : taken[b];
     const Colours used = of_a | of_b;
@@ -81,23 +82,30 @@ inline void colour(std::span<const Link> links, Colours* taken, int width, int* 
     schedule.batches += batches;
   }
 
-  for (int& place : std::span(places, links.size())) {
+  for (int& place : Span<int>(places, edges.size())) {
     const int c = place;
     place = next[c];
     next[c] += c == colour_count ? width : 1;
   }
 }
 
-inline std::span<int> no_members(Arena& arena, int batches, int width) {
+/// Records who has a place. No place is given twice.
+inline void seat(Schedule& schedule, int constraint, int place) {
+  assert(place >= 0 && place < std::ssize(schedule.members) && schedule.members[place] < 0);
+  schedule.places[constraint] = place;
+  schedule.members[place] = constraint;
+}
+
+inline Span<int> no_members(Arena& arena, int batches, int width) {
   const auto members = arena.uninitialised<int>(static_cast<std::size_t>(batches) * width);
   for (int& member : members) member = -1;
   return members;
 }
 
-/// The links, coloured in list order. With no room in `taken`, `count` constraints that run one by
+/// The edges, coloured in list order. With no room in `taken`, `count` constraints that run one by
 /// one.
-inline Schedule make_schedule(Arena& arena, int count, int width, const Link* links = nullptr,
-                              std::span<Colours> taken = {}) {
+inline Schedule make_schedule(Arena& arena, int count, int width, const Edge* edges = nullptr,
+                              Span<Colours> taken = {}) {
   Schedule schedule{
       arena.uninitialised<Stage>(most_stages(count)).first(0), arena.uninitialised<int>(count), {}};
   if (arena.failed() || count == 0) return {};
@@ -108,11 +116,11 @@ inline Schedule make_schedule(Arena& arena, int count, int width, const Link* li
     for (int i = 0; i < count; ++i) schedule.places[i] = i * width;
   } else {
     for (Colours& colours : taken) colours = 0;
-    colour({links, schedule.places.size()}, taken.data(), width, schedule.places.data(), schedule);
+    colour({edges, schedule.places.size()}, taken.data(), width, schedule.places.data(), schedule);
   }
   schedule.members = no_members(arena, schedule.batches, width);
   if (arena.failed()) return {};
-  for (int i = 0; i < count; ++i) schedule.members[schedule.places[i]] = i;
+  for (int i = 0; i < count; ++i) seat(schedule, i, schedule.places[i]);
   return schedule;
 }
 

@@ -4,7 +4,6 @@
 #pragma once
 
 #include <cstddef>
-#include <span>
 
 #include "stiction/core/storage.hpp"
 #include "stiction/problem/detail/schedule/colouring.hpp"
@@ -15,71 +14,100 @@ namespace stiction::detail {
 inline constexpr int least_bundle = 512;
 
 struct Numbering {
-  std::span<int> order;  ///< The bodies in their new order. Those without constraints come last.
-  std::span<int> ranks;  ///< For each body, where it is in `order`. Body 0 stays first.
+  Span<int> order;  ///< The bodies in their new order. Those without constraints come last.
+  Span<int> ranks;  ///< For each body, where it is in `order`. Body 0 stays first.
   /// The first rank of each bundle, and then the end of the last.
-  std::span<int> bundles;
+  Span<int> bundles;
 
-  static constexpr std::size_t most_bundles(std::size_t links) { return links / least_bundle + 1; }
-  static constexpr std::size_t bytes(std::size_t links, std::size_t bodies) {
-    return 3 * Arena::bytes<int>(bodies + 2) + Arena::bytes<int>(2 * links) +
-           Arena::bytes<int>(most_bundles(links) + 1);
+  static constexpr std::size_t most_bundles(std::size_t edges) { return edges / least_bundle + 1; }
+  static constexpr std::size_t bytes(std::size_t edges, std::size_t bodies) {
+    return 3 * Arena::bytes<int>(bodies + 2) + Arena::bytes<int>(2 * edges) +
+           Arena::bytes<int>(most_bundles(edges) + 1);
   }
 };
 
-/// The neighbours of body i, once for each link, are from firsts[i] to firsts[i + 1].
-inline void list_neighbours(std::span<const Link> links, std::span<int> firsts, int* neighbours) {
-  for (const auto [a, b] : links) {
-    ++firsts[a];
-    ++firsts[b];
+/// Node 0 stands for all that does not move, and joins nothing. Of no use if the arena has failed.
+class IslandSearch {
+ public:
+  IslandSearch(Arena& arena, Span<const Edge> edges, int nodes)
+      : firsts_(arena.zeroed<int>(nodes + 1)),
+        neighbours_(arena.uninitialised<int>(2 * edges.size())),
+        order_(arena.uninitialised<int>(nodes + 1)),
+        seen_(arena.zeroed<int>(nodes)) {
+    if (arena.failed()) return;
+    for (const auto [a, b] : edges) {
+      ++firsts_[a];
+      ++firsts_[b];
+    }
+    for (std::size_t i = 1; i < firsts_.size(); ++i) firsts_[i] += firsts_[i - 1];
+    for (std::size_t i = edges.size(); i-- > 0;) {
+      const auto [a, b] = edges[i];
+      neighbours_[--firsts_[a]] = b;
+      neighbours_[--firsts_[b]] = a;
+    }
+    order_[0] = 0;
+    seen_[0] = 1;
   }
-  for (std::size_t i = 1; i < firsts.size(); ++i) firsts[i] += firsts[i - 1];
-  for (std::size_t i = links.size(); i-- > 0;) {
-    const auto [a, b] = links[i];
-    neighbours[--firsts[a]] = b;
-    neighbours[--firsts[b]] = a;
+
+  /// Once for each edge, in the edges' order.
+  Span<const int> neighbours(int node) const {
+    return neighbours_.subspan(firsts_[node], firsts_[node + 1] - firsts_[node]);
   }
-}
+
+  /// The island around a node, breadth first. Empty if it was found before, or has no edges.
+  Span<const int> island_of(int seed) {
+    if (seen_[seed] != 0 || neighbours(seed).empty()) return {};
+    const int first = found_;
+    int found = see(seed, first);
+    for (int next = first; next < found; ++next) {
+      for (const int node : neighbours(order_[next])) found = see(node, found);
+    }
+    found_ = found;
+    return order_.subspan(first, found - first);
+  }
+
+  /// How many nodes have been found, node 0 among them.
+  int found() const { return found_; }
+
+  /// Ends the search, with the nodes that no island has at the end of the order.
+  Numbering finish(Span<int> bundles) {
+    const int nodes = static_cast<int>(seen_.size());
+    for (int node = 1; node < nodes; ++node) found_ = see(node, found_);
+    for (int rank = 0; rank < nodes; ++rank) seen_[order_[rank]] = rank;
+    return {order_.first(nodes), seen_, bundles};
+  }
+
+ private:
+  /// Every node is written and only a new one is counted, as a branch would be mispredicted.
+  int see(int node, int found) const {
+    order_[found] = node;
+    found += 1 - seen_[node];
+    seen_[node] = 1;
+    return found;
+  }
+
+  Span<int> firsts_, neighbours_, order_, seen_;
+  int found_ = 1;
+};
 
 /// `bodies` counts body 0.
-inline Numbering number_bodies(Arena& arena, std::span<const Link> links, int bodies) {
-  const auto firsts = arena.zeroed<int>(bodies + 1);
-  const auto neighbours = arena.uninitialised<int>(2 * links.size());
-  const auto order = arena.uninitialised<int>(bodies + 1);
-  const auto ranks = arena.zeroed<int>(bodies);  // During the search, 1 for a body that was seen.
-  const auto bundles = arena.zeroed<int>(Numbering::most_bundles(links.size()) + 1);
+inline Numbering number_bodies(Arena& arena, Span<const Edge> edges, int bodies) {
+  IslandSearch search(arena, edges, bodies);
+  const auto bundles = arena.zeroed<int>(Numbering::most_bundles(edges.size()) + 1);
   if (arena.failed()) return {};
-  list_neighbours(links, firsts, neighbours.data());
 
-  int found = 0;
-  // Every body is written and only a new one is counted, as a branch would be mispredicted.
-  const auto see = [&](int body) {
-    order[found] = body;
-    found += 1 - ranks[body];
-    ranks[body] = 1;
-  };
-  see(0);
   std::size_t closed = 0;
-  std::ptrdiff_t ends = 0;
-  for (int seed = 1, next = 1; seed < bodies; ++seed) {
-    if (ranks[seed] != 0 || firsts[seed] == firsts[seed + 1]) continue;
-    for (see(seed); next < found; ++next) {
-      const int first = firsts[order[next]];
-      const int last = firsts[order[next] + 1];
-      for (int k = first; k < last; ++k) see(neighbours[k]);
-      ends += last - first;
-    }
-    if (ends >= std::ptrdiff_t{2} * least_bundle) {
-      bundles[++closed] = found;
+  std::size_t ends = 0;
+  for (int seed = 1; seed < bodies; ++seed) {
+    for (const int body : search.island_of(seed)) ends += search.neighbours(body).size();
+    if (ends >= std::size_t{2} * least_bundle) {
+      bundles[++closed] = search.found();
       ends = 0;
     }
   }
   closed += closed == 0 ? 1 : 0;
-  bundles[closed] = found;  // The last bundle takes what is left over.
-
-  for (int body = 1; body < bodies; ++body) see(body);
-  for (int rank = 0; rank < bodies; ++rank) ranks[order[rank]] = rank;
-  return {order.first(bodies), ranks, bundles.first(closed + 1)};
+  bundles[closed] = search.found();  // The last bundle takes what is left over.
+  return search.finish(bundles.first(closed + 1));
 }
 
 }  // namespace stiction::detail

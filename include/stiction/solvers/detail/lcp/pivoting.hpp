@@ -22,7 +22,7 @@ namespace stiction::detail {
 
 /// Hands out consecutive parts of an array.
 template <class X>
-struct Carver {
+struct BumpAllocator {
   X* next;
   std::span<X> operator()(std::ptrdiff_t count) {
     next += count;
@@ -37,8 +37,8 @@ class LemkePath {
   static constexpr std::size_t indices(std::size_t n) { return 3 * n; }
 
   /// F is stored by columns, with entries of order 1 at most.
-  LemkePath(std::span<const T> matrix, std::span<const T> vector, Carver<T> numbers,
-            Carver<int> indices)
+  LemkePath(std::span<const T> matrix, std::span<const T> vector, BumpAllocator<T> numbers,
+            BumpAllocator<int> indices)
       : n_(static_cast<int>(vector.size())),
         matrix_(matrix),
         vector_(vector),

@@ -28,7 +28,7 @@ class LcpReduction {
   static constexpr std::size_t numbers(std::size_t n) { return n * n + 3 * n; }
   static constexpr std::size_t indices(std::size_t n) { return 4 * n; }
 
-  LcpReduction(int size, int equations, Carver<T> numbers, Carver<int> indices)
+  LcpReduction(int size, int equations, BumpAllocator<T> numbers, BumpAllocator<int> indices)
       : n_(size),
         equations_(equations),
         table_(numbers(std::ptrdiff_t{n_} * (n_ + 1))),

@@ -26,8 +26,8 @@ class SoftLemkePath {
   static constexpr T give = sizeof(T) > 4 ? T(1e-2) : T(0.1);
 
   /// Softens `count` rows from `first` on by C_ii = softness F_ii. It changes F and f in place.
-  SoftLemkePath(std::span<T> matrix, std::span<T> vector, Carver<T> numbers, Carver<int> indices,
-                std::size_t first, std::size_t count, T softness)
+  SoftLemkePath(std::span<T> matrix, std::span<T> vector, BumpAllocator<T> numbers,
+                BumpAllocator<int> indices, std::size_t first, std::size_t count, T softness)
       : path_(matrix, vector, numbers, indices),
         matrix_(matrix),
         vector_(vector),
@@ -102,12 +102,12 @@ struct SoftLemke {
                               const LemkeSettings<T>& settings, int count, T softness) {
     // The reduction leaves the rows that are no equations at the end, in their order.
     const auto tail = static_cast<std::size_t>(vector.size() - settings.equations);
-    return lemke.solve_along(
-        matrix, vector, settings,
-        [&](std::span<T> reduced, std::span<T> offsets, Carver<T> numbers, Carver<int> indices) {
-          return SoftLemkePath<T>(reduced, offsets, numbers, indices, offsets.size() - tail, count,
-                                  softness);
-        });
+    return lemke.solve_along(matrix, vector, settings,
+                             [&](std::span<T> reduced, std::span<T> offsets,
+                                 BumpAllocator<T> numbers, BumpAllocator<int> indices) {
+                               return SoftLemkePath<T>(reduced, offsets, numbers, indices,
+                                                       offsets.size() - tail, count, softness);
+                             });
   }
 };
 

@@ -6,10 +6,10 @@
 #pragma once
 
 #include <cstddef>
-#include <utility>
-#include <vector>
 
-#include "stiction/solvers/detail/linear/constraint_space.hpp"
+#include "stiction/problem/detail/packed/block_rows.hpp"
+#include "stiction/solvers/detail/linear/coefficients.hpp"
+#include "stiction/solvers/detail/linear/tile_lu.hpp"
 
 namespace stiction::detail {
 
@@ -22,32 +22,29 @@ class BodySpace {
 
  public:
   /// False if the factors would pass the limit in bytes.
-  bool analyse(const Assembly<T, D>& assembly, std::size_t limit) {
-    collect_shares(assembly);
-    touching_ = Lists<Touch>::of(count_, [&](const auto& add) {
+  bool analyse(const BlockRows<T, D>& rows, std::size_t limit) {
+    Arena& arena = memory_.arena;
+    if (!collect_shares(rows)) return false;
+    const auto graph = Lists<int>::of(arena, count_, [&](const auto& add) {
       for (int i = 0; i < shares_.size(); ++i) {
-        for (const Share& share : shares_[i]) add(share.body, Touch{i, &share});
-      }
-    });
-    Lists<int> graph;
-    std::vector<int> seen(count_, -1);
-    for (int body = 0; body < count_; ++body) {
-      for (const Touch& touch : touching_[body]) {
-        for (const Share& other : shares_[touch.block]) {
-          if (seen[other.body] != body) graph.items.push_back(other.body);
-          seen[other.body] = body;
+        for (const Share& share : shares_[i]) {
+          for (const Share* other = shares_[i].data(); other != &share; ++other) {
+            add(share.body, other->body);
+          }
         }
       }
-      graph.close();
-    }
-    const std::size_t used = shares_.items.size() * (sizeof(Share) + sizeof(Mat<T, D, V>));
-    return used <= limit && elimination_.analyse(graph, (limit - used) / TileLu<T, V>::entry_bytes);
+    });
+    touching_ = Lists<int>::of(arena, count_, [&](const auto& add) {
+      for (int s = 0; s < std::ssize(shares_.items); ++s) add(shares_.items[s].body, s);
+    });
+    const std::size_t used = shares_.items.size_bytes();
+    return !arena.failed() && used <= limit && factors_.analyse(arena, graph, limit - used);
   }
 
   /// Multiply-adds in one factorisation, at most.
   double cost() const {
-    return (elimination_.products * V + 3.0 * D * static_cast<double>(shares_.items.size())) * V *
-           V;
+    const auto shares = static_cast<double>(shares_.items.size());
+    return (factors_.elimination().products * V + 3.0 * D * shares) * V * V;
   }
 
   /// A floor under the cost in constraint space, where each body's blocks form a dense square.
@@ -60,32 +57,40 @@ class BodySpace {
     return products * D * D * D;
   }
 
-  bool factorise(std::span<const Coefficients<T, D>> blocks) {
-    if (factors_.plan().order.empty()) factors_.prepare(elimination_);
-    inverses_.resize(blocks.size());
-    coupled_.resize(blocks.size());
-    pulls_.resize(shares_.items.size());
-    std::vector<int> active(count_);
+  /// For the space that was not chosen.
+  void release() { memory_.release(); }
+
+  /// Takes the memory for the factors. False if there is none.
+  bool allocate() {
+    Arena& arena = memory_.arena;
+    inverses_ = arena.uninitialised<Mat<T, D>>(shares_.size());
+    coupled_ = arena.uninitialised<int>(shares_.size());
+    active_ = arena.uninitialised<int>(count_);
+    velocities_ = arena.uninitialised<Vec<T, V>>(count_);
+    return factors_.allocate(arena);
+  }
+
+  bool factorise(Span<const Coefficients<T, D>> blocks) {
+    set_zero(active_);
     for (int i = 0; i < shares_.size(); ++i) {
       inverses_[i] = blocks[i].own;
       coupled_[i] = blocks[i].coupled() ? 1 : 0;
       if (coupled_[i] == 0) continue;
       if (!invert(inverses_[i])) return false;
       const auto stiffness = product(inverses_[i], blocks[i].coupling);
-      for (const Share& share : shares_[i]) {
-        pull(share) = product(stiffness, share.jacobian);
-        active[share.body] = 1;
+      for (std::size_t s = shares_.starts[i]; s < shares_.starts[i + 1]; ++s) {
+        Share& share = shares_.items[s];
+        share.pull = product(stiffness, share.jacobian);
+        active_[share.body] = 1;
       }
     }
     return factors_.factorise(
-        [&](int body) { return active[body] != 0; },
-        [&](int body) { return identity<T, V>() + tile(body, body); },
-        [&](std::size_t /*edge*/, int k, int j) { return std::pair{tile(k, j), tile(j, k)}; });
+        active_, [&](int body) { return identity<T, V>() + tile(body, body); },
+        [&](std::size_t /*edge*/, int k, int j) { return Vec{tile(k, j), tile(j, k)}; });
   }
 
-  /// Needs D = I wherever C = 0.
   void solve(FieldOf<T, D> x) {
-    velocities_.assign(count_, {});
+    set_zero(velocities_);
     for (int i = 0; i < shares_.size(); ++i) {
       x[i] = times(inverses_[i], x[i]);
       for (const Share& share : shares_[i]) {
@@ -93,72 +98,97 @@ class BodySpace {
       }
     }
     factors_.solve(velocities_);
+    for (const Share& share : shares_.items) {
+      if (coupled_[share.block] == 0) continue;
+      x[share.block] = x[share.block] - times(share.pull, velocities_[share.body]);
+    }
+  }
+
+  /// The same steps, transposed and in reverse.
+  void solve_transposed(FieldOf<T, D> x) {
+    set_zero(velocities_);
+    for (const Share& share : shares_.items) {
+      if (coupled_[share.block] == 0) continue;
+      Vec<T, V>& sum = velocities_[share.body];
+      sum = sum + transposed_times(share.pull, x[share.block]);
+    }
+    factors_.solve_transposed(velocities_);
     for (int i = 0; i < shares_.size(); ++i) {
-      if (coupled_[i] == 0) continue;
-      for (const Share& share : shares_[i])
-        x[i] = x[i] - times(pull(share), velocities_[share.body]);
+      for (const Share& share : shares_[i]) {
+        x[i] = x[i] - transposed_times(share.response, velocities_[share.body]);
+      }
+      x[i] = transposed_times(inverses_[i], x[i]);
     }
   }
 
  private:
-  /// One body's part of a block's J and E.
+  /// One body's part of a block's J, E and D⁻¹ C J.
   struct Share {
-    int body;
+    int block, body;
     Mat<T, D, V> jacobian;
     Mat<T, V, D> response;
-  };
-  struct Touch {
-    int block;
-    const Share* share;
+    Mat<T, D, V> pull;
   };
 
-  void collect_shares(const Assembly<T, D>& assembly) {
-    std::vector<int> numbers(assembly.body_count, -1);  // Bodies that nothing touches get none.
-    for (int i = 0; i < assembly.size(); ++i) {
-      const auto share_of = [&](int at) -> Share& {
-        int& body = numbers[assembly.homes[at].body];
-        if (body < 0) body = count_++;
-        for (std::size_t s = shares_.starts.back(); s < shares_.items.size(); ++s) {
-          if (shares_.items[s].body == body) return shares_.items[s];
-        }
-        return shares_.items.emplace_back(Share{body, {}, {}});
-      };
-      for (const auto& [at, values] : assembly.jacobian(i)) {
-        Share& share = share_of(at);
-        for (int r = 0; r < D; ++r) share.jacobian[r][assembly.homes[at].coordinate] += values[r];
+  bool collect_shares(const BlockRows<T, D>& rows) {
+    std::size_t most = 0;
+    for (int i = 0; i < rows.size(); ++i) {
+      int last = -1;
+      for (const auto& entry : rows.jacobian(i)) {
+        most += rows.owners[entry.at].body == last ? 0 : 1;
+        last = rows.owners[entry.at].body;
       }
-      for (const auto& [at, values] : assembly.response(i)) {
-        share_of(at).response[assembly.homes[at].coordinate] = values;
-      }
-      shares_.close();
     }
+    Arena& arena = memory_.arena;
+    shares_ = {arena.zeroed<std::size_t>(rows.size() + 1), arena.uninitialised<Share>(most)};
+    // Counted from 1, so that bodies that nothing touches get no number.
+    const auto numbers = arena.zeroed<int>(rows.body_count);
+    if (arena.failed()) return false;
+
+    for (int i = 0; i < rows.size(); ++i) {
+      std::size_t& end = shares_.starts[i + 1] = shares_.starts[i];
+      const auto share_of = [&](int at) -> Share& {
+        int& number = numbers[rows.owners[at].body];
+        if (number == 0) number = ++count_;
+        for (std::size_t s = shares_.starts[i]; s < end; ++s) {
+          if (shares_.items[s].body == number - 1) return shares_.items[s];
+        }
+        return shares_.items[end++] = {i, number - 1, {}, {}, {}};
+      };
+      for (const auto& [at, values] : rows.jacobian(i)) {
+        Share& share = share_of(at);
+        for (int r = 0; r < D; ++r) share.jacobian[r][rows.owners[at].coordinate] += values[r];
+      }
+      for (const auto& [at, values] : rows.response(i)) {
+        share_of(at).response[rows.owners[at].coordinate] = values;
+      }
+    }
+    shares_.items = shares_.items.first(shares_.starts.back());
+    return true;
   }
 
-  /// D⁻¹ C J
-  Mat<T, D, V>& pull(const Share& share) { return pulls_[&share - shares_.items.data()]; }
-
-  Tile tile(int row, int column) {
+  /// Of E D⁻¹ C J, from the blocks of whichever body has fewer.
+  Tile tile(int row, int column) const {
     Tile sum{};
     const bool by_row = touching_[row].size() <= touching_[column].size();
-    for (const Touch& touch : touching_[by_row ? row : column]) {
-      if (coupled_[touch.block] == 0) continue;
-      for (const Share& other : shares_[touch.block]) {
+    for (const int s : touching_[by_row ? row : column]) {
+      const Share& share = shares_.items[s];
+      if (coupled_[share.block] == 0) continue;
+      for (const Share& other : shares_[share.block]) {
         if (other.body != (by_row ? column : row)) continue;
-        sum = sum + product((by_row ? *touch.share : other).response,
-                            pull(by_row ? other : *touch.share));
+        sum = sum + product((by_row ? share : other).response, (by_row ? other : share).pull);
       }
     }
     return sum;
   }
 
+  HeapArena memory_;
   int count_ = 0;
-  Lists<Share> shares_;    // By block.
-  Lists<Touch> touching_;  // By body.
-  std::vector<Mat<T, D>> inverses_;
-  std::vector<Mat<T, D, V>> pulls_;
-  std::vector<int> coupled_;
-  std::vector<Vec<T, V>> velocities_;
-  Elimination elimination_;
+  Lists<Share> shares_;  ///< By block.
+  Lists<int> touching_;  ///< The shares, by body.
+  Span<Mat<T, D>> inverses_;
+  Span<int> coupled_, active_;
+  Span<Vec<T, V>> velocities_;
   TileLu<T, V> factors_;
 };
 

@@ -1,62 +1,36 @@
-// Solves (D + C G) x = b as one dense matrix, with full row pivoting. G = J A⁻¹ J' is assembled,
-// and D and C are block diagonal. All its memory comes from the workspace.
+// Solves (D + C G) x = b as one dense matrix, with full row pivoting. All its memory comes from the
+// caller's arena.
 #pragma once
 
 #include <cstddef>
-#include <span>
 
 #include "stiction/core/detail/dense_lu.hpp"
 #include "stiction/problem/detail/packed/block_rows.hpp"
+#include "stiction/solvers/detail/linear/coefficients.hpp"
 
 namespace stiction::detail {
-
-/// Beyond this a sparse factorisation is cheaper.
-inline constexpr int most_dense_rows = 24;
-
-/// One block of D and of C.
-template <class T, int D>
-struct Coefficients {
-  Mat<T, D> own, coupling;
-
-  bool coupled() const {
-    bool any = false;
-    for (int k = 0; k < D * D; ++k) any |= coupling[k / D][k % D] != 0;
-    return any;
-  }
-};
 
 template <class T, int D>
 class DenseSpace {
   using Tile = Mat<T, D>;
 
  public:
-  static constexpr std::size_t bytes(std::size_t blocks, std::size_t velocities) {
+  /// Half of the entries are those of A⁻¹ J'.
+  static constexpr std::size_t bytes(const RowCounts& counts) {
+    const std::size_t blocks = counts.blocks;
     return 2 * Arena::bytes<Tile>(blocks * blocks) + Arena::bytes<T>(blocks * D) +
-           Arena::bytes<int>(blocks * D) + Arena::bytes<Vec<T, D>>(velocities);
+           Arena::bytes<int>(blocks * D) + delassus_bytes(counts.velocities, counts.entries / 2);
   }
 
-  /// Assembles G. False if it and the factors would pass the limit in bytes, or fill the arena.
-  bool analyse(const Assembly<T, D>& assembly, std::size_t limit, Arena& arena) {
-    count_ = assembly.blocks.size();
+  /// Forms G. False if it and the factors would pass the limit in bytes, or fill the arena.
+  bool analyse(const BlockRows<T, D>& rows, std::size_t limit, Arena& arena) {
+    count_ = rows.blocks.size();
     if (count_ > 0 && count_ > limit / (2 * sizeof(Tile)) / count_) return false;
     tiles_ = arena.zeroed<Tile>(count_ * count_);
     matrix_ = arena.uninitialised<T>(tiles_.size() * D * D);
     flat_ = arena.uninitialised<T>(count_ * D);
     pivots_ = arena.uninitialised<int>(count_ * D);
-    const auto moved = arena.zeroed<Vec<T, D>>(assembly.velocity_count());
-    if (arena.failed()) return false;
-
-    for (int j = 0; j < assembly.size(); ++j) {
-      for (const auto& [at, values] : assembly.response(j)) moved[at] = values;
-      for (int i = 0; i < assembly.size(); ++i) {
-        Tile& sum = tiles_[i * count_ + j];
-        for (const auto& [at, column] : assembly.jacobian(i)) {
-          for (int r = 0; r < D; ++r) sum[r] = sum[r] + column[r] * moved[at];
-        }
-      }
-      for (const auto& entry : assembly.response(j)) moved[entry.at] = {};
-    }
-    return true;
+    return add_delassus(arena, rows, [&](int i, int j) { return &tiles_[i * count_ + j]; });
   }
 
   /// Multiply-adds in one factorisation.
@@ -65,7 +39,7 @@ class DenseSpace {
     return rows * rows * rows / 3;
   }
 
-  bool factorise(std::span<const Coefficients<T, D>> blocks) {
+  bool factorise(Span<const Coefficients<T, D>> blocks) {
     for (std::size_t i = 0; i < count_; ++i) {
       for (std::size_t j = 0; j < count_; ++j) {
         Tile tile = product(blocks[i].coupling, tiles_[i * count_ + j]);
@@ -78,18 +52,21 @@ class DenseSpace {
     return lu_factor(matrix_.data(), pivots_.data(), std::ssize(flat_));
   }
 
-  void solve(FieldOf<T, D> x) {
+  void solve(FieldOf<T, D> x) { solve_flat(x, lu_solve<T>); }
+  void solve_transposed(FieldOf<T, D> x) { solve_flat(x, lu_solve_transposed<T>); }
+
+ private:
+  void solve_flat(FieldOf<T, D> x, const auto& solver) {
     const int rows = static_cast<int>(flat_.size());
     for (int r = 0; r < rows; ++r) flat_[r] = x[r / D][r % D];
-    lu_solve(matrix_.data(), pivots_.data(), rows, flat_.data());
+    solver(matrix_.data(), pivots_.data(), rows, flat_.data());
     for (int r = 0; r < rows; ++r) x[r / D][r % D] = flat_[r];
   }
 
- private:
   std::size_t count_ = 0;
-  std::span<Tile> tiles_;
-  std::span<T> matrix_, flat_;
-  std::span<int> pivots_;
+  Span<Tile> tiles_;
+  Span<T> matrix_, flat_;
+  Span<int> pivots_;
 };
 
 }  // namespace stiction::detail

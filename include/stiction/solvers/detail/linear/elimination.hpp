@@ -6,132 +6,120 @@
 // The rest of Eigen comes after it.
 #include <Eigen/OrderingMethods>
 #include <Eigen/SparseCore>
+#include <cassert>
 #include <cstddef>
-#include <numeric>
-#include <span>
-#include <vector>
+
+#include "stiction/core/detail/lists.hpp"
 
 namespace stiction::detail {
 
-/// Lists of numbers, one after another.
-template <class X>
-struct Lists {
-  std::vector<std::size_t> starts{0};
-  std::vector<X> items;
-
-  int size() const { return static_cast<int>(starts.size()) - 1; }
-  void close() { starts.push_back(items.size()); }
-  std::span<const X> operator[](std::size_t i) const {
-    return {items.data() + starts[i], starts[i + 1] - starts[i]};
+/// Approximate minimum degree, for sorted and symmetric lists that include the diagonal. A
+/// template, so that a program that never factorises does not instantiate Eigen's.
+template <class Index>
+void order_by_minimum_degree(const Lists<Index>& neighbours, Span<Index> order) {
+  const int count = neighbours.size();
+  Eigen::SparseMatrix<float, Eigen::ColMajor, Index> pattern(count, count);
+  pattern.resizeNonZeros(static_cast<Eigen::Index>(neighbours.items.size()));
+  for (int j = 0; j <= count; ++j) {
+    pattern.outerIndexPtr()[j] = static_cast<Index>(neighbours.starts[j]);
   }
-
-  /// From a function that calls add(list, item) for every item, and can be run twice.
-  static Lists of(std::size_t count, const auto& generate) {
-    Lists result{std::vector<std::size_t>(count + 2), {}};
-    generate([&](std::size_t list, const X& /*item*/) { ++result.starts[list + 2]; });
-    std::partial_sum(result.starts.begin(), result.starts.end(), result.starts.begin());
-    result.items.resize(result.starts.back());
-    generate(
-        [&](std::size_t list, const X& item) { result.items[result.starts[list + 1]++] = item; });
-    result.starts.pop_back();
-    return result;
+  for (std::size_t e = 0; e < neighbours.items.size(); ++e) {
+    pattern.innerIndexPtr()[e] = neighbours.items[e];
+    pattern.valuePtr()[e] = 1;
   }
-};
+  // What AMDOrdering calls once it has formed A + A', which is dear to compile and not needed here.
+  typename Eigen::AMDOrdering<Index>::PermutationType permutation;
+  Eigen::internal::minimum_degree_ordering(pattern, permutation);
+  for (int k = 0; k < count; ++k) order[k] = permutation.indices().data()[k];
+}
 
 struct Elimination {
-  std::vector<int> order;           ///< The nodes, first to last.
-  std::vector<int> position;        ///< Its inverse.
-  Lists<int> earlier;               ///< By position: the neighbours that come before.
-  std::vector<std::size_t> starts;  ///< By position: where that column of the factors begins.
-  double products = 0;              ///< Of tiles, in one factorisation.
+  Span<int> order;           ///< The nodes, first to last.
+  Span<int> position;        ///< Its inverse.
+  Lists<int> earlier;        ///< By position: the neighbours that come before.
+  Span<std::size_t> starts;  ///< By position: where that column of the factors begins.
+  Span<int> kept;            ///< By position: whether the node takes part.
+  double products = 0;       ///< Of tiles, in one factorisation.
 
-  /// Calls visit(j) for each entry (k, j) of L, each j after all that it depends on. Rows go in
-  /// order, since they grow the elimination tree in `parent`. Only kept nodes take part.
-  template <class Keep, class Visit>
-  void row_pattern(int k, std::vector<int>& parent, std::vector<int>& seen, std::vector<int>& stack,
-                   const Keep& keep, const Visit& visit) const {
-    auto top = stack.end();
-    seen[k] = k;
-    parent[k] = -1;
+  /// The j of the entries (k, j) of L, each after all that it depends on. Rows must be asked for in
+  /// order, since they grow the elimination tree.
+  Span<const int> row_pattern(int k) const {
+    std::size_t top = stack_.size();
+    seen_[k] = k;
+    parent_[k] = -1;
     for (int j : earlier[k]) {
-      if (!keep(j)) continue;
-      auto path = stack.begin();
-      for (; seen[j] != k; j = parent[j]) {
-        if (parent[j] < 0) parent[j] = k;
-        seen[j] = k;
-        *path++ = j;
+      if (kept[j] == 0) continue;
+      std::size_t path = 0;
+      for (; seen_[j] != k; j = parent_[j]) {
+        assert(j < k && path < top);
+        if (parent_[j] < 0) parent_[j] = k;
+        seen_[j] = k;
+        stack_[path++] = j;
       }
-      while (path != stack.begin()) *--top = *--path;
+      while (path > 0) stack_[--top] = stack_[--path];
     }
-    for (; top != stack.end(); ++top) visit(*top);
+    return stack_.subspan(top);
   }
 
-  /// `graph` lists each node's neighbours and the node itself; one direction of an edge is enough.
-  /// False if the factors would hold more than `most` pairs of tiles.
-  bool analyse(const Lists<int>& graph, std::size_t most) {
+  /// `graph` lists each node's neighbours, in any order and perhaps twice; one direction of an edge
+  /// is enough. False if the factors would hold more than `most` pairs of tiles, or the arena
+  /// fails.
+  template <class Index>
+  bool analyse(Arena& arena, const Lists<Index>& graph, std::size_t most) {
     const int count = graph.size();
-    choose_order(graph);
-    std::vector<int> seen(count, -1);
-    const auto edges = Lists<int>::of(count, [&](const auto& add) {
+    for (auto* numbers : {&order, &position, &kept, &parent_, &seen_, &stack_}) {
+      *numbers = arena.uninitialised<int>(count);
+    }
+    starts = arena.zeroed<std::size_t>(count + 1);
+    const auto both_ways = Lists<int>::of(arena, count, [&](const auto& add) {
       for (int i = 0; i < count; ++i) {
+        add(i, i);
         for (const int j : graph[i]) {
-          if (position[i] > position[j]) add(position[i], position[j]);
-          if (position[i] < position[j]) add(position[j], position[i]);
+          add(i, j);
+          add(j, i);
         }
       }
     });
-    earlier = {};
-    for (int k = 0; k < count; ++k) {
-      for (const int j : edges[k]) {
-        if (seen[j] != k) earlier.items.push_back(j);
-        seen[j] = k;
+    const auto neighbours = Lists<Index>::of(arena, count, [&](const auto& add) {
+      for (int& last : seen_) last = -1;
+      for (int j = 0; j < count; ++j) {
+        for (const int i : both_ways[j]) {
+          if (seen_[i] != j) add(i, j);
+          seen_[i] = j;
+        }
       }
-      earlier.close();
-    }
+    });
+    if (arena.failed()) return false;
 
-    std::vector<int> parent(count);
-    std::vector<int> stack(count);
-    starts.assign(count + 1, 0);
-    std::size_t total = 0;
-    products = count;
-    for (int k = 0; k < count && total <= most; ++k) {
-      row_pattern(
-          k, parent, seen, stack, [](int) { return true; },
-          [&](int j) {
-            products += 2 * static_cast<double>(++starts[j + 1]);
-            ++total;
-          });
-    }
-    std::partial_sum(starts.begin(), starts.end(), starts.begin());
-    return total <= most;
+    if (count > 0) order_by_minimum_degree(neighbours, order);
+    for (int k = 0; k < count; ++k) position[order[k]] = k;
+    earlier = Lists<int>::of(arena, count, [&](const auto& add) {
+      for (int k = 0; k < count; ++k) {
+        assert(position[order[k]] == k);
+        for (const int j : neighbours[order[k]]) {
+          if (position[j] < k) add(k, position[j]);
+        }
+      }
+    });
+    return !arena.failed() && count_fill(most);
   }
 
  private:
-  /// Approximate minimum degree.
-  void choose_order(const Lists<int>& graph) {
-    const int count = graph.size();
-    order.resize(count);
-    position.resize(count);
-    if (count == 0) return;
-    const auto reversed = Lists<int>::of(count, [&](const auto& add) {
-      for (int i = 0; i < count; ++i) {
-        for (const int j : graph[i]) add(j, i);
+  bool count_fill(std::size_t most) {
+    std::size_t total = 0;
+    products = static_cast<double>(order.size());
+    for (int k = 0; k < earlier.size() && total <= most; ++k) {
+      kept[k] = 1;
+      for (const int j : row_pattern(k)) {
+        products += 2 * static_cast<double>(++starts[j + 1]);
+        ++total;
       }
-    });
-    Eigen::SparseMatrix<float> pattern(count, count);
-    pattern.reserve(static_cast<Eigen::Index>(graph.items.size()));
-    for (int j = 0; j < count; ++j) {
-      pattern.startVec(j);
-      for (const int i : reversed[j]) pattern.insertBack(i, j) = 1;
     }
-    pattern.finalize();
-    Eigen::AMDOrdering<int>::PermutationType permutation;
-    Eigen::AMDOrdering<int>()(pattern, permutation);
-    for (int k = 0; k < count; ++k) {
-      order[k] = permutation.indices()[k];
-      position[order[k]] = k;
-    }
+    for (std::size_t k = 1; k < starts.size(); ++k) starts[k] += starts[k - 1];
+    return total <= most;
   }
+
+  Span<int> parent_, seen_, stack_;
 };
 
 }  // namespace stiction::detail

@@ -4,174 +4,198 @@
 #pragma once
 
 #include <bit>
+#include <cassert>
 #include <cstddef>
-#include <span>
-#include <utility>
-#include <vector>
 
 #include "stiction/core/detail/dense_lu.hpp"
-#include "stiction/core/lanes.hpp"
 #include "stiction/core/detail/packing.hpp"
+#include "stiction/core/lanes.hpp"
 #include "stiction/solvers/detail/linear/elimination.hpp"
 
 namespace stiction::detail {
-
-template <class T, int N>
-Mat<T, N> transposed(const Mat<T, N>& m) {
-  Mat<T, N> result{};
-  STICTION_UNROLL
-  for (int i = 0; i < N; ++i) {
-    STICTION_UNROLL
-    for (int j = 0; j < N; ++j) result[i][j] = m[j][i];
-  }
-  return result;
-}
 
 template <class T, int N, int Native = native_width<T>>
 class TileLu {
   // Rows are padded to whole registers.
   static constexpr int wanted = static_cast<int>(std::bit_ceil(static_cast<unsigned>(N)));
   static constexpr int width = wanted < chunk_size<T> ? 1 : wanted < Native ? wanted : Native;
-  static constexpr int registers = (N + width - 1) / width;
+  static constexpr int columns = (N + width - 1) / width * width;
   using S = Wide<T, width>;
-  using Line = Vec<S, registers>;
+  using Line = Vec<T, columns>;
   using Padded = Vec<Line, N>;
 
  public:
   using Tile = Mat<T, N>;
-  /// For each entry of L, with its mirror in U.
-  static constexpr std::size_t entry_bytes = 2 * sizeof(Padded) + sizeof(int);
 
-  void prepare(Elimination elimination) {
-    plan_ = std::move(elimination);
-    const std::size_t count = plan_.order.size();
-    for (auto* tiles : {&lower_, &upper_}) tiles->resize(plan_.starts.back());
-    for (auto* tiles : {&row_, &column_}) tiles->assign(count, {});
-    for (auto* numbers : {&parent_, &seen_, &stack_, &kept_}) numbers->resize(count);
-    indices_.resize(plan_.starts.back());
-    ends_.resize(count);
-    pivots_.resize(count);
-    work_.resize(count);
+  /// Orders a graph as Elimination takes it. False if the factors would pass the limit in bytes.
+  bool analyse(Arena& arena, const Lists<int>& graph, std::size_t limit) {
+    // Each entry of L has its mirror in U, and an index.
+    return plan_.analyse(arena, graph, limit / (2 * sizeof(Padded) + sizeof(int)));
   }
 
-  const Elimination& plan() const { return plan_; }
+  const Elimination& elimination() const { return plan_; }
 
-  /// `keep(node)` says who takes part. `diagonal(node)` is a tile of the matrix, and `pair(e, k,
-  /// j)` the two tiles (k, j) and (j, k) of item e of plan().earlier. False if a pivot is singular.
-  bool factorise(const auto& keep, const auto& diagonal, const auto& pair) {
+  /// False if the arena fails, or has failed.
+  bool allocate(Arena& arena) {
+    const std::size_t count = plan_.order.size();
+    for (auto* tiles : {&lower_, &upper_}) *tiles = arena.zeroed<Padded>(plan_.starts.back());
+    for (auto* tiles : {&row_, &column_, &pivots_}) *tiles = arena.zeroed<Padded>(count);
+    indices_ = arena.uninitialised<int>(plan_.starts.back());
+    ends_ = arena.uninitialised<std::size_t>(count);
+    work_ = arena.zeroed<Line>(count);
+    return !arena.failed();
+  }
+
+  /// `keep[node]` says who takes part. `diagonal(node)` is a tile of the matrix, and `pair(e, k,
+  /// j)` the tiles (k, j) and (j, k) of item e of elimination().earlier. False if a pivot is
+  /// singular.
+  bool factorise(Span<const int> keep, const auto& diagonal, const auto& pair) {
     const int count = static_cast<int>(plan_.order.size());
     for (int k = 0; k < count; ++k) {
-      kept_[k] = keep(plan_.order[k]) ? 1 : 0;
+      plan_.kept[k] = keep[plan_.order[k]];
       ends_[k] = plan_.starts[k];
     }
     for (int k = 0; k < count; ++k) {
-      if (kept_[k] == 0) continue;
+      if (plan_.kept[k] == 0) continue;
       for (std::size_t e = plan_.earlier.starts[k]; e < plan_.earlier.starts[k + 1]; ++e) {
         const int j = plan_.earlier.items[e];
-        if (kept_[j] == 0) continue;
-        const auto [left, above] = pair(e, plan_.order[k], plan_.order[j]);
-        row_[j] = pad(left);
-        column_[j] = pad(transposed(above));
+        if (plan_.kept[j] == 0) continue;
+        const Vec<Tile, 2> tiles = pair(e, plan_.order[k], plan_.order[j]);
+        put(tiles[0], row_[j]);
+        put_transposed(tiles[1], column_[j]);
       }
-      row_[k] = pad(diagonal(plan_.order[k]));
-      plan_.row_pattern(
-          k, parent_, seen_, stack_, [&](int j) { return kept_[j] != 0; },
-          [&](int j) { eliminate(k, j); });
-      Tile pivot = unpad(std::exchange(row_[k], {}));
+      put(diagonal(plan_.order[k]), row_[k]);
+      for (const int j : plan_.row_pattern(k)) eliminate(k, j);
+      Tile pivot;
+      put(row_[k], pivot);
+      clear_rows(row_[k]);
       if (!invert(pivot)) return false;
-      pivots_[k] = pad(pivot);
+      put(pivot, pivots_[k]);
     }
     return true;
   }
 
-  /// Solves in place, for the nodes that took part.
-  void solve(std::span<Vec<T, N>> x) {
+  /// Both in place, for the nodes that took part.
+  void solve(Span<Vec<T, N>> x) { substitute<false>(x); }
+  void solve_transposed(Span<Vec<T, N>> x) { substitute<true>(x); }
+
+ private:
+  /// L and then U, or U' and then L'. The pivots belong to U.
+  template <bool Transposed>
+  void substitute(Span<Vec<T, N>> x) {
     const int count = static_cast<int>(plan_.order.size());
-    for (int k = 0; k < count; ++k) work_[k] = pad(x[plan_.order[k]]);
+    const Padded* const forward = (Transposed ? upper_ : lower_).data();
+    const Padded* const backward = (Transposed ? lower_ : upper_).data();
+    for (int k = 0; k < count; ++k) work_[k] = resized<columns>(x[plan_.order[k]]);
     for (int j = 0; j < count; ++j) {
-      Vec<T, N> known = unpad(work_[j]);
+      if constexpr (Transposed) work_[j] = transposed_times(pivots_[j], resized<N>(work_[j]));
+      Line known = work_[j];
       for (std::size_t e = plan_.starts[j]; e < ends_[j]; ++e) {
-        subtract(work_[indices_[e]], known, lower_[e]);
+        subtract(work_[indices_[e]], known, forward[e]);
       }
     }
     for (int j = count - 1; j >= 0; --j) {
-      if (kept_[j] == 0) continue;
-      Padded sums{};
+      if (plan_.kept[j] == 0) continue;
+      Vec<S, N> sums = Vec<S, N>::filled(S(0));
       for (std::size_t e = plan_.starts[j]; e < ends_[j]; ++e) {
         STICTION_UNROLL
-        for (int r = 0; r < N; ++r)
-          sums[r] = sums[r] + each_times(upper_[e][r], work_[indices_[e]]);
+        for (int k = 0; k < N * columns; k += width) {
+          const int r = k / columns;
+          const int c = k % columns;
+          sums[r] = sums[r] + load<S>(&backward[e][r][c]) * load<S>(&work_[indices_[e]][c]);
+        }
       }
-      auto rest = unpad(work_[j]) - times(unpad(sums), Vec<T, N>::filled(1));
-      x[plan_.order[j]] = times(unpad(pivots_[j]), rest);
-      work_[j] = pad(x[plan_.order[j]]);
+      Line rest{};
+      STICTION_UNROLL
+      for (int r = 0; r < N; ++r) rest[r] = work_[j][r] - add_lanes(sums[r]);
+      x[plan_.order[j]] = Transposed ? resized<N>(rest) : times(pivots_[j], rest);
+      work_[j] = resized<columns>(x[plan_.order[j]]);
     }
   }
 
- private:
-  STICTION_INLINE static Line pad(const Vec<T, N>& x) {
-    Vec<T, registers * width> line{};
-    STICTION_UNROLL
-    for (int k = 0; k < N; ++k) line[k] = x[k];
-    return std::bit_cast<Line>(line);
+  // Both leave the padding as it is.
+  static void put(const auto& from, auto& to) {
+    for (int r = 0; r < N; ++r) {
+      STICTION_UNROLL
+      for (int c = 0; c < N; ++c) to[r][c] = from[r][c];
+    }
   }
-  STICTION_INLINE static Vec<T, N> unpad(const Line& line) {
-    return std::bit_cast<Vec<T, registers * width>>(line).template segment<0, N>();
+  STICTION_INLINE static void put_transposed(const auto& from, Padded& to) {
+    for (int r = 0; r < N; ++r) {
+      STICTION_UNROLL
+      for (int c = 0; c < N; ++c) to[c][r] = from[r][c];
+    }
   }
-  STICTION_INLINE static Padded pad(const Tile& tile) {
-    Padded result{};
+  STICTION_INLINE static void clear_rows(Padded& tile) {
     STICTION_UNROLL
-    for (int r = 0; r < N; ++r) result[r] = pad(tile[r]);
-    return result;
-  }
-  STICTION_INLINE static Tile unpad(const Padded& tile) {
-    Tile result{};
-    STICTION_UNROLL
-    for (int r = 0; r < N; ++r) result[r] = unpad(tile[r]);
-    return result;
+    for (int k = 0; k < N * columns; k += width) store(&tile[k / columns][k % columns], S(0));
   }
 
   /// y −= x'b
-  STICTION_INLINE static void subtract(Line& y, const Vec<T, N>& x, const Padded& b) {
-    Line sum = y;
+  STICTION_INLINE static void subtract(Line& y, const Line& x, const Padded& b) {
     STICTION_UNROLL
-    for (int m = 0; m < N; ++m) sum = sum - S(x[m]) * b[m];
-    y = sum;
-  }
-  /// y −= a b
-  STICTION_INLINE static void subtract(Padded& y, const Tile& a, const Padded& b) {
-    Padded factor = b;
-    STICTION_UNROLL
-    for (int r = 0; r < N; ++r) subtract(y[r], a[r], factor);
+    for (int c = 0; c < columns; c += width) {
+      S sum = load<S>(&y[c]);
+      STICTION_UNROLL
+      for (int m = 0; m < N; ++m) sum = sum - S(x[m]) * load<S>(&b[m][c]);
+      store(&y[c], sum);
+    }
   }
 
   /// Finishes L(k, j) and U(j, k), and takes their products off the rest of row and column k.
   void eliminate(int k, int j) {
-    Padded product{};
-    subtract(product, -unpad(std::exchange(row_[j], {})), pivots_[j]);
-    Tile left = unpad(product);
-    Tile above = unpad(std::exchange(column_[j], {}));
     const std::size_t first = plan_.starts[j];
     const std::size_t last = ends_[j]++;
+    assert(last < plan_.starts[j + 1]);  // No more fill than the analysis has found.
     indices_[last] = k;
-    lower_[last] = pad(transposed(left));
-    upper_[last] = pad(transposed(above));
+    Padded left;
+    for (int r = 0; r < N; ++r) {
+      STICTION_UNROLL
+      for (int c = 0; c < columns; c += width) {
+        S sum = S(row_[j][r][0]) * load<S>(&pivots_[j][0][c]);
+        STICTION_UNROLL
+        for (int m = 1; m < N; ++m) sum = sum + S(row_[j][r][m]) * load<S>(&pivots_[j][m][c]);
+        store(&left[r][c], sum);
+      }
+    }
+    put_transposed(column_[j], upper_[last]);
+    put_transposed(left, lower_[last]);
+    update(column_.data(), column_[j], lower_.data(), first, last);
     update(row_.data(), left, upper_.data(), first, last + 1);
-    update(column_.data(), above, lower_.data(), first, last);
+    clear_rows(row_[j]);
+    clear_rows(column_[j]);
   }
 
-  void update(Padded* targets, const Tile a, const Padded* tiles, std::size_t first,
-              std::size_t last) const {
+  /// targets[i] −= a tiles[e], for each entry e of a column, which lies in row i.
+  [[gnu::noinline]] void update(Padded* targets, const Padded& a, const Padded* tiles,
+                                std::size_t first, std::size_t last) const {
+    // Local copies, which the stores cannot be thought to change.
     const int* const indices = indices_.data();
-    for (std::size_t e = first; e < last; ++e) subtract(targets[indices[e]], a, tiles[e]);
+    Padded factor = a;
+    for (std::size_t e = first; e < last; ++e) {
+      Padded& target = targets[indices[e]];
+      STICTION_UNROLL
+      for (int c = 0; c < columns; c += width) {
+        Vec<S, N> b;
+        STICTION_UNROLL
+        for (int m = 0; m < N; ++m) b[m] = load<S>(&tiles[e][m][c]);
+        STICTION_UNROLL
+        for (int r = 0; r < N; ++r) {
+          S sum = load<S>(&target[r][c]);
+          STICTION_UNROLL
+          for (int m = 0; m < N; ++m) sum = sum - S(factor[r][m]) * b[m];
+          store(&target[r][c], sum);
+        }
+      }
+    }
   }
 
   // L and column k are kept transposed, so that every product runs along padded rows.
   Elimination plan_;
-  std::vector<Padded> lower_, upper_, pivots_, row_, column_;
-  std::vector<Line> work_;
-  std::vector<int> indices_, parent_, seen_, stack_, kept_;
-  std::vector<std::size_t> ends_;
+  Span<Padded> lower_, upper_, pivots_, row_, column_;
+  Span<Line> work_;
+  Span<int> indices_;
+  Span<std::size_t> ends_;
 };
 
 }  // namespace stiction::detail

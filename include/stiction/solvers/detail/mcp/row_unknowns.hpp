@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "stiction/solvers/detail/mcp/mixed_iteration.hpp"
 #include "stiction/solvers/detail/lcp/row_model.hpp"
+#include "stiction/solvers/detail/mcp/mixed_iteration.hpp"
 
 namespace stiction::detail {
 

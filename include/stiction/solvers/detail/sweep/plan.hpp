@@ -1,10 +1,10 @@
-// How a scheme wants its problem laid out. A scheme with no plan() gets the default.
+// How a scheme wants its problem packed. A scheme with no plan() gets the default.
 #pragma once
 
 #include "stiction/cones/projection.hpp"
 #include "stiction/core/executor.hpp"
 #include "stiction/core/lanes.hpp"
-#include "stiction/problem/detail/packed/delassus.hpp"
+#include "stiction/problem/detail/packed/packed_problem.hpp"
 #include "stiction/solvers/steps.hpp"
 
 namespace stiction::detail {
@@ -27,13 +27,17 @@ auto plan_of(const Scheme& scheme) {
   }
 }
 
+/// True of a scheme that calls none with another plan. That spares compiling a second packing.
+template <class Scheme>
+inline constexpr bool keeps_to_its_plan = false;
+
 /// The lanes that a plan asks for.
 template <class T, class ThePlan>
 using LanesFor = Wide<T, ThePlan::width == 0 ? native_width<T> : ThePlan::width>;
 
-/// The system that a plan asks for, in lanes S.
-template <class P, class ThePlan, class S, bool MayArrange = Arranges<typename P::Storage>>
-using SystemFor = System<typename P::BodyTypes, typename P::ConstraintTypes, typename P::Law, S,
-                         decltype(ThePlan::rule), decltype(ThePlan::executor), MayArrange>;
+/// The packed problem that a plan asks for, in lanes S.
+template <class P, class ThePlan, class S, bool MayTile = HasRoomForTiles<typename P::Storage>>
+using PackedFor = PackedProblem<typename P::BodyTypes, typename P::ConstraintTypes, typename P::Law,
+                                S, decltype(ThePlan::rule), MayTile>;
 
 }  // namespace stiction::detail

@@ -2,39 +2,40 @@
 // done only when some bundle's change predicts success, and ever more rarely.
 #pragma once
 
-#include <span>
-
 #include "stiction/problem/detail/schedule/bundles.hpp"
 
 namespace stiction::detail {
 
-struct NoSleep {
-  explicit NoSleep(const auto& /*run*/) {}
+template <class Run, bool Enabled>
+class IslandSleep {
+ public:
+  explicit IslandSleep(Run& /*run*/) {}
+  void after_sweep(auto /*change*/, const auto& /*acceleration*/) const {}
 };
 
 template <class Run>
-class Sleep {
+class IslandSleep<Run, true> {
   using T = typename Run::Number;
 
  public:
   /// Starts from the last measure, so a warm start that was good needs no sweep at all.
-  explicit Sleep(const Run& run) : run_(&run) {
-    if (run.system().bundles().size() > 1) bundles_ = run.system().bundles();
+  explicit IslandSleep(Run& run) : run_(&run) {
+    const auto all = run.delassus().packed().bundles();
+    if (all.size() > 1) bundles_ = all;
     rest(bundles_, run.settings().tolerance);
   }
-  Sleep(const Sleep&) = delete;
-  Sleep& operator=(const Sleep&) = delete;
-  ~Sleep() {
+  IslandSleep(const IslandSleep&) = delete;
+  IslandSleep& operator=(const IslandSleep&) = delete;
+  ~IslandSleep() {
     for (Bundle<T>& bundle : bundles_) bundle.asleep = false;
   }
 
-  /// Whether any bundle has just fallen asleep. With no change at all, rounding has taken a
-  /// sleeper over its tolerance, and the look wakes it.
-  bool after_sweep(T change) {
-    if (bundles_.empty() || (change > 0 && (run_->sweeps() < next_ || !promising()))) return false;
+  /// With no change at all, rounding has taken a sleeper over its tolerance, and the look wakes it.
+  void after_sweep(T change, const auto& acceleration) {
+    if (bundles_.empty() || (change > 0 && (run_->sweeps() < next_ || !promising()))) return;
     next_ = run_->sweeps() + 4LL + run_->sweeps() / 4;
-    run_->system().measure(run_->system().state());
-    return rest(bundles_, run_->settings().tolerance);
+    run_->look();
+    if (rest(bundles_, run_->settings().tolerance)) acceleration.hold_sleepers();
   }
 
  private:
@@ -46,8 +47,8 @@ class Sleep {
     return false;
   }
 
-  const Run* run_;
-  std::span<Bundle<T>> bundles_;
+  Run* run_;
+  Span<Bundle<T>> bundles_;
   long long next_ = 0;
 };
 

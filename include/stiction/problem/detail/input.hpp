@@ -1,0 +1,60 @@
+// The checks on a user's bodies, and on the indices by which constraints name them.
+#pragma once
+
+#include <bit>
+
+#include "stiction/bodies/traits.hpp"
+#include "stiction/constraints/constraint.hpp"
+#include "stiction/core/detail/packing.hpp"
+#include "stiction/core/status.hpp"
+
+namespace stiction::detail {
+
+/// Copies a velocity, and says whether it is finite.
+template <class T>
+STICTION_INLINE bool read_velocity(const auto& velocity, int size, T* into) {
+  bool good = true;
+  for (int k = 0; k < size; ++k) {
+    into[k] = velocity[k];
+    good &= finite(into[k]);
+  }
+  return good;
+}
+
+/// Checks a body, and copies its velocity.
+template <class Mass, class T>
+STICTION_INLINE Code read_body(const Mass& mass, const auto& velocity, T* into) {
+  if (!mass.valid()) return Code::bad_mass;
+  int size = 0;
+  if constexpr (FixedMassLayout<Mass>) {
+    size = Mass::dof;
+  } else {
+    size = mass.size();
+    if (static_cast<int>(velocity.size()) != size) return Code::bad_size;
+  }
+  return read_velocity(velocity, size, into) ? Code::ok : Code::bad_velocity;
+}
+
+template <class MyBody, class T>
+void add_to_velocity(auto& bodies, int i, int size, const T* change) {
+  auto velocity = Access<MyBody>::velocity(bodies, i);
+  for (int k = 0; k < size; ++k) velocity[k] += change[k];
+  Access<MyBody>::set_velocity(bodies, i, velocity);
+}
+
+/// Whether impulses move a body: a static or kinematic one has only zeros in its mass layout.
+template <FixedMassLayout Mass, class T = typename Mass::Number>
+bool responds(const Mass& mass) {
+  bool any = false;
+  for (const T x : std::bit_cast<Vec<T, numbers_in<Mass, T>>>(mass).entries) any |= x != 0;
+  return any;
+}
+
+/// Whether a constraint's bodies are among so many of each end's type.
+template <class X>
+bool bodies_exist(const X& constraint, int count_a, int count_b) {
+  const auto [a, b] = ends_of(constraint).entries;
+  return a >= world && a < count_a && b >= (OnOneBody<X> ? 0 : world) && b < count_b;
+}
+
+}  // namespace stiction::detail

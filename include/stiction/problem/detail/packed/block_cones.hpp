@@ -1,0 +1,176 @@
+// The cones of a problem's BlockRows, with the law. They hide behind function pointers, so that the
+// schemes that factorise are compiled once for each D.
+#pragma once
+
+#include <bit>
+#include <boost/hana/for_each.hpp>
+#include <cstddef>
+
+#include "stiction/cones/derivatives.hpp"
+#include "stiction/problem/detail/packed/block_rows.hpp"
+#include "stiction/problem/detail/packed/residual.hpp"
+
+namespace stiction::detail {
+
+/// A function's value and its Jacobian.
+template <class T, int D>
+struct Linearised {
+  Vec<T, D> value;
+  Mat<T, D> slope;
+};
+
+/// The first argument points to the cone's numbers, and a metric has one step a row.
+template <class T, int D>
+struct ConeFunctions {
+  using Rows = Vec<T, D>;
+  Rows (*project)(const T*, const Rows& x, const Rows& metric);
+  Rows (*velocity)(const T*, const Rows& u);
+  Linearised<T, D> (*linear_project)(const T*, const Rows& x, const Rows& metric);
+  Linearised<T, D> (*linear_velocity)(const T*, const Rows& u);
+  /// Whether the form of Alart and Curnier applies: the law is Coulomb's own, and the normal has a
+  /// step to itself.
+  bool separable;
+};
+
+template <class C, class TheLaw, int D>
+struct ErasedCone {
+  using T = typename C::Number;
+  using Rows = Vec<T, D>;
+  static constexpr int rows = C::dimension;
+  using J = Jet<T, rows>;
+
+  static C cone(const T* numbers) {
+    if constexpr (std::is_empty_v<C>) {
+      return {};
+    } else {
+      return std::bit_cast<C>(to_vec<T, numbers_in<C, T>>(numbers));
+    }
+  }
+  template <class S>
+  STICTION_INLINE static Vec<S, parts_of<C>> by_part(const Rows& metric) {
+    Vec<S, parts_of<C>> result{};
+    STICTION_UNROLL
+    for (int row = 0; row < rows; ++row) result[part_of<C>(row)] = S(metric[row]);
+    return result;
+  }
+  STICTION_INLINE static Linearised<T, D> unpack(const Vec<J, rows>& y) {
+    Linearised<T, D> result{};
+    STICTION_UNROLL
+    for (int row = 0; row < rows; ++row) {
+      result.value[row] = y[row].value;
+      result.slope[row] = resized<D>(y[row].slope);
+    }
+    return result;
+  }
+
+  static constexpr bool separable =
+      ExactLaw<TheLaw> && HasFriction<C> && part_of<C>(rows > 1 ? 1 : 0) > 0;
+  static constexpr ConeFunctions<T, D> functions{
+      [](const T* c, const Rows& x, const Rows& metric) {
+        return resized<D>(project_in_metric(cone(c), resized<rows>(x), by_part<T>(metric)));
+      },
+      [](const T* c, const Rows& u) {
+        return resized<D>(TheLaw::velocity(cone(c), resized<rows>(u)));
+      },
+      [](const T* c, const Rows& x, const Rows& metric) {
+        return unpack(
+            project_in_metric(on_jets(cone(c)), variables(resized<rows>(x)), by_part<J>(metric)));
+      },
+      [](const T* c, const Rows& u) {
+        return unpack(TheLaw::velocity(on_jets(cone(c)), variables(resized<rows>(u))));
+      },
+      separable};
+};
+
+template <class T, int D>
+struct BlockCone {
+  using Rows = Vec<T, D>;
+
+  const ConeFunctions<T, D>* functions;
+  const T* numbers;
+  Rows steps;  ///< B: one a row, alike within a part of the cone.
+  T rho;
+
+  /// Π(x) and û(u), and each with its Jacobian.
+  Rows project(const Rows& x, const Rows& metric = Rows::filled(1)) const {
+    return functions->project(numbers, x, metric);
+  }
+  Rows velocity(const Rows& u) const { return functions->velocity(numbers, u); }
+  Linearised<T, D> linear_project(const Rows& x, const Rows& metric) const {
+    return functions->linear_project(numbers, x, metric);
+  }
+  Linearised<T, D> linear_velocity(const Rows& u) const {
+    return functions->linear_velocity(numbers, u);
+  }
+};
+
+template <class T, int D>
+class BlockCones {
+ public:
+  static constexpr std::size_t bytes(std::size_t blocks, std::size_t numbers) {
+    return Arena::bytes<BlockCone<T, D>>(blocks) + Arena::bytes<T>(numbers);
+  }
+
+  BlockCones() = default;
+  /// `rule` gives each block its steps. Of no use if the arena has failed.
+  template <class Packed>
+  BlockCones(Arena& arena, const Packed& packed, const BlockRows<T, D>& rows, const auto& rule)
+      : convex(Packed::Law::convex),
+        reference_(packed.reference()),
+        cones_(arena.uninitialised<BlockCone<T, D>>(packed.constraint_count())) {
+    std::size_t count = 0;
+    boost::hana::for_each(packed.groups(), [&]<class Group>(const Group& group) {
+      count += group.schedule.places.size() * numbers_in<ConeOf<typename Group::Constraint>, T>;
+    });
+    T* numbers = arena.uninitialised<T>(count).data();
+    if (arena.failed()) return;
+    int i = 0;
+    boost::hana::for_each(packed.groups(), [&](const auto& group) {
+      for (const int place : group.schedule.places) {
+        cones_[i] = erase<typename Packed::Law>(group, place, rows.diagonal(i), rule, numbers);
+        ++i;
+      }
+    });
+  }
+
+  const BlockCone<T, D>& operator[](int i) const { return cones_[i]; }
+
+  /// The residual and the objective, for γ and u = N γ + r.
+  Measure<T> measure(const BlockRows<T, D>& rows, FieldOf<T, D> impulses, FieldOf<T, D> u) const {
+    Vec<T, 2> sums{};
+    for (int i = 0; i < rows.size(); ++i) {
+      sums[0] += squared_residual(cones_[i], impulses[i], cones_[i].velocity(u[i]), cones_[i].rho);
+      sums[1] += dot(impulses[i], u[i] + rows.blocks[i].bias);
+    }
+    return reference_.measure(sums);
+  }
+
+  bool convex = false;
+
+ private:
+  /// Copies the cone to `numbers`, and moves that on.
+  template <class TheLaw, class Group>
+  static BlockCone<T, D> erase(const Group& group, int place, const Mat<T, D>& diagonal,
+                               const auto& rule, T*& numbers) {
+    using C = ConeOf<typename Group::Constraint>;
+    const int batch = place / Group::width;
+    const int lane = place % Group::width;
+    const C cone = get_lane<T, C>(group.block(batch).cone, lane);
+    Mat<T, C::dimension> own{};
+    for (int k = 0; k < C::dimension; ++k) own[k] = resized<C::dimension>(diagonal[k]);
+    const auto steps = by_row<C>(rule.steps(cone, own));
+
+    BlockCone<T, D> result{
+        &ErasedCone<C, TheLaw, D>::functions, numbers, {}, get_lane<T, T>(group.rho[batch], lane)};
+    for (int k = 0; k < D; ++k) result.steps[k] = steps[k < C::dimension ? k : 0];
+    if constexpr (!std::is_empty_v<C>) {
+      for (const T x : std::bit_cast<Vec<T, numbers_in<C, T>>>(cone).entries) *numbers++ = x;
+    }
+    return result;
+  }
+
+  ReferenceNorm<T> reference_;
+  Span<BlockCone<T, D>> cones_;
+};
+
+}  // namespace stiction::detail

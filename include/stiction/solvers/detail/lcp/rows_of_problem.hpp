@@ -1,0 +1,108 @@
+// Between a problem and its RowModel. The model numbers the velocities body after body, with none
+// left out, and keeps b apart from J v*.
+#pragma once
+
+#include <cstddef>
+#include <tuple>
+#include <vector>
+
+#include "stiction/problem/detail/packed/block_rows.hpp"
+#include "stiction/problem/detail/packed/packed_arrays.hpp"
+#include "stiction/solvers/detail/lcp/row_model.hpp"
+
+namespace stiction::detail {
+
+struct NoSteps {
+  Absent<1> operator()(const auto& /*cone*/, const auto& /*diagonal*/) const { return {}; }
+};
+
+inline namespace STICTION_ISA {
+
+/// `bodies` is always a tuple with an array for each body type.
+template <class P>
+class RowsOfProblem {
+  using T = typename P::Number;
+  using BodyTypes = typename P::BodyTypes;
+  using Arrays = PackedArrays<BodyTypes, typename P::ConstraintTypes, T, NoSteps, false>;
+
+ public:
+  RowModel<T> model;
+
+  Status load(P& problem, const auto& bodies, T step) {
+    if (!problem.status()) return problem.status();
+    const Status placed = arrays_.place(memory_.arena, problem, bodies, {.keep_motionless = true});
+    if (!placed) return placed;
+    for_each_index<P::ConstraintTypes::size>([&](auto kind) {
+      const auto& group = hana::at_c<kind>(arrays_.groups());
+      typename std::remove_cvref_t<decltype(group)>::Slots unused{};
+      for (int batch = 0; batch < group.schedule.batches; ++batch) {
+        group.fill(batch, Inside::constraints<kind>(problem).data(), step, arrays_.state(), unused);
+      }
+      return Status{};
+    });
+    const BlockRows<T, Arrays::most_rows> blocks(memory_.arena, arrays_);
+    if (memory_.arena.failed()) return {Code::out_of_storage};
+    number_velocities();
+
+    int block = 0;
+    return for_each_index<P::ConstraintTypes::size>([&](auto kind) {
+      int index = 0;
+      for (const auto& constraint : Inside::constraints<kind>(problem)) {
+        if (!finite(blocks.blocks[block].bias)) return Status{Code::out_of_range, index, kind};
+        const int first = model.size();
+        model.append(blocks, block++, arrays_.state(), numbers_, kind, index++);
+        if constexpr (DescribedCone<decltype(constraint.cone)>) {
+          constraint.cone.describe(typename RowModel<T>::Shape{&model, first});
+        } else {
+          static_assert(never<decltype(constraint.cone)>,
+                        "stiction: for this formulation a cone needs describe(shape)");
+        }
+      }
+      return Status{};
+    });
+  }
+
+  void store_impulses(P& problem) const {
+    auto row = model.rows.begin();
+    for_each_index<P::ConstraintTypes::size>([&](auto kind) {
+      for (auto& constraint : Inside::constraints<kind>(problem)) {
+        auto impulse = constraint.row_impulse();
+        for (T& entry : impulse.entries) entry = row++->impulse;
+        constraint.set_row_impulse(impulse);
+      }
+      return Status{};
+    });
+  }
+
+  void add_to_velocities(const auto& bodies, const std::vector<T>& change) const {
+    const State<T> state = arrays_.state();
+    for (std::size_t at = 0; at < numbers_.size(); ++at) {
+      if (numbers_[at] >= 0) state.velocities[at] = change[numbers_[at]];
+    }
+    arrays_.store_velocities(bodies);
+  }
+
+  /// The bodies of the first type.
+  const auto& first_set() const { return hana::at_c<0>(arrays_.sets()); }
+
+ private:
+  void number_velocities() {
+    const State<T> free = arrays_.free_velocities();
+    numbers_.assign(free.all.size(), -1);
+    hana::for_each(arrays_.sets(), [&](const auto& set) {
+      for (int i = 0; i < set.count; ++i) {
+        for (int at = set.first_of(i); at < set.first_of(i) + set.size_of(i); ++at) {
+          numbers_[at] = static_cast<int>(model.velocity.size());
+          model.velocity.push_back(free.velocities[at]);
+        }
+      }
+    });
+  }
+
+  HeapArena memory_;
+  Arrays arrays_;
+  std::vector<int> numbers_;  ///< For each packed velocity, its number in the model or −1.
+};
+
+}  // namespace STICTION_ISA
+}  // namespace stiction::detail

@@ -1,0 +1,20 @@
+// The matrix of the linear solver is D + C G, where G = J A⁻¹ J' and D and C are block diagonal.
+#pragma once
+
+#include "stiction/core/vec.hpp"
+
+namespace stiction::detail {
+
+/// One block of D and of C. Where C = 0, D must be the identity.
+template <class T, int Rows>
+struct Coefficients {
+  Mat<T, Rows> own, coupling;
+
+  bool coupled() const {
+    bool any = false;
+    for (int k = 0; k < Rows * Rows; ++k) any |= coupling[k / Rows][k % Rows] != 0;
+    return any;
+  }
+};
+
+}  // namespace stiction::detail

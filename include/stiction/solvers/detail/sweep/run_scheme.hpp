@@ -1,0 +1,85 @@
+// A solve from start to end: pack the problem, run the scheme on it, and store the answer.
+#pragma once
+
+#include <tuple>
+#include <type_traits>
+
+#include "stiction/solvers/detail/sweep/nested_run.hpp"
+#include "stiction/solvers/detail/sweep/plan.hpp"
+#include "stiction/solvers/detail/sweep/run.hpp"
+#include "stiction/solvers/scheme.hpp"
+
+namespace stiction::detail {
+
+/// Takes a run to its end, and stores the answer.
+template <class TheRun, class Scheme>
+Result<typename TheRun::Number> run_scheme(TheRun& run, auto& problem, const auto& bodies,
+                                           const Scheme& scheme) {
+  auto& delassus = run.delassus();
+  const bool warm = delassus.warm_start();
+  bool done = false;
+  if (run.converged(delassus.reference().residual_at_zero())) {
+    set_zero(delassus.state().impulses());
+    done = run.confirm();
+  } else if (warm) {
+    done = run.confirm(true);
+  }
+  RunView view(run);
+  if constexpr (IterativeScheme<Scheme, decltype(view)>) {
+    if (!done && run.within_limits()) scheme.iterate(view);
+  } else {
+    static_assert(never<Scheme>, "stiction: a scheme needs iterate(run) const");
+  }
+
+  Code code = run.outcome();
+  if (Status{code}.refused()) return {{code}};
+  if (code != Code::ok && code != Code::diverged && run.confirm()) code = Code::ok;
+  if (code == Code::diverged || !finite(run.residual())) {
+    code = Code::diverged;
+    delassus.packed().replace_impulses(problem);
+    run.confirm();
+    if (!finite(run.residual())) return {{Code::out_of_range}};
+  }
+  delassus.packed().store(delassus.backend(), problem, bodies);
+  return {{code}, run.sweeps(), run.residual()};
+}
+
+inline namespace STICTION_ISA {
+
+/// Solves a problem that was packed by the scheme's plan, from the γ that it holds. It can be
+/// called again and again, if the backend has an arena of its own that is renewed in between.
+template <class Packed, class P, class Arrays, class Scheme, class T = typename P::Number>
+Result<T> solve_packed(Packed& packed, const auto& backend, P& problem, const Arrays& bodies,
+                       const Monitor<T>& monitor, const Scheme& scheme) {
+  LaneOperator delassus(packed, backend);
+  using Plain = Run<decltype(delassus), !FixedStorage<typename P::Storage>>;
+  if constexpr (keeps_to_its_plan<Scheme>) {
+    Plain run(delassus, monitor);
+    return run_scheme(run, problem, bodies, scheme);
+  } else {
+    auto plan = plan_of(scheme);
+    OuterRun<Plain, decltype(plan), P, Arrays> run(delassus, monitor, plan, problem, bodies);
+    return run_scheme(run, problem, bodies, scheme);
+  }
+}
+
+/// In lanes S. `bodies` is a tuple with an array for each body type.
+template <class S, class P, class Arrays, class Scheme, class T = typename P::Number>
+Result<T> solve_in(P& problem, const Arrays& bodies, const Settings<T>& settings,
+                   const Scheme& scheme, ObserverRef<T> observer) {
+  if (const Status status = check_settings(settings, scheme); !status) return {status};
+  if (!problem.status()) return {problem.status()};
+
+  const Monitor<T> monitor(settings, observer);  // The set-up counts against a time limit.
+  auto plan = plan_of(scheme);
+  Arena arena(Inside::workspace(problem));
+  const CpuBackend<T, decltype(plan.executor)> backend(arena, plan.executor);
+  PackedFor<P, decltype(plan), S> packed;
+  const Status loaded =
+      packed.load(arena, backend, problem, bodies, settings.step, plan.coloured, plan.rule);
+  if (!loaded) return {loaded};
+  return solve_packed(packed, backend, problem, bodies, monitor, scheme);
+}
+
+}  // namespace STICTION_ISA
+}  // namespace stiction::detail
