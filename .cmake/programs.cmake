@@ -50,6 +50,16 @@ function(stiction_own_target target)
   endif()
 endfunction()
 
+# The test preset optimises lightly, which compiles a third faster. These targets get the kernels as
+# users do, inlined and unrolled: they test those kernels, or would run too long.
+function(stiction_inline_kernels)
+  if(STICTION_OPTIMIZATION MATCHES "^-Og")
+    foreach(target IN LISTS ARGN)
+      target_compile_options(${target} PRIVATE -O1 -USTICTION_NO_FORCED_INLINING)
+    endforeach()
+  endif()
+endfunction()
+
 # The names of the folders in the current source folder.
 function(stiction_list_folders result)
   file(GLOB entries RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *)

@@ -1,2 +1,3 @@
 stiction_add_program(example_solve)
 target_link_libraries(example_solve PRIVATE stiction::io)
+stiction_inline_kernels(example_solve)

@@ -27,6 +27,12 @@ function(extract_code page result)
   set(${result} "${code}" PARENT_SCOPE)
 endfunction()
 
+# Only Eigen's core is precompiled, since a page must include what it uses.
+add_library(docs_precompiled OBJECT ../support/precompiled.cpp)
+stiction_own_target(docs_precompiled TEST)
+target_compile_options(docs_precompiled PRIVATE -O0)
+target_precompile_headers(docs_precompiled PRIVATE <Eigen/Core>)
+
 file(GLOB pages RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md
      ${PROJECT_SOURCE_DIR}/docs/*.md)
 foreach(page IN LISTS pages)
@@ -40,7 +46,6 @@ foreach(page IN LISTS pages)
   file(WRITE ${source}.new "${code}")
   file(COPY_FILE ${source}.new ${source} ONLY_IF_DIFFERENT)
 
-  # No precompiled header: a page must include what it uses.
   add_executable(docs_${name} ${source})
   stiction_own_target(docs_${name} TEST)
   target_compile_options(docs_${name} PRIVATE -O0 -Wno-unused -Wno-unused-parameter)
@@ -49,6 +54,8 @@ foreach(page IN LISTS pages)
   endif()
   if(code MATCHES "core/openmp.hpp")
     target_link_libraries(docs_${name} PRIVATE stiction::openmp)
+  elseif(NOT code MATCHES "stiction/mpi/")
+    target_precompile_headers(docs_${name} REUSE_FROM docs_precompiled)
   endif()
   set(launcher "")
   if(code MATCHES "stiction/mpi/")

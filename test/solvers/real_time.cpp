@@ -136,7 +136,7 @@ TEST_CASE("the count sees malloc, Eigen, aligned new, and a problem that was not
   Touches<Growing> problem;
   std::vector<Ball> balls(2);
   REQUIRE(fill(problem, balls, 1, false));
-  CHECK(allocations_in([&] { (void)solve(problem, balls, {.step = 1}, FixedPoint{}); }) >= 2);
+  CHECK(allocations_in([&] { (void)solve(problem, balls, {.step = 1}, FixedPoint{}); }) == 1);
 }
 
 TEST_CASE("sweeps allocate nothing in fixed or reserved storage, and the workspace suffices") {

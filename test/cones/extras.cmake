@@ -1,0 +1,1 @@
+stiction_inline_kernels(${targets})
