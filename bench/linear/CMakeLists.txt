@@ -1,0 +1,1 @@
+stiction_add_program(bench_linear main.cpp ../support/scene.cpp)
