@@ -7,13 +7,14 @@
 //
 // Under the relaxed law N F is the gradient of a convex function, so Newton's method with an exact
 // line search always gets there. The exact law has no such function, and borrows that search; a
-// round that goes astray is undone. σ falls after easy rounds and rises after failed ones.
+// round that goes astray is undone.
 //
 // The exact law also has the form of Alart and Curnier: û = u, and a Π that settles the normal
 // before the friction. It does better on most problems, so it goes first, and the two take turns
 // when progress stops.
 #pragma once
 
+#include "stiction/solvers/detail/proximal_loop.hpp"
 #include "stiction/solvers/detail/proximal_run.hpp"
 
 namespace stiction {
@@ -41,22 +42,22 @@ class ProximalNewton {
     for (const Field field : {centre_, projected_, direction_}) copy_to(field, impulses_);
     sigma_ = sigma;
     StallDetector<T, D, V> stall(*work_, patience);
-    for (int idle = 0; stall.keep_going() && idle < most_idle_rounds && sigma_ < 1 / epsilon<T>;) {
-      normal_first_ = stall.waited() / (patience / 8) % 2 == 0;
-      const int steps = round();
-      sigma_ *= steps < 0 ? 2 : steps <= 2 ? T(0.1) : steps <= 4 ? T(0.3) : steps <= 8 ? T(0.5) : 1;
+    int idle = 0;
+    loop.run(sigma_, [&] {
       // σ at its floor and no gain: the impulses are running away from a problem with no solution.
-      idle = stall.waited() == 0 ? 0 : idle + (sigma_ <= least_sigma ? 1 : 0);
-      sigma_ = maximum(sigma_, least_sigma);
-    }
+      idle = stall.waited() == 0 ? 0 : idle + (sigma_ <= loop.least_sigma ? 1 : 0);
+      if (!stall.keep_going() || idle >= most_idle_rounds) return no_more_rounds;
+      normal_first_ = stall.waited() / (patience / 8) % 2 == 0;
+      return round();
+    });
   }
 
  private:
-  static constexpr T least_sigma = 100 * epsilon<T>;
+  static constexpr ProximalLoop<T> loop{100 * epsilon<T>, 1 / epsilon<T>, 2};
   static constexpr int patience = 2000;
   static constexpr int most_idle_rounds = 20;
 
-  /// Returns the Newton steps taken, or -1 if the round failed.
+  /// Returns the Newton steps taken, or round_failed.
   int round() {
     const bool convex = work_->cones.convex;
     rows_->multiply(impulses_, u_, true);
@@ -88,7 +89,7 @@ class ProximalNewton {
       return 15;
     }
     copy_to(impulses_, convex && least < huge<T> ? kept_ : start_);
-    return -1;
+    return round_failed;
   }
 
   /// Solves (I + P B H N / σ) Δ = −F, where P and H are the Jacobians of Π and of û, and moves.

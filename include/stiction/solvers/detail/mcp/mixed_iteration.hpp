@@ -2,10 +2,8 @@
 // of them together onto a disc whose radius is a multiple of another (friction).
 //
 // Bounds enter through the Fischer-Burmeister function φ(a, b) = a + b − √(a² + b²), which is 0
-// just where 0 ≤ a ⊥ b ≥ 0. Newton's method with a line search solves the nearby problem
-// F(z) + σ W (z − c), centred on its last answer c. That problem is regular where solutions are
-// not isolated, and leads on from a local minimum of the residual. σ falls with the residual after
-// an easy solve, and grows after a failed one.
+// just where 0 ≤ a ⊥ b ≥ 0. Newton's method with a line search solves the nearby problems
+// F(z) + σ W (z − c) of the proximal loop, which also lead on from a local minimum of the residual.
 #pragma once
 
 #include <algorithm>
@@ -17,6 +15,7 @@
 #include "stiction/core/detail/dense_lu.hpp"
 #include "stiction/core/jet.hpp"
 #include "stiction/core/status.hpp"
+#include "stiction/solvers/detail/proximal_loop.hpp"
 
 namespace stiction::detail {
 
@@ -93,37 +92,44 @@ class MixedIteration {
     prepare();
     centre_ = z;
     sigma_ = 0;
-    T merit = evaluate(system);
-    if (!finite(merit)) return Code::bad_value;
+    if (!finite(evaluate(system))) return Code::bad_value;
     sigma_ = first_sigma * minimum(residual, T(1));
-    while (residual > tolerance) {
-      const T start = residual;
-      const T goal = maximum(merit / 10, tolerance / 4);
-      int steps = 0;
-      for (; steps < steps_a_centre && merit > goal && residual > tolerance; ++steps) {
-        if (iterations >= iteration_limit) return Code::sweep_limit;
-        ++iterations;
-        if (!find_direction(system) || !search(system, merit)) break;
-      }
-      if (residual <= tolerance) break;
-      if (merit > goal) {
-        z = centre_;
-        sigma_ = maximum(sigma_ * 10, T(1e-3) * minimum(start, T(1)));
-        merit = evaluate(system);
-        if (sigma_ > T(1e6)) return Code::stalled;
-        continue;
-      }
-      if (steps == 0) return Code::stalled;
-      centre_ = z;
-      if (steps <= 4) sigma_ *= minimum(residual / start, steps <= 2 ? T(0.2) : T(0.5));
-      sigma_ = maximum(sigma_, 16 * epsilon<T>);
-      merit = measure();
-    }
-    return Code::ok;
+    Code code = Code::stalled;
+    loop.run(sigma_, [&] { return round(system, tolerance, iteration_limit, code); });
+    return code;
   }
 
  private:
-  static constexpr int steps_a_centre = 10;
+  static constexpr int steps_a_round = 10;
+  /// σ grows fast, so that a local minimum of the residual is left or given up within the limit.
+  static constexpr ProximalLoop<T> loop{16 * epsilon<T>, T(1e6), 10};
+
+  /// Tries to cut ‖Φ‖ to a tenth. Sets `code` if the solve ends other than stalled.
+  int round(auto& system, T tolerance, int iteration_limit, Code& code) {
+    T merit = measure();
+    const T goal = maximum(merit / 10, tolerance / 4);
+    int steps = 0;
+    for (; steps < steps_a_round && merit > goal && residual > tolerance; ++steps) {
+      if (iterations >= iteration_limit) {
+        code = Code::sweep_limit;
+        return no_more_rounds;
+      }
+      ++iterations;
+      if (!find_direction(system) || !search(system, merit)) break;
+    }
+    if (residual <= tolerance) {
+      code = Code::ok;
+      return no_more_rounds;
+    }
+    if (merit > goal) {
+      z = centre_;
+      evaluate(system);
+      sigma_ = maximum(sigma_, T(1e-4) * minimum(residual, T(1)));
+      return round_failed;
+    }
+    centre_ = z;
+    return steps == 0 ? no_more_rounds : steps;
+  }
 
   template <class S>
   static S fischer(S a, S b) {
