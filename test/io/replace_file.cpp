@@ -70,6 +70,17 @@ TEST_CASE("a file keeps its mode, and a new one gets the usual") {
   umask(usual);
 }
 
+TEST_CASE("a file takes the mode of another if that exists, and may have the longest name") {
+  const test::ScratchFolder folder;
+  const fs::path path = folder / std::string(255, 'x');
+  replace_file(folder / "other", "");
+  fs::permissions(folder / "other", fs::perms(0600));
+  replace_file(path, "first", folder / "other");
+  replace_file(path, "second", folder / "missing");
+  CHECK(mode_of(path) == 0600);
+  CHECK(fs::file_size(path) == 6);
+}
+
 TEST_CASE("a writer that is killed leaves the old file, and nothing that others can read") {
   const test::ScratchFolder folder;
   replace_file(folder / "file", "old");

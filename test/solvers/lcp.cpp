@@ -55,10 +55,19 @@ struct Wrapped {
   using With = Wrapped<U>;
   static constexpr int dimension = 3;
   Rolling<S, 3> inner;
+  S mistake{};
 
   Vec<S, 3> project(const Vec<S, 3>& x) const { return inner.project(x); }
   auto contains(const Vec<S, 3>& x, S slack) const { return inner.contains(x, slack); }
-  void describe(const auto& shape) const { inner.describe(shape); }
+  void describe(const auto& shape) const {
+    if (mistake == 1) return shape.friction(0, Vec{inner.friction});
+    if (mistake == 2) return shape.friction(2, Vec{inner.friction, inner.friction});
+    if (mistake == 3) return shape.bound(3, 0, 1);
+    if (mistake == 4) return shape.bound(1, 1, -1);
+    if (mistake == 5) return shape.friction(1, Vec{-inner.friction});
+    inner.describe(shape);
+    if (mistake == 6) shape.bound(0, -1, 1);
+  }
   bool valid() const { return inner.valid(); }
 };
 
@@ -253,6 +262,15 @@ TEST_CASE("A user's cone describes itself to the LCP step, here with planar roll
   REQUIRE(solve(scene, discs, {.step = 0.1}, Lcp{}).converged());
   // It keeps rolling, and the moment 0.01 × 2 acts on the inertia 1.5 about the contact.
   CHECK(discs[0].velocity.isApprox(V3(3 - 0.02 / 1.5, 0, -3 + 0.02 / 1.5), 1e-10));
+
+  for (int mistake = 1; mistake <= 6; ++mistake) {
+    auto rows = scene.constraints()[0];
+    rows.cone.mistake = mistake;
+    scene.clear();
+    scene.add(rows);
+    const Status status = solve(scene, discs, {.step = 0.1}, Lcp{}).status;
+    CHECK((status.code == Code::bad_cone && status.index == 0));
+  }
 }
 
 TEST_CASE("The LCP step refuses bad input and reports its limits") {

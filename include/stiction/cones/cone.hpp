@@ -13,11 +13,15 @@
 //                        rows of one part share a step; the y in K that minimises Σ (y − x)² / step
 //   isotropic            true if it does not care how the tangents are turned about the normal
 //   is_cone              false if it is not closed under scaling
-//   describe(shape)      K as bounds and friction sets, for Lcp, Implicit and solve_instant. It
-//                        calls, in the order of its rows:
-//     shape.bound(row, lower, upper)       either may be infinite; a row not named is free
-//     shape.friction(first, Vec{μ_k...})   γ_n ≥ 0 and Σ (γ_k / μ_k)² ≤ γ_n², for up to three rows
+//   describe(shape)      K as bounds and friction sets, for Lcp, Implicit and solve_instant. Rows
+//                        count from 0, none is named twice, and one that is not named is free:
+//     shape.bound(row, lower, upper)       either may be infinite
+//     shape.friction(first, Vec{μ_k...})   Σ (γ_k / μ_k)² ≤ γ_0² over up to three rows from
+//     `first`,
+//                                          which is 1 or more. It also makes γ_0 ≥ 0. Several sets
+//                                          come in the order of their rows.
 //     shape.friction(first, Vec{μ, μ}, n)  the polygon of n vertices within that disc
+//                        A description that breaks these rules is refused as bad_cone.
 #pragma once
 
 #include <concepts>

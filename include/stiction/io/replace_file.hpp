@@ -29,7 +29,9 @@ class PrivateFolder {
   explicit PrivateFolder(const std::filesystem::path& beside) {
     std::error_code error;
     for (int attempt = 0;; ++attempt) {
-      (path_ = beside) += ".partial" + std::to_string(attempt);
+      // A name near the usual limit of 255 bytes has no room for the suffix.
+      path_ = beside.filename().native().size() < 200 ? beside : beside.parent_path() / "file";
+      path_ += ".partial" + std::to_string(attempt);
       if (std::filesystem::create_directory(path_, error)) break;
       if (error && error != std::errc::file_exists) throw std::system_error(error);
     }
@@ -58,10 +60,10 @@ inline void write_and_close(std::ofstream& file, std::string_view content) {
 
 }  // namespace detail
 
-/// The file gets the mode of `predecessor`, if that exists. Throws std::system_error, which names
-/// the file and the cause.
+/// The file gets the mode of `mode_from` if that exists, and otherwise keeps its own. Throws
+/// std::system_error, which names the file and the cause.
 inline void replace_file(const std::filesystem::path& path, std::string_view content,
-                         const std::filesystem::path& predecessor) try {
+                         const std::filesystem::path& mode_from) try {
   using namespace detail;
   namespace fs = std::filesystem;
   if (path.empty()) throw std::system_error(EINVAL, std::generic_category());
@@ -73,7 +75,7 @@ inline void replace_file(const std::filesystem::path& path, std::string_view con
   }
   const PrivateFolder folder(target);
   const fs::path partial = folder.path() / target.filename();
-  const fs::file_status old = fs::status(predecessor);
+  const fs::file_status old = fs::status(fs::exists(mode_from) ? mode_from : path);
   std::ofstream file(partial, std::ios::binary);
   if (file && fs::is_regular_file(old)) {
     const fs::perms mode = old.permissions() & fs::perms::all;

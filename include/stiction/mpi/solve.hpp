@@ -1,5 +1,5 @@
 // One problem over the ranks of an MPI communicator: the iteration of Anitescu and Tasora with a
-// block-diagonal K, Gauss-Seidel within a rank and Jacobi between ranks. Route stiction::mpi.
+// block-diagonal K, Gauss-Seidel within a rank and Jacobi between ranks. Link stiction::mpi.
 //
 // Each rank gives its own constraints, and the bodies that they need: its own, and ghosts of other
 // ranks'. Each constraint is given on one rank. The caller starts and ends MPI.

@@ -164,7 +164,7 @@ class FixedPoint {
         before_ = states[0];
         probe_ = states[1];
       } else if constexpr (Chosen::halved) {
-        while (step_length() > 2 * (1 - beta)) kernel_.next.omega /= 2;
+        while (step_length() > 2 * (1 - beta)) kernel_.step.omega /= 2;
       }
     }
 
@@ -175,7 +175,7 @@ class FixedPoint {
     }
 
    private:
-    T step_length() const { return kernel_.next.omega * kernel_.next.lambda; }
+    T step_length() const { return kernel_.step.omega * kernel_.step.lambda; }
 
     T one_pass(int pass) {
       const auto& state = delassus_->state();
@@ -188,7 +188,7 @@ class FixedPoint {
           const T margin = (1 - beta) * size / step + rest;
           if (!detail::finite_non_negative(margin) && step > square_root(detail::tiny<T>)) {
             state.assign(before_);
-            kernel_.next.omega /= 2;
+            kernel_.step.omega /= 2;
             continue;
           }
         }

@@ -6,10 +6,10 @@
 //                          the library's schemes.
 // and may have
 //   valid() const          whether its parameters make sense
-//   plan() const           how the problem is packed for it: return that of an inner scheme
+//   plan() const           how the problem is packed for it: return that of an inner FixedPoint
 //   static constexpr auto scratch
-//                          its need of memory, for Fixed and reserve: that of an inner scheme, or
-//                          the sum of several
+//                          its need of memory, for Fixed and reserve: the sum of `scratch` over the
+//                          schemes that it calls
 //
 // A formulation has its own test of success. In place of iterate it has
 //   solve(problem, bodies, settings) const

@@ -90,7 +90,12 @@ struct PackedBlock {
   }
 };
 
-/// The part of a group that does not depend on its Jacobian.
+/// The part of a group that does not depend on its Jacobian. For each batch, a group adds
+///   fill, refill_bias   to pack it, or only its b; they note the `Slots` of its bodies' v*
+///   block               its PackedBlock
+///   port                its bodies in a state: velocity (J δ), apply_impulse, delassus_block, copy
+///   fetch_ahead         a hint, if it has several lanes
+/// and for each constraint `entries`, `jacobian_entries` and `most_entries`, to export its rows.
 template <class X, class S>
 struct GroupBase {
   using Constraint = X;

@@ -51,6 +51,7 @@ class PackedProblem : public PackedArrays<BodyTypes, ConstraintTypes, S, Rule, M
 
   /// Reads γ from the constraints again, and brings it into its cones.
   void replace_impulses(auto& problem) {
+    set_zero(this->state().impulses());  // A solve that diverged may have left NaN in empty lanes.
     for_each_index<ConstraintTypes::size>([&](auto kind) {
       hana::at_c<kind>(this->groups())
           .read_impulses(Inside::constraints<kind>(problem), this->state());

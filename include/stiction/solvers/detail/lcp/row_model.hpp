@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <vector>
 
+#include "stiction/cones/interval.hpp"
 #include "stiction/core/status.hpp"
 #include "stiction/problem/detail/packed/block_rows.hpp"
 #include "stiction/problem/detail/packed/form_delassus.hpp"
@@ -107,21 +108,42 @@ struct RowModel {
     }
   }
 
-  /// What a cone describes itself to. Its rows begin at `normal`.
+  /// What a cone describes itself to. Its rows are the model's last, from `normal` on. A call that
+  /// makes no sense changes nothing, and clears `sound`.
   struct Shape {
     RowModel* model;
     int normal;
+    bool* sound;
 
     void bound(int row, const T& lower, const T& upper) const {
+      *sound = *sound && unnamed(row, 1) && Interval<T>{lower, upper}.valid();
+      if (!*sound) return;
       model->rows[normal + row].lower = opaque(lower);
       model->rows[normal + row].upper = opaque(upper);
     }
+
     template <int Count>
     void friction(int first, const Vec<T, Count>& coefficients, int vertices = 0) const {
       static_assert(Count <= 3, "stiction: a friction set has at most three rows");
+      const auto& sets = model->frictions;
+      const bool follows = !sets.empty() && sets.back().normal == normal;
+      *sound = *sound && first > 0 && unnamed(first, Count) &&
+               (follows ? sets.back().first < normal + first : unnamed(0, 1)) &&
+               all_finite_non_negative(coefficients) &&
+               (vertices == 0 || (vertices >= 3 && Count == 2));
+      if (!*sound) return;
       model->rows[normal].lower = 0;
       for (int k = 0; k < Count; ++k) model->rows[normal + first + k].friction = coefficients[k];
       model->frictions.push_back({normal, normal + first, Count, vertices});
+    }
+
+    /// Whether the cone has these rows, and has said nothing of them yet.
+    bool unnamed(int first, int count) const {
+      if (first < 0 || first > model->size() - normal - count) return false;
+      for (int k = first; k < first + count; ++k) {
+        if (!model->rows[normal + k].is_equation()) return false;
+      }
+      return true;
     }
   };
 };

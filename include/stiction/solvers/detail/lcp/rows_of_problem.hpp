@@ -50,13 +50,16 @@ class RowsOfProblem {
       for (const auto& constraint : Inside::constraints<kind>(problem)) {
         if (!finite(blocks.blocks[block].bias)) return Status{Code::out_of_range, index, kind};
         const int first = model.size();
-        model.append(blocks, block++, arrays_.state(), numbers_, kind, index++);
+        model.append(blocks, block++, arrays_.state(), numbers_, kind, index);
+        bool sound = true;
         if constexpr (DescribedCone<decltype(constraint.cone)>) {
-          constraint.cone.describe(typename RowModel<T>::Shape{&model, first});
+          constraint.cone.describe(typename RowModel<T>::Shape{&model, first, &sound});
         } else {
           static_assert(never<decltype(constraint.cone)>,
                         "stiction: for this formulation a cone needs describe(shape)");
         }
+        if (!sound) return Status{Code::bad_cone, index, kind};
+        ++index;
       }
       return Status{};
     });

@@ -1,5 +1,5 @@
-// The convergence monitor, which holds every stopping rule: the tolerance, the limits on sweeps and
-// time, and the observer. It is the same for all schemes and all types of problem.
+// The convergence monitor, which holds the rules that end a solve: the tolerance, the limits on
+// sweeps and time, and the observer. It is the same for all schemes and all types of problem.
 #pragma once
 
 #include <cstdint>

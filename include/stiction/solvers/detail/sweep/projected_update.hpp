@@ -1,4 +1,4 @@
-// The projected update of one batch, γ⁺ = next(γ, û). Projected Gauss-Seidel, Jacobi, projected
+// The projected update of one batch, γ⁺ = step(γ, û). Projected Gauss-Seidel, Jacobi, projected
 // gradient descent and a user's own scheme are all this kernel.
 #pragma once
 
@@ -39,10 +39,10 @@ struct UsersStep {
 
 /// Returns Δ'B⁻¹Δ, for Δ = γ⁺ − γ. In place, later batches see Δ. Otherwise the state stays as it
 /// is, and Δ and its A⁻¹ J'Δ go to `change`.
-template <class TheLaw, class T, class Next, bool InPlace = true>
+template <class TheLaw, class T, class Step, bool InPlace = true>
 struct ProjectedUpdate {
   State<T> state;
-  Next next;
+  Step step;
   [[no_unique_address]] std::conditional_t<InPlace, Absent<0>, State<T>> change{};
 
   template <class Group>
@@ -57,7 +57,7 @@ struct ProjectedUpdate {
 
     STICTION_INLINE void advance(const ProjectedUpdate& kernel, const Group& group, int batch) {
       auto old = group.impulse(kernel.state, batch);
-      auto next = kernel.next(group, batch, old, TheLaw::velocity(group.block(batch).cone, rows));
+      auto next = kernel.step(group, batch, old, TheLaw::velocity(group.block(batch).cone, rows));
       copy(next - old, rows);
       if constexpr (InPlace) group.set_impulse(kernel.state, batch, next);
     }
