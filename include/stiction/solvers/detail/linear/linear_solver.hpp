@@ -41,8 +41,8 @@ class LinearSolver {
   /// False if the space, or every space, would pass the limit in bytes or finds no memory.
   bool analyse(const BlockRows<T, D>& rows, std::size_t limit, Arena& arena,
                Space wanted = Space::cheapest) {
-    const bool small = !has_sparse || rows.size() * D <= most_dense_rows;
-    space_ = wanted == Space::cheapest && small ? Space::dense : wanted;
+    const bool few = !has_sparse || rows.size() * D <= most_dense_rows;
+    space_ = wanted == Space::cheapest && few ? Space::dense : wanted;
     if (space_ == Space::dense) return dense_.analyse(rows, limit, arena);
 
     bool in_bodies = false;
