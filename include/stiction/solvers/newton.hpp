@@ -39,7 +39,7 @@ class ProximalNewton {
   /// Returns when the run ends, or when it has stopped gaining.
   void run(T sigma = T(0.1)) {
     work_->start(impulses_, u_);
-    for (const Field field : {centre_, projected_, direction_}) copy_to(field, impulses_);
+    for (const Field& field : {centre_, projected_, direction_}) copy_to(field, impulses_);
     sigma_ = sigma;
     StallDetector<T, D, V> stall(*work_, patience);
     int idle = 0;

@@ -25,8 +25,10 @@ template <class X>
 struct BumpAllocator {
   X* next;
   std::span<X> operator()(std::ptrdiff_t count) {
-    next += count;
-    return {next - count, next};
+    X* const first = next;
+    next +=
+        count > 0 ? count : 0;  // Or g++ 16 warns of the fills that a negative count would give.
+    return {first, next};
   }
 };
 
