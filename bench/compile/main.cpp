@@ -78,10 +78,10 @@ void measure() {
   std::string code = readme_example();
   add("readme", code);
   // Two more, to show what the ratio does not: the default scheme, and Eigen's smallest header.
-  const std::string scheme = ", FixedPoint{})";
-  if (const auto at = code.find(scheme); at != code.npos) {
-    add("with_auto", code.replace(at, scheme.size(), ")"));
-  }
+  const std::string scheme = ", st::FixedPoint{})";
+  const auto at = code.find(scheme);
+  if (at == code.npos) throw std::runtime_error("the README's example names no FixedPoint");
+  add("with_auto", code.replace(at, scheme.size(), ")"));
   add("eigen_core", "#include <Eigen/Core>\nint main() {}");
   add("eigen_only", std::string("#include <Eigen/Dense>") + by_hand);
   bench::run_rounds();

@@ -16,6 +16,20 @@ STICTION_INLINE bool is_normal(const T& x) {
   return finite(x) && absolute(x) >= tiny<T>;
 }
 
+/// y −= factor x. Four at a time, which g++ vectorises at -O2 as it does not a plain loop.
+template <class T>
+STICTION_INLINE void subtract_multiple(T* y, T factor, const T* x, std::ptrdiff_t count) {
+  std::ptrdiff_t j = 0;
+  for (; j + 4 <= count; j += 4) {
+    Vec<T, 4> next{};
+    STICTION_UNROLL
+    for (int k = 0; k < 4; ++k) next[k] = y[j + k] - factor * x[j + k];
+    STICTION_UNROLL
+    for (int k = 0; k < 4; ++k) y[j + k] = next[k];
+  }
+  for (; j < count; ++j) y[j] -= factor * x[j];
+}
+
 /// Factorises the row-major n by n matrix in place. False if a pivot is zero or not finite.
 template <class T>
 bool lu_factor(T* matrix, int* pivots, std::ptrdiff_t n) {
@@ -35,7 +49,7 @@ bool lu_factor(T* matrix, int* pivots, std::ptrdiff_t n) {
       T* const row = matrix + i * n;
       const T factor = row[k] *= top[k];
       if (is_zero(factor)) continue;
-      for (std::ptrdiff_t j = k + 1; j < n; ++j) row[j] -= factor * top[j];
+      subtract_multiple(row + k + 1, factor, top + k + 1, n - k - 1);
     }
   }
   return true;

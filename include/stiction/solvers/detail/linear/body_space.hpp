@@ -77,15 +77,17 @@ class BodySpace {
       coupled_[i] = blocks[i].coupled() ? 1 : 0;
       if (coupled_[i] == 0) continue;
       if (!invert(inverses_[i])) return false;
-      const auto stiffness = product(inverses_[i], blocks[i].coupling);
+      Mat<T, D> stiffness{};
+      add_tile_product(stiffness, inverses_[i], blocks[i].coupling);
       for (std::size_t s = shares_.starts[i]; s < shares_.starts[i + 1]; ++s) {
         Share& share = shares_.items[s];
-        share.pull = product(stiffness, share.jacobian);
+        share.pull = {};
+        add_tile_product(share.pull, stiffness, share.jacobian);
         active_[share.body] = 1;
       }
     }
     return factors_.factorise(
-        active_, [&](int body) { return identity<T, V>() + tile(body, body); },
+        active_, [&](int body) { return tile(body, body); },
         [&](std::size_t /*edge*/, int k, int j) { return Vec{tile(k, j), tile(j, k)}; });
   }
 
@@ -167,16 +169,17 @@ class BodySpace {
     return true;
   }
 
-  /// Of E D⁻¹ C J, from the blocks of whichever body has fewer.
+  /// Of I + E D⁻¹ C J, from the blocks of whichever body has fewer.
   Tile tile(int row, int column) const {
     Tile sum{};
+    for (int k = 0; k < V && row == column; ++k) sum[k][k] = 1;
     const bool by_row = touching_[row].size() <= touching_[column].size();
     for (const int s : touching_[by_row ? row : column]) {
       const Share& share = shares_.items[s];
       if (coupled_[share.block] == 0) continue;
       for (const Share& other : shares_[share.block]) {
         if (other.body != (by_row ? column : row)) continue;
-        sum = sum + product((by_row ? share : other).response, (by_row ? other : share).pull);
+        add_tile_product(sum, (by_row ? share : other).response, (by_row ? other : share).pull);
       }
     }
     return sum;

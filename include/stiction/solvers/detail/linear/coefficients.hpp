@@ -17,4 +17,10 @@ struct Coefficients {
   }
 };
 
+/// sum += a b. Unlike `product` it loops over the rows, which compiles faster for tiles this large.
+template <class T, int R, int M, int C>
+void add_tile_product(Mat<T, R, C>& sum, const Mat<T, R, M>& a, const Mat<T, M, C>& b) {
+  for (int r = 0; r < R; ++r) sum[r] = sum[r] + transposed_times(b, a[r]);
+}
+
 }  // namespace stiction::detail

@@ -66,11 +66,12 @@ class ConstraintSpace {
   bool factorise(Span<const Coefficients<T, D>> blocks) {
     blocks_ = blocks;
     for (std::size_t i = 0; i < blocks.size(); ++i) coupled_[i] = blocks[i].coupled() ? 1 : 0;
-    const auto tile = [&](int i, std::size_t e) {
-      return product(blocks[i].coupling, g_.tiles[e]);
+    const auto tile = [&](int i, std::size_t e, Tile sum = {}) {
+      add_tile_product(sum, blocks[i].coupling, g_.tiles[e]);
+      return sum;
     };
     return factors_.factorise(
-        coupled_, [&](int i) { return blocks[i].own + tile(i, g_.columns.starts[i]); },
+        coupled_, [&](int i) { return tile(i, g_.columns.starts[i], blocks[i].own); },
         [&](std::size_t e, int k, int j) {
           return Vec{tile(k, mirrors_[e].left), tile(j, mirrors_[e].above)};
         });

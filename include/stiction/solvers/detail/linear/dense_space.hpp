@@ -42,8 +42,8 @@ class DenseSpace {
   bool factorise(Span<const Coefficients<T, D>> blocks) {
     for (std::size_t i = 0; i < count_; ++i) {
       for (std::size_t j = 0; j < count_; ++j) {
-        Tile tile = product(blocks[i].coupling, tiles_[i * count_ + j]);
-        if (i == j) tile = tile + blocks[i].own;
+        Tile tile = i == j ? blocks[i].own : Tile{};
+        add_tile_product(tile, blocks[i].coupling, tiles_[i * count_ + j]);
         for (int k = 0; k < D * D; ++k) {
           matrix_[(i * D + k / D) * flat_.size() + j * D + k % D] = tile[k / D][k % D];
         }
