@@ -127,12 +127,17 @@ class CpuBackend {
   [[gnu::noinline]] static Sums<T> run_stages(const auto& executor, const Task<T>& task,
                                               Span<const Stage> stages) {
     Sums<T> total{};
+    const int length = task_size / task.width;
     for (std::size_t s = 0; s < stages.size(); ++s) {
       const Stage stage = stages[task.reversed ? stages.size() - 1 - s : s];
+      if (stage.serial || stage.count <= length) {  // Every stage of a small problem.
+        total = total + task(stage);
+        continue;
+      }
       map_in_order<slots>(
-          executor, {stage.count, stage.serial ? stage.count : task_size / task.width},
+          executor, {stage.count, length},
           [&](Piece piece) {
-            return task({stage.first + piece.begin, piece.end - piece.begin, stage.serial});
+            return task({stage.first + piece.begin, piece.end - piece.begin, false});
           },
           [&](Piece /*piece*/, const Sums<T>& sums) {
             total = total + sums;

@@ -42,10 +42,11 @@ class DenseSpace {
   bool factorise(Span<const Coefficients<T, D>> blocks) {
     for (std::size_t i = 0; i < count_; ++i) {
       for (std::size_t j = 0; j < count_; ++j) {
-        Tile tile = i == j ? blocks[i].own : Tile{};
-        add_tile_product(tile, blocks[i].coupling, tiles_[i * count_ + j]);
-        for (int k = 0; k < D * D; ++k) {
-          matrix_[(i * D + k / D) * flat_.size() + j * D + k % D] = tile[k / D][k % D];
+        for (int r = 0; r < D; ++r) {
+          auto row = transposed_times(tiles_[i * count_ + j], blocks[i].coupling[r]);
+          if (i == j) row = row + blocks[i].own[r];
+          STICTION_UNROLL
+          for (int c = 0; c < D; ++c) matrix_[(i * D + r) * flat_.size() + j * D + c] = row[c];
         }
       }
     }
