@@ -16,10 +16,8 @@
 //   describe(shape)      K as bounds and friction sets, for Lcp, Implicit and solve_instant. Rows
 //                        count from 0, none is named twice, and one that is not named is free:
 //     shape.bound(row, lower, upper)       either may be infinite
-//     shape.friction(first, Vec{μ_k...})   Σ (γ_k / μ_k)² ≤ γ_0² over up to three rows from
-//     `first`,
-//                                          which is 1 or more. It also makes γ_0 ≥ 0. Several sets
-//                                          come in the order of their rows.
+//     shape.friction(first, Vec{μ_k...})   γ_0 ≥ 0 and Σ (γ_k / μ_k)² ≤ γ_0², over up to three rows
+//                                          from first ≥ 1. Several sets come in the order of rows.
 //     shape.friction(first, Vec{μ, μ}, n)  the polygon of n vertices within that disc
 //                        A description that breaks these rules is refused as bad_cone.
 #pragma once

@@ -1,5 +1,5 @@
 // Gaussian elimination with row pivoting on the caller's memory: P A = L U. It allocates nothing,
-// and costs a small part of the compile time of Eigen's.
+// and spares the seconds that Eigen's takes to compile, though that runs a quarter faster.
 #pragma once
 
 #include <cstddef>

@@ -46,8 +46,8 @@ class TileLu {
     return !arena.failed();
   }
 
-  /// `keep[node]` says who takes part. `diagonal(node)` is a tile of the matrix, and `pair(e, k,
-  /// j)` the tiles (k, j) and (j, k) of item e of elimination().earlier. False if a pivot is
+  /// `keep[node]` says who takes part, and `diagonal(node)` is a tile of the matrix. For item e of
+  /// elimination().earlier, `pair(e, k, j)` gives the tiles (k, j) and (j, k). False if a pivot is
   /// singular.
   bool factorise(Span<const int> keep, const auto& diagonal, const auto& pair) {
     const int count = static_cast<int>(plan_.order.size());
