@@ -64,9 +64,11 @@ TEST_CASE_TEMPLATE("a part too short to square has a finite Jacobian", T, float,
   CHECK(equal(j, {{{1}, {0, 1}, {0, 0, 1}, {}, {}}}));
 }
 
+// NOLINTBEGIN(*-macro-parentheses): these are types.
 #define CONES(T)                                                                      \
   Interval<T>, Coulomb<T, 2>, Coulomb<T>, Elliptic<T>, Elliptic<T, 4>, Rolling<T, 3>, \
       Rolling<T, 5>, Rolling<T>, Polygon<T, 3>, Polygon<T, 8>, Dual<Coulomb<T>>
+// NOLINTEND(*-macro-parentheses)
 
 TEST_CASE_TEMPLATE("a Jacobian is finite and symmetric, with a norm of 1 at most", C, CONES(float),
                    CONES(double)) {

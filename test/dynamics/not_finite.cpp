@@ -109,6 +109,7 @@ TEST_CASE("NaN anywhere in a step is refused by name, and nothing moves") {
     Code code;
     float& (*place)(Scene&);
   };
+// NOLINTNEXTLINE(*-macro-parentheses)
 #define AT(member) [](Scene& s) -> float& { return s.member; }
   const std::vector<Case> cases{
       {Code::bad_step, AT(stepper.settings.step)},
