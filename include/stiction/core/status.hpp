@@ -39,6 +39,9 @@ enum class Code : std::uint8_t {
   same_id,
   ranks_differ,
   no_threads,
+  // More ways for a solve to end. They come last so that the others keep their numbers.
+  work_limit,
+  jammed,
 };
 
 struct Status {
@@ -51,7 +54,13 @@ struct Status {
   constexpr explicit operator bool() const { return code == Code::ok; }
 
   /// Whether the input was refused, as opposed to solved well or badly.
-  constexpr bool refused() const { return code >= Code::bad_cone; }
+  constexpr bool refused() const { return code >= Code::bad_cone && code <= Code::no_threads; }
+
+  /// Whether a scheme has returned impulses and velocities that a simulation can go on from: the
+  /// solution, its best iterate, or the least violation of constraints that cannot all be met.
+  constexpr bool usable() const {
+    return code <= Code::stalled || code == Code::work_limit || code == Code::jammed;
+  }
 
   constexpr const char* message() const {
     switch (code) {
@@ -91,6 +100,8 @@ struct Status {
       case Code::same_id: return "a body's id is owned twice, or listed twice on one rank";
       case Code::ranks_differ: return "the ranks' settings, laws or schemes differ";
       case Code::no_threads: return "the executor was not used: MPI was started without threads";
+      case Code::work_limit: return "not converged: the work limit was reached";
+      case Code::jammed: return "no solution: the constraint named conflicts with others";
     }
     return "unknown status";
   }

@@ -88,11 +88,7 @@ class Stepper {
     if (!agreed(scheme, status)) return {{status}, false, step_.culprit_};
 
     const Result<T> result = solve_with(scheme);
-    const Code code = result.status.code;
-    if (code != Code::ok && code != Code::sweep_limit && code != Code::time_limit &&
-        code != Code::stopped && code != Code::stalled) {
-      return {result};
-    }
+    if (!result.status.usable()) return {result};
     step_.read_back();
     status = {step_.refusal_};
     if (status) status = for_bodies<&Stepper::move>(threads);
