@@ -2,6 +2,7 @@
 
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <random>
@@ -107,6 +108,61 @@ struct Dice {
   }
 };
 
+enum class Coupling { none, one_way, weak };
+
+// Shuffled groups of rows, each of its own size. F is a P-matrix, and f fits the z returned.
+struct Unlike {
+  LcpData p;
+  Eigen::VectorXd sizes, z;
+  int equations;
+
+  Unlike(Dice& dice, int n, int range, Coupling coupling)
+      : p(dice.general(n)), sizes(n), z(n), equations(dice.upto(1) * dice.upto(n)) {
+    std::vector<double> groups(4);
+    for (double& size : groups) size = std::ldexp(1.0, dice.upto(2 * range) - range);
+    for (double& size : sizes) size = groups[dice.upto(3)];
+    for (int i = 0; i < n; ++i) {
+      for (int j = 0; j < n; ++j) {
+        const double ratio = sizes[i] / sizes[j];
+        if (ratio == 1 || (coupling == Coupling::one_way && ratio > 1)) continue;
+        p.matrix(i, j) *= coupling == Coupling::weak ? std::min(ratio, 1 / ratio) : 0;
+      }
+      p.matrix(i, i) = 1 + p.matrix.row(i).cwiseAbs().sum();
+      p.vector[i] = i < equations ? 0 : dice.upto(1) * sizes[i];
+      z[i] = p.vector[i] > 0 ? 0 : (dice.upto(2) - (i < equations ? 1 : 0)) * sizes[i];
+    }
+    p.vector -= p.matrix.lazyProduct(z);
+  }
+};
+
+template <class T, int Size>
+void check_unlike_rows(int range, double slack) {
+  Dice dice;
+  Lemke<T, Size> lemke;
+  for (int trial = 0; trial < 1200; ++trial) {
+    INFO(trial);
+    dice.whole = trial % 2 == 0;
+    const int n = 2 + dice.upto(8);
+    Unlike rows(dice, n, range, static_cast<Coupling>(trial % 3));
+    auto& [matrix, vector] = rows.p;
+    const auto solve = [&] {
+      return lemke.solve(rows.p.matrix.cast<T>(), rows.p.vector.cast<T>(),
+                         {.equations = rows.equations});
+    };
+    REQUIRE(solve().status.code == Code::ok);
+    for (int i = 0; i < n; ++i) CHECK(std::abs(lemke.z()[i] - rows.z[i]) <= slack * rows.sizes[i]);
+
+    // Two rows of one size that add up to less than 0, or else one that nothing can raise.
+    const int i = dice.upto(n - 1);
+    const int j = dice.upto(n - 1);
+    const double copy = i != j && rows.sizes[i] == rows.sizes[j] ? -1 : 0;
+    matrix.row(i) = copy * matrix.row(j);
+    matrix.col(i) = copy * matrix.col(j);
+    vector[i] = copy * vector[j] - rows.sizes[i];
+    CHECK(!solve());
+  }
+}
+
 std::string complaint(const std::string& text) {
   try {
     parse_lcp(text);
@@ -208,6 +264,45 @@ TEST_CASE("Lemke solves degenerate mixed problems in any units") {
     if (!result) continue;
     for (int i = 0; i < n; ++i) units[i] *= lemke.z()[i];
     CHECK(is_solution(p, units, equations, 1e-5));
+  }
+}
+
+TEST_CASE("A large row hides no small one from Lemke") {
+  Lemke<double, 2> lemke;
+  const auto code = [&](const Eigen::Matrix2d& matrix, double first, double second, int equations) {
+    return lemke.solve(matrix, Eigen::Vector2d(first, second), {.equations = equations})
+        .status.code;
+  };
+  const Eigen::Matrix2d singular{{1, 0}, {0, 0}};
+  for (const double large : {1e9, 1e30}) {
+    CHECK(code(singular, -large, -1, 0) == Code::ray_termination);
+    CHECK(code(singular, -large, -1, 2) == Code::inconsistent);
+    CHECK(code(Eigen::Matrix2d{{0, 1}, {-1, 0}}, -large, -1, 0) == Code::ray_termination);
+    CHECK(code(Eigen::Matrix2d{{1, 1}, {-1, 0}}, -large, -1, 0) == Code::ray_termination);
+  }
+  REQUIRE(code(Eigen::Matrix2d::Identity(), -1e12, -1e-3, 0) == Code::ok);
+  CHECK(lemke.z() == Eigen::Vector2d(1e12, 1e-3));
+}
+
+TEST_CASE("Lemke solves rows of unlike size, each to its own precision") {
+  check_unlike_rows<double, Eigen::Dynamic>(60, 1e-7);
+  check_unlike_rows<float, 20>(20, 1e-2);
+}
+
+TEST_CASE("Lemke solves a mixed problem with a condition of 5e11, in any order") {
+  if (!test::have_problems()) return;
+  LcpData p = read_lcp(test::problems_folder() / "mixed_lcp" / "GMP6.txt");
+  Dice dice;
+  Lemke lemke;
+  for (int trial = 0; trial < 50; ++trial) {
+    INFO(trial);
+    REQUIRE(lemke.solve(p.matrix, p.vector, {.equations = 35}).status.code == Code::ok);
+    CHECK(is_solution(p, lemke.z(), 35, 1e-9));
+    const int i = dice.upto(34);
+    const int j = dice.upto(34);
+    p.matrix.row(i).swap(p.matrix.row(j));
+    p.matrix.col(i).swap(p.matrix.col(j));
+    std::swap(p.vector[i], p.vector[j]);
   }
 }
 

@@ -38,8 +38,10 @@ struct [[nodiscard]] LemkeResult {
   int pivots = 0;
   /// Equations that follow from the others. Their unknowns are returned as 0.
   int redundant_equations = 0;
-  /// The largest |w_i| of an equation or |min(z_i, w_i)| of another row, relative to the larger of
-  /// |f_i| and the worst violation at z = 0, after rows and columns are scaled to order 1.
+  /// The largest miss of a row: |w_i| for an equation or where z_i > 0, and −w_i elsewhere. It is
+  /// relative to |f_i| + Σ |F_ij z_j|, but to no more than the larger of |f_i| and the worst
+  /// violation at z = 0 among the rows that row i depends on. docs/lcp.md has the allowances for
+  /// rounding.
   T error = 0;
 
   explicit operator bool() const { return static_cast<bool>(status); }
@@ -62,7 +64,8 @@ class Lemke {
   template <class Matrix, class Offsets>
   LemkeResult<T> solve(const Matrix& matrix, const Offsets& vector,
                        const LemkeSettings<T>& settings = {}) {
-    return solve_along(matrix, vector, settings, [](auto... parts) { return Path(parts...); });
+    return solve_along(matrix, vector, settings, false,
+                       [](auto... parts) { return Path(parts...); });
   }
 
   /// The last solve's answer, valid until the next; empty unless it succeeded.
@@ -75,11 +78,15 @@ class Lemke {
   using Path = detail::LemkePath<T>;
   static constexpr bool fixed = Size >= 0;
   // Rounding can lead a path astray among nearly dependent rows; another one rarely meets the same.
-  static constexpr int attempts = 6;
+  // The first two differ only in the scale of the rows.
+  static constexpr int attempts = 8;
+  static constexpr int own_sizes_attempt = 3;
+  static constexpr int refinements = 3;
 
+  /// `again` says that z() solves this very problem, so that the size of each row is known.
   template <class Matrix, class Offsets>
   LemkeResult<T> solve_along(const Matrix& matrix, const Offsets& vector,
-                             const LemkeSettings<T>& settings, const auto& make_path) {
+                             const LemkeSettings<T>& settings, bool again, const auto& make_path) {
     size_ = 0;
     const int n = static_cast<int>(vector.size());
     if (matrix.rows() != n || matrix.cols() != n) return {{Code::bad_size}};
@@ -109,32 +116,14 @@ class Lemke {
     reduction.reduce();
     if (reduction.size() > room) return {{Code::out_of_storage}};
 
-    T violation = detail::tiny<T>;
-    for (int i = 0; i < n; ++i) {
-      const T miss = i < settings.equations ? absolute(vector[i]) : -vector[i];
-      violation = maximum(miss * reduction.row_scale(i), violation);
-    }
-    if (!detail::finite(violation)) return {{Code::out_of_range}};
-
-    const auto error = [&] {
-      for (int i = 0; i < n; ++i) w[i] = vector[i];
-      for (int j = 0; j < n; ++j) {
-        for (int i = 0; i < n && !detail::is_zero(z[j]); ++i) w[i] += matrix(i, j) * z[j];
-      }
-      T worst = 0;
-      for (int i = 0; i < n; ++i) {
-        if (!detail::finite(z[i]) || !detail::finite(w[i])) return detail::huge<T>;
-        const T scale = reduction.row_scale(i);
-        const T miss = i < settings.equations
-                           ? w[i] * scale
-                           : minimum(z[i] / reduction.column_scale(i), w[i] * scale);
-        worst = maximum(absolute(miss) / maximum(absolute(vector[i]) * scale, violation), worst);
-      }
-      return worst;
-    };
+    detail::LcpCheck<T, Matrix, Offsets> check(
+        matrix, vector, settings.equations, settings.tolerance, reduction,
+        {numbers(3 * std::ptrdiff_t{n}).data()}, {indices(2 * std::ptrdiff_t{n}).data()});
+    if (!detail::finite(check.violation())) return {{Code::out_of_range}};
 
     LemkeResult<T> result{.redundant_equations = reduction.redundant()};
-    const int contradiction = reduction.contradiction(settings.tolerance * violation);
+    int contradiction =
+        reduction.contradiction([&](int i) { return settings.tolerance * check.limit(i); });
     if (contradiction >= 0) {
       result.status = {Code::inconsistent, contradiction};
       return result;
@@ -144,35 +133,56 @@ class Lemke {
     const std::span<T> reduced_matrix = numbers(std::ptrdiff_t{m} * m);
     const std::span<T> reduced_vector = numbers(m);
     const std::span<T> reduced_z = numbers(m);
-    reduction.write(reduced_matrix, reduced_vector);
-    auto path = make_path(reduced_matrix, reduced_vector, numbers, indices);
+    const auto start = [&](std::span<const T> sizes) {
+      reduction.write(reduced_matrix, reduced_vector, sizes);
+      return make_path(reduced_matrix, reduced_vector, numbers, indices);
+    };
+    if (again) check.error(z, w, false);
+    auto path = start(again ? check.sizes(false) : std::span<const T>());
+    Code end = Code::ok;
     for (int attempt = 0; attempt < attempts; ++attempt) {
+      // A path cannot see rows far below the largest. The last z tells how large each one is,
+      // though less well if it was on a ray.
+      const bool odd = attempt % 2 == 1;
+      if (odd || (attempt > 0 && end == Code::ok))
+        path = start(check.sizes(attempt == own_sizes_attempt));
+      const bool lenient = attempt > 1;
       const T slack =
-          attempt == 0 ? minimum(settings.tolerance, 64 * detail::epsilon<T>) : settings.tolerance;
-      const Code end =
-          path.follow(attempt, slack * violation / 4, settings.pivot_limit, result.pivots);
+          lenient ? settings.tolerance : minimum(settings.tolerance, 64 * detail::epsilon<T>);
+      const T negligible = slack * (attempt == 0 && !again ? check.violation() : T(1)) / 4;
+      end = path.follow(lenient ? attempt - 1 : 0, negligible, settings.pivot_limit, result.pivots);
       path.read(reduced_z);
       reduction.expand(reduced_z, z);
-      result.error = error();
-      // The check alone decides: a path that ends on a ray may yet stand at a solution.
-      if (detail::at_most(result.error, settings.tolerance)) {
-        result.status = {};
-        size_ = n;
-        break;
+      for (int step = 0;; ++step) {
+        result.error = check.error(z, w, lenient);
+        // The check alone decides: a path that ends on a ray may yet stand at a solution.
+        if (detail::at_most(result.error, settings.tolerance)) {
+          result.status = {};
+          size_ = n;
+          return result;
+        }
+        if (step == refinements || end != Code::ok) break;
+        reduction.refine(path, w, reduced_z, z);
       }
-      if (attempt == 0 || end == Code::pivot_limit) {
+      if (attempt == 0 || end == Code::pivot_limit ||
+          (attempt <= 2 && end == Code::ray_termination)) {
         result.status = {end == Code::ok ? Code::inaccurate : end};
       }
       if (end == Code::pivot_limit) break;
+    }
+    const std::span<const T> sizes = check.sizes(true);
+    contradiction = reduction.contradiction([&](int i) { return settings.tolerance * sizes[i]; });
+    if (result.status.code == Code::inaccurate && contradiction >= 0) {
+      result.status = {Code::inconsistent, contradiction};
     }
     return result;
   }
 
   static constexpr std::size_t numbers_for(std::size_t n) {
-    return n * n + 4 * n + Reduction::numbers(n) + Path::numbers(n);
+    return n * n + 7 * n + Reduction::numbers(n) + Path::numbers(n);
   }
   static constexpr std::size_t indices_for(std::size_t n) {
-    return Reduction::indices(n) + Path::indices(n);
+    return 2 * n + Reduction::indices(n) + Path::indices(n);
   }
 
   detail::Buffer<T, fixed ? static_cast<int>(numbers_for(Size)) : -1> numbers_{};

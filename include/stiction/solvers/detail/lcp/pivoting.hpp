@@ -109,6 +109,16 @@ class LemkePath {
     }
   }
 
+  /// The change of z, in the same basis, that takes `w` to 0 in the rows that should have w = 0.
+  void correction(std::span<const T> w, std::span<T> change) {
+    std::fill(rates_.begin(), rates_.end(), T(0));
+    add_solution(w, rates_);
+    std::fill(change.begin(), change.end(), T(0));
+    for (int i = 0; i < n_; ++i) {
+      if (basic_[i] >= n_ && basic_[i] != artificial()) change[basic_[i] - n_] = rates_[i];
+    }
+  }
+
  private:
   // Variables are numbered w, then z, then z₀; their columns are I, −F and −d.
   int artificial() const { return 2 * n_; }

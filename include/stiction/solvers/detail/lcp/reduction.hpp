@@ -3,6 +3,8 @@
 // Rows and columns are scaled by powers of 2, which rounds nothing. Gauss-Jordan elimination with
 // complete pivoting then removes as many equations as the rank of their block allows. One that is
 // left with no unknown is redundant. Any other becomes w ≥ 0 and −w ≥ 0, with z = z⁺ − z⁻.
+//
+// LcpCheck then holds an answer against the original problem, row by row.
 #pragma once
 
 #include <algorithm>
@@ -25,7 +27,7 @@ T clean_difference(T a, T b) {
 template <class T>
 class LcpReduction {
  public:
-  static constexpr std::size_t numbers(std::size_t n) { return n * n + 3 * n; }
+  static constexpr std::size_t numbers(std::size_t n) { return n * n + 8 * n; }
   static constexpr std::size_t indices(std::size_t n) { return 4 * n; }
 
   LcpReduction(int size, int equations, BumpAllocator<T> numbers, BumpAllocator<int> indices)
@@ -34,6 +36,9 @@ class LcpReduction {
         table_(numbers(std::ptrdiff_t{n_} * (n_ + 1))),
         row_scale_(numbers(n_)),
         column_scale_(numbers(n_)),
+        side_(numbers(n_)),
+        weights_(numbers(2 * std::ptrdiff_t{n_})),
+        units_(numbers(2 * std::ptrdiff_t{n_})),
         rows_(indices(n_)),
         columns_(indices(n_)),
         kept_(indices(2 * std::ptrdiff_t{n_})) {}
@@ -62,38 +67,59 @@ class LcpReduction {
   T row_scale(int i) const { return row_scale_[i]; }
   T column_scale(int i) const { return column_scale_[i]; }
 
-  /// The redundant equation that misses by most, if that is more than `slack`; otherwise −1.
-  int contradiction(T slack) const {
+  /// The redundant equation that misses by most, of those that miss by more than `slack(i)`;
+  /// otherwise −1.
+  int contradiction(auto slack) const {
     int worst = -1;
+    T most = 0;
     for (int k = rank_; k < equations_; ++k) {
-      if (!is_empty(k) || absolute(at(rows_[k], n_)) <= slack) continue;
+      const T miss = absolute(at(rows_[k], n_));
+      if (!is_empty(k) || miss <= maximum(slack(rows_[k]), most)) continue;
       worst = rows_[k];
-      slack = absolute(at(worst, n_));
+      most = miss;
     }
     return worst;
   }
 
-  void write(std::span<T> matrix, std::span<T> vector) const {
+  /// The standard problem. With `sizes`, each row is divided by its own, and each column is then
+  /// brought back to order 1.
+  void write(std::span<T> matrix, std::span<T> vector, std::span<const T> sizes) {
+    for (int i = 0; i < size_; ++i) {
+      const int row = rows_[place(i)];
+      weights_[i] = sign(i) * (sizes.empty() ? T(1) : reciprocal_power_of_two(sizes[row]));
+      vector[i] = weights_[i] * at(row, n_);
+    }
     for (int j = 0; j < size_; ++j) {
-      vector[j] = sign(j) * at(rows_[place(j)], n_);
+      const std::span<T> column = matrix.subspan(std::size_t(j) * size_, size_);
+      T most = 0;
       for (int i = 0; i < size_; ++i) {
-        matrix[std::size_t(j) * size_ + i] =
-            sign(i) * sign(j) * at(rows_[place(i)], columns_[place(j)]);
+        column[i] = weights_[i] * at(rows_[place(i)], columns_[place(j)]);
+        most = maximum(absolute(column[i]), most);
       }
+      units_[j] = sign(j) * (sizes.empty() ? T(1) : reciprocal_power_of_two(most));
+      for (T& entry : column) entry *= units_[j];
     }
   }
 
   /// The whole z from the standard problem's.
-  void expand(std::span<const T> reduced, std::span<T> z) const {
+  void expand(std::span<const T> reduced, std::span<T> z) {
     std::fill(z.begin(), z.end(), T(0));
-    for (int k = 0; k < rank_; ++k) z[columns_[k]] = -at(rows_[k], n_);
-    for (int j = 0; j < size_; ++j) {
-      const int column = columns_[place(j)];
-      const T value = sign(j) * reduced[j];
-      z[column] += value;
-      for (int k = 0; k < rank_; ++k) z[columns_[k]] -= at(rows_[k], column) * value;
+    for (int i = 0; i < n_; ++i) side_[i] = at(i, n_);
+    add_expanded(reduced, z);
+  }
+
+  /// One step of iterative refinement on z, whose rows come to w, in the basis of `path`.
+  void refine(auto& path, std::span<const T> w, std::span<T> reduced, std::span<T> z) {
+    for (int i = 0; i < n_; ++i) side_[i] = w[i] * row_scale_[i];
+    for (int k = 0; k < rank_; ++k) {
+      const T factor = side_[rows_[k]] / at(rows_[k], columns_[k]);
+      for (int i = 0; i < n_; ++i) side_[i] -= factor * at(i, columns_[k]);
+      side_[rows_[k]] = factor;
     }
-    for (int i = 0; i < n_; ++i) z[i] *= column_scale_[i];
+    for (int i = 0; i < size_; ++i) reduced[i] = weights_[i] * side_[rows_[place(i)]];
+    path.correction(reduced, reduced);
+    add_expanded(reduced, z);
+    for (int i = equations_; i < n_; ++i) z[i] = maximum(T(0), z[i]);
   }
 
  private:
@@ -102,6 +128,17 @@ class LcpReduction {
 
   int place(int j) const { return kept_[j] < 0 ? ~kept_[j] : kept_[j]; }
   T sign(int j) const { return kept_[j] < 0 ? T(-1) : T(1); }
+
+  /// Adds `reduced` to z, and the free unknowns that go with it for the eliminated f in `side_`.
+  void add_expanded(std::span<const T> reduced, std::span<T> z) {
+    for (int j = 0; j < size_; ++j) {
+      const int column = columns_[place(j)];
+      const T value = units_[j] * reduced[j];
+      z[column] += value * column_scale_[column];
+      for (int k = 0; k < rank_; ++k) side_[rows_[k]] += at(rows_[k], column) * value;
+    }
+    for (int k = 0; k < rank_; ++k) z[columns_[k]] -= side_[rows_[k]] * column_scale_[columns_[k]];
+  }
 
   static T reciprocal_power_of_two(T x) {
     return finite_positive(x) && x >= tiny<T> ? std::ldexp(T(1), -std::ilogb(x)) : T(1);
@@ -185,8 +222,168 @@ class LcpReduction {
   }
 
   int n_, equations_, rank_ = 0, size_ = 0, redundant_ = 0;
-  std::span<T> table_, row_scale_, column_scale_;
+  std::span<T> table_, row_scale_, column_scale_, side_;
+  std::span<T> weights_, units_;          // What `write` multiplied each row and each column by.
   std::span<int> rows_, columns_, kept_;  // kept_ holds ~k for the negated copy of place k.
+};
+
+/// Row i may miss by the tolerance times the lesser of
+///
+///   |f_i| + Σ |F_ij z_j|, so that no other row hides it, and
+///   max(|f_i|, the worst violation at z = 0 that reaches it), so that a huge z hides nothing.
+///
+/// The first has a floor for the rounding of the rows that row i depends on. The second gives way,
+/// within `conditioning`, to the rounding of the first. Sizes are in the reduction's scaling.
+template <class T, class Matrix, class Offsets>
+class LcpCheck {
+ public:
+  /// Takes 3 n numbers and 2 n indices.
+  LcpCheck(const Matrix& matrix, const Offsets& vector, int equations, T tolerance,
+           const LcpReduction<T>& scales, BumpAllocator<T> numbers, BumpAllocator<int> indices)
+      : matrix_(&matrix),
+        vector_(&vector),
+        scales_(&scales),
+        n_(static_cast<int>(vector.size())),
+        equations_(equations),
+        tolerance_(tolerance),
+        limits_(numbers(n_)),
+        terms_(numbers(n_)),
+        sizes_(numbers(n_)),
+        passes_(indices(n_)),
+        order_(indices(n_)) {
+    for (int i = 0; i < n_; ++i) {
+      limits_[i] = maximum(i < equations ? absolute(offset(i)) : -offset(i), T(0));
+      violation_ = maximum(limits_[i], violation_);
+    }
+    if (!finite(violation_)) return;
+    spread(limits_, limit_gain, [](int, int) { return true; });
+    for (int i = 0; i < n_; ++i) limits_[i] = maximum(absolute(offset(i)), limits_[i]);
+  }
+
+  /// The worst violation at z = 0.
+  T violation() const { return violation_; }
+  T limit(int i) const { return limits_[i]; }
+
+  /// Sets w = F z + f and returns the largest relative miss. In a row that fails, any z_j that is
+  /// mere rounding is set to 0, and the whole of z is checked again.
+  T error(std::span<T> z, std::span<T> w, bool lenient) {
+    floor_ = minimum(lenient ? leniency * rounding : rounding, tolerance_ / 2);
+    for (;;) {
+      if (!measure(z, w)) return huge<T>;
+      T worst = 0;
+      bool changed = false;
+      for (int i = 0; i < n_; ++i) {
+        const T miss = relative_miss(i, z[i], w[i]);
+        worst = maximum(miss, worst);
+        for (int j = 0; j < n_ && miss > tolerance_; ++j) {
+          if (z[j] == 0 || (j != i && coupling(i, j) == 0)) continue;
+          if (absolute(z[j]) > rounding * sizes_[j] * scales_->column_scale(j)) continue;
+          z[j] = 0;
+          changed = true;
+        }
+      }
+      if (!changed) return worst;
+    }
+  }
+
+  /// How large each row was at the last z, or may get from the rows that it depends on. With `own`,
+  /// only a row that was 0 takes another's size.
+  std::span<const T> sizes(bool own) {
+    if (own) {
+      for (int i = 0; i < n_; ++i) sizes_[i] = minimum(terms_[i], limits_[i]);
+      spread(sizes_, size_gain, [&](int i, int) { return terms_[i] == 0; });
+    }
+    T least = violation_;
+    for (const T size : sizes_) least = size < tiny<T> ? least : minimum(size, least);
+    for (T& size : sizes_) size = maximum(least, size);
+    return sizes_;
+  }
+
+ private:
+  static constexpr T rounding = (sizeof(T) > 4 ? 256 : 64) * epsilon<T>;
+  // Nearly dependent rows can leave this many times more rounding.
+  static constexpr T leniency = 64;
+  // More would accept worse conditioned problems, and problems that are further from solvable.
+  static constexpr T conditioning = sizeof(T) > 4 ? 256 : 8;
+  // A coupling of 1 / gain or more passes a size on in full, as a stack passes on its load. More
+  // gain allows for worse conditioning, and lets a large row weigh more on a small one.
+  static constexpr T limit_gain = 1024;
+  static constexpr T size_gain = 8;
+
+  T offset(int i) const { return (*vector_)[i] * scales_->row_scale(i); }
+  T coupling(int i, int j) const {
+    return absolute(T((*matrix_)(i, j))) * scales_->row_scale(i) * scales_->column_scale(j);
+  }
+
+  /// Finds w and the sizes of the rows. False if they are out of range.
+  bool measure(std::span<const T> z, std::span<T> w) {
+    for (int i = 0; i < n_; ++i) terms_[i] = absolute(w[i] = (*vector_)[i]);
+    for (int j = 0; j < n_; ++j) {
+      for (int i = 0; i < n_ && !is_zero(z[j]); ++i) {
+        const T term = (*matrix_)(i, j) * z[j];
+        w[i] += term;
+        terms_[i] += absolute(term);
+      }
+    }
+    bool in_range = true;
+    for (int i = 0; i < n_; ++i) {
+      terms_[i] *= scales_->row_scale(i);
+      in_range = in_range && finite(z[i]) && finite(w[i]) && finite(terms_[i]);
+      if (!in_range) terms_[i] = limits_[i];
+      sizes_[i] = minimum(terms_[i], limits_[i]);
+    }
+    if (!in_range) return false;
+    find_passing(z, w);
+    spread(sizes_, size_gain, [&](int, int j) { return passes_[j] != 0; });
+    return true;
+  }
+
+  /// Which z_j hand the rounding of their row on. Not one that is held at 0: by its own open row,
+  /// or by a multiplier whose row is otherwise empty, as the friction of an open contact is.
+  void find_passing(std::span<const T> z, std::span<const T> w) {
+    for (int j = 0; j < n_; ++j) {
+      const bool open =
+          j >= equations_ && z[j] == 0 && w[j] * scales_->row_scale(j) > rounding * sizes_[j];
+      // The open row of a multiplier, such as μ p_n − Σ β, is what gives the β their size.
+      passes_[j] = !open || (coupling(j, j) == 0 && offset(j) <= 0);
+    }
+    for (int k = equations_; k < n_; ++k) {
+      const T slack = terms_[k] + minimum(offset(k), T(0));
+      if (slack * scales_->column_scale(k) >= rounding * z[k]) continue;
+      for (int j = equations_; j < n_; ++j) passes_[j] = passes_[j] != 0 && (*matrix_)(k, j) >= 0;
+    }
+  }
+
+  T relative_miss(int i, T z, T w) const {
+    const T miss = (i < equations_ || z > 0 ? absolute(w) : -w) * scales_->row_scale(i);
+    if (miss < tiny<T>) return 0;
+    const T share = 4 * epsilon<T> / maximum(tolerance_, 4 * epsilon<T>);
+    const T limit = maximum(minimum(share * terms_[i], conditioning * limits_[i]), limits_[i]);
+    const T excess = maximum(miss - floor_ * sizes_[i], T(0));
+    return maximum(excess / maximum(terms_[i], miss), miss / maximum(limit, miss));
+  }
+
+  /// Raises size_i to min(1, gain |F_ij|) size_j wherever `passes(i, j)`, largest size_j first.
+  void spread(std::span<T> sizes, T gain, auto passes) {
+    for (int i = 0; i < n_; ++i) order_[i] = i;
+    for (auto next = order_.begin(); next != order_.end();) {
+      std::iter_swap(next, std::max_element(next, order_.end(),
+                                            [&](int a, int b) { return sizes[a] < sizes[b]; }));
+      const int j = *next++;
+      for (const int i : std::span(next, order_.end())) {
+        if (sizes[i] >= sizes[j] || !passes(i, j)) continue;
+        sizes[i] = maximum(minimum(gain * coupling(i, j), T(1)) * sizes[j], sizes[i]);
+      }
+    }
+  }
+
+  const Matrix* matrix_;
+  const Offsets* vector_;
+  const LcpReduction<T>* scales_;
+  int n_, equations_;
+  T tolerance_, floor_ = rounding, violation_ = tiny<T>;
+  std::span<T> limits_, terms_, sizes_;
+  std::span<int> passes_, order_;
 };
 
 }  // namespace stiction::detail

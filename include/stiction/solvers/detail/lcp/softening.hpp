@@ -62,6 +62,7 @@ class SoftLemkePath {
   }
 
   void read(std::span<T> z) const { path_.read(z); }
+  void correction(std::span<const T> w, std::span<T> change) { path_.correction(w, change); }
 
  private:
   struct Row {
@@ -96,13 +97,14 @@ class SoftLemkePath {
 };
 
 struct SoftLemke {
-  /// As lemke.solve, with the `count` rows that follow the equations softened.
+  /// As lemke.solve, with the `count` rows that follow the equations softened. `lemke` must
+  /// have just solved the same problem.
   template <class T>
   static LemkeResult<T> solve(Lemke<T>& lemke, const auto& matrix, const auto& vector,
                               const LemkeSettings<T>& settings, int count, T softness) {
     // The reduction leaves the rows that are no equations at the end, in their order.
     const auto tail = static_cast<std::size_t>(vector.size() - settings.equations);
-    return lemke.solve_along(matrix, vector, settings,
+    return lemke.solve_along(matrix, vector, settings, true,
                              [&](std::span<T> reduced, std::span<T> offsets,
                                  BumpAllocator<T> numbers, BumpAllocator<int> indices) {
                                return SoftLemkePath<T>(reduced, offsets, numbers, indices,
