@@ -195,6 +195,48 @@ TEST_CASE("Four corners share the load of a spinning body, and the answer stays 
   }
 }
 
+TEST_CASE("A heavy or fast body, or a huge gap, changes nothing for a light body") {
+  for (int trial = 0; trial < 28; ++trial) {
+    INFO(trial);
+    const Lcp lcp{.form = forms[trial % 2]};
+    const double mass = trial / 2 % 2 == 0 ? 1 : 1e15;
+    const double speed = std::pow(100.0, trial / 4);
+    auto bodies = ball({0, 0, -0.1}, {0, 0, 2});
+    bodies.push_back({SphereMass<>::solid(mass, 1), {V3(speed, 0, -speed), V3::Zero()}});
+    Scene scene;
+    for (const V3& arm : {V3(1, 0, -1), V3(0, 1, -1), V3(-1, 0, -1), V3(0, -1, -1)}) {
+      scene.add(Touch{.b = 0, .normal = {0, 0, 1}, .arm_b = arm, .cone = {0.5}});
+    }
+    scene.add(Touch{.b = 1, .normal = {0, 0, 1}, .arm_b = {0, 0, -1}, .cone = {0.1}});
+    scene.add(Touch{.a = 0, .b = 1, .normal = {0, 0, 1}, .gap = 1e20, .cone = {0.5}});
+    const auto start = bodies;
+    REQUIRE(lcp.solve(scene, bodies, {.step = 0.01}).converged());
+    for (int k = 0; k < 4; ++k) CHECK(scene.constraints()[k].impulse[2] == near(0.025, 1e-6));
+    CHECK(bodies[0].velocity[5] == near(2 - 0.05 / 0.4, 1e-6));
+    CHECK(bodies[1].velocity[0] == near(0.9 * speed, 1e-6));
+
+    bodies = start;
+    for (const double bias : {0.0, 1e-3}) scene.add(along<Tie>(0, bias));
+    CHECK(lcp.solve(scene, bodies, {.step = 0.01}).status.code == Code::inconsistent);
+  }
+}
+
+TEST_CASE("Walls that overlap a body by rounding only do not stop the LCP step") {
+  for (const LcpForm form : forms) {
+    for (const double friction : {0.0, 0.5}) {
+      Scene scene;
+      scene.add(on_floor(friction));
+      for (const V3& normal : {V3(1, 0, 0), V3(-1, 0, 0)}) {
+        scene.add(
+            Touch{.b = 0, .normal = normal, .arm_b = -normal, .gap = -2e-16, .cone = {friction}});
+      }
+      auto bodies = ball({0, 0, -0.1});
+      REQUIRE(Lcp{.form = form}.solve(scene, bodies, {.step = 0.01}).converged());
+      CHECK(bodies[0].velocity.linear.norm() < 1e-12);
+    }
+  }
+}
+
 TEST_CASE("Lcp solves an assembled problem as the sweeps do, or leaves it as it was") {
   // In the plane the polygon is the cone itself.
   using Assembled = AssembledProblem<Coulomb<double, 2>, Interval<>, Exact>;

@@ -46,9 +46,9 @@ class LcpBuilder {
  public:
   LcpSystem<T> system;
 
-  /// Redundant joints may miss by `tolerance` times the largest free speed.
+  /// Redundant joints may miss by `tolerance` times the largest free speed of the bodies they join.
   LcpBuilder(RowModel<T>& model, int directions, bool mixed, T tolerance)
-      : model_(model), n_(model.size()), base_(n_) {
+      : model_(model), n_(model.size()), base_(n_), relief_(n_) {
     for (int i = 0; i < n_; ++i) add_bounded(i);
     for (const auto& set : model.frictions) add_friction(set, directions);
     table_ = model.delassus();
@@ -60,6 +60,7 @@ class LcpBuilder {
     }
     if (system.status) eliminate_joints(tolerance);
     if (!system.status) return;
+    relieve_wedged_rows();
 
     system.equations = mixed ? static_cast<int>(model.velocity.size() + joints_.size()) : 0;
     const int size =
@@ -99,16 +100,19 @@ class LcpBuilder {
   }
 
   /// Whether, of the contacts that touch, one slips and one bears nothing. With the load shared
-  /// they may stick. A contact touches if it parts at no more than `share` of the fastest approach.
+  /// they may stick. A contact touches if it parts at no more than `share` of the fastest approach
+  /// in its island. It follows `apply`.
   bool slips_beside_idle_contact(const T* z, const T* w, T share) const {
     z += system.equations;
     w += system.equations;
-    const T speed = approach();
+    const std::vector<T> speeds = approaches([&](int i) { return model_.rows[i].impulse != 0; });
     bool slips = false;
     bool idle = false;
     for (std::size_t k = 0; k < sums_.size(); ++k) {
       const int normal = sums_[k].normal;
-      if (normal < 0 || w[normal] > share * speed) continue;
+      if (normal < 0) continue;
+      const T speed = speeds[sides_[normal].terms[0].at];
+      if (w[normal] > share * speed) continue;
       slips |= z[all_.size() + k] > dependent * speed;
       idle |= z[normal] == 0;
     }
@@ -145,13 +149,81 @@ class LcpBuilder {
 
   T& at(int i, int j) { return table_[std::size_t(j) * n_ + i]; }
   T at(int i, int j) const { return table_[std::size_t(j) * n_ + i]; }
+  /// How fast a one-sided row opens at z = 0.
+  T rate(const Direction& side) const { return side.terms[0].value * at(side.terms[0].at, n_); }
   T approach() const {
     T speed = 0;
-    for (const Direction& side : sides_) {
-      speed = maximum(-side.terms[0].value * at(side.terms[0].at, n_), speed);
-    }
+    for (const Direction& side : sides_) speed = maximum(-rate(side), speed);
     return speed;
   }
+
+  /// Gives each row the largest value in its island. A row i that `links(i)` ties together its
+  /// velocities and the linking rows of its constraint. Any other row only receives.
+  void spread(std::vector<T>& values, auto links) const {
+    std::vector<T> shared(model_.velocity.size());
+    for (bool grew = true; std::exchange(grew, false);) {
+      const auto raise = [&](T& value, T least) {
+        if (below(value, least)) grew = true;
+        value = maximum(least, value);
+      };
+      for (int i = 0, last = -1; i < n_; ++i) {
+        const auto& row = model_.rows[i];
+        for (const auto& term : row.jacobian) raise(values[i], shared[term.at]);
+        if (!links(i)) continue;
+        for (const auto& term : row.jacobian) raise(shared[term.at], values[i]);
+        if (last >= 0 && model_.rows[last].kind == row.kind &&
+            model_.rows[last].index == row.index) {
+          raise(values[i], values[last]);
+          raise(values[last], values[i]);
+        }
+        last = i;
+      }
+    }
+  }
+
+  /// The largest free speed that each row reads, itself or through joints.
+  std::vector<T> free_speeds() const {
+    std::vector<T> speeds(n_);
+    for (int i = 0; i < n_; ++i) {
+      if (model_.rows[i].is_equation()) speeds[i] = absolute(at(i, n_));
+      for (const auto& term : model_.rows[i].jacobian) {
+        speeds[i] = maximum(absolute(model_.velocity[term.at]), speeds[i]);
+      }
+    }
+    spread(speeds, [&](int i) { return model_.rows[i].is_equation(); });
+    return speeds;
+  }
+
+  /// The fastest approach at z = 0 in each row's island, which joints and the `linked` rows make.
+  std::vector<T> approaches(auto linked) const {
+    std::vector<T> speeds(n_);
+    for (const Direction& side : sides_) speeds[side.terms[0].at] = maximum(-rate(side), T(0));
+    spread(speeds, [&](int i) { return model_.rows[i].is_equation() || linked(i); });
+    return speeds;
+  }
+
+  /// Opposed contacts that overlap by rounding only would have no solution, so they just touch.
+  void relieve_wedged_rows() {
+    std::vector<bool> closing(n_);
+    for (const Direction& side : sides_) closing[side.terms[0].at] = rate(side) < 0;
+    for (const auto& set : model_.frictions) {
+      for (int k = 0; k < set.count; ++k) closing[set.first + k] = bool(closing[set.normal]);
+    }
+    const std::vector<T> speeds = approaches([&](int i) -> bool { return closing[i]; });
+    const auto grazes = [&](const Direction& side) {
+      return absolute(rate(side)) <= overlap * speeds[side.terms[0].at];
+    };
+    for (const Direction& side : sides_) {
+      const auto& own = side.terms[0];
+      const auto opposes = [&](const Direction& other) {
+        const auto& [row, sign] = other.terms[0];
+        return own.value * sign * at(own.at, row) < 0 && grazes(other);
+      };
+      if (rate(side) >= 0 || !grazes(side) || std::ranges::none_of(sides_, opposes)) continue;
+      relief_[own.at] = -std::exchange(at(own.at, n_), T(0));
+    }
+  }
+
   void add_spoke(Terms terms) {
     spokes_.push_back({std::move(terms), static_cast<int>(sums_.size())});
   }
@@ -196,13 +268,11 @@ class LcpBuilder {
   void eliminate_joints(T tolerance) {
     std::vector<int> left;
     std::vector<T> diagonal(n_);
-    T speed = 0;
+    const std::vector<T> speeds = free_speeds();
     for (int i = 0; i < n_; ++i) {
       diagonal[i] = at(i, i);
       if (model_.rows[i].is_equation()) left.push_back(i);
-      if (model_.rows[i].is_equation()) speed = maximum(absolute(at(i, n_)), speed);
     }
-    for (const T v : model_.velocity) speed = maximum(absolute(v), speed);
     const auto share = [&](int i) { return diagonal[i] > 0 ? at(i, i) / diagonal[i] : T(0); };
     while (!left.empty()) {
       const auto best = std::ranges::max_element(left, {}, share);
@@ -219,7 +289,7 @@ class LcpBuilder {
     }
     for (const int i : left) {
       system.redundant.push_back({model_.rows[i].kind, model_.rows[i].index});
-      if (system.status && absolute(at(i, n_)) > tolerance * speed) {
+      if (system.status && absolute(at(i, n_)) > tolerance * speeds[i]) {
         system.status = model_.blame(Code::inconsistent, i);
       }
     }
@@ -229,7 +299,7 @@ class LcpBuilder {
         continue;
       for (int j = 0; j < n_; ++j) at(i, j) = 0;
       for (int j = 0; j < n_; ++j) at(j, i) = model_.rows[j].is_equation() ? at(j, i) : 0;
-      if (absolute(at(i, n_)) <= dependent * speed) at(i, n_) = 0;
+      if (absolute(at(i, n_)) <= dependent * speeds[i]) at(i, n_) = 0;
     }
   }
 
@@ -266,7 +336,7 @@ class LcpBuilder {
     for (int i = 0; i < n_; ++i) {
       const auto& row = model_.rows[i];
       for (const auto& [own, factor] : users[i]) {
-        system.vector[own] += factor * (row.bias + row.compliance * base_[i]);
+        system.vector[own] += factor * (row.bias + relief_[i] + row.compliance * base_[i]);
         for (const auto& [k, value] : row.jacobian) system.matrix(own, k) += factor * value;
         for (const auto& [k, value] : row.response) system.matrix(k, own) -= factor * value;
         for (const auto& [k, value] : users[i])
@@ -291,10 +361,13 @@ class LcpBuilder {
 
   // The share of N_ii below which a row counts as a combination of the joints' rows.
   static constexpr T dependent = (sizeof(T) > 4 ? 16384 : 128) * epsilon<T>;
+  // The share of its island's fastest approach that rounding of a gap may come to.
+  static constexpr T overlap = 8 * dependent;
 
   RowModel<T>& model_;  // NOLINT(*-ref-data-members)
   int n_;
-  std::vector<T> base_;  // The impulse of each row at z = 0.
+  std::vector<T> base_;    // The impulse of each row at z = 0.
+  std::vector<T> relief_;  // What was added to the bias of a wedged row.
   std::vector<T> table_;
   std::vector<int> side_of_, joints_;
   std::vector<Direction> sides_, spokes_, all_;
