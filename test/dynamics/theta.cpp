@@ -537,3 +537,32 @@ TEST_CASE("on a fixed budget the step is taken, and the status still says that i
   CHECK(result.status.code == Code::sweep_limit);
   CHECK(state.velocity[0] == near(-0.0981));
 }
+
+TEST_CASE("contacts that contradict each other still give a step, and their error") {
+  Contacts contacts;
+  contacts.add(0, Matrix{{1, 0}, {0, 1}}, {.gap = -0.01});
+  contacts.add(1, Matrix{{-1, 0}, {0, 1}}, {.gap = -0.01});
+  State state = at_rest(0);
+  CHECK_FALSE(Method{}.step(particle(), state, contacts, tight, sweeps).advanced);
+  CHECK(contacts.force(0).size() == 0);
+  const auto result =
+      Method{.advance_at_limit = true}.step(particle(), state, contacts, tight, sweeps);
+  CHECK((result.advanced && !result.converged()));
+  CHECK(result.velocity_error > 0.99);
+}
+
+TEST_CASE("stage two alone hands back its best iterate, but nothing after a failed stage one") {
+  Contacts contacts;
+  contacts.add(0, Matrix{{1, 0}, {0, 1}}, {.cone = {0.5}});
+  FreeMotion<> motion{GeneralisedMass<>(Matrix{{2, 1}, {1, 2}}), Values{{-1, 3}}};
+  const auto result = contacts.solve(motion, {.step = 0.01, .max_sweeps = 1}, sweeps);
+  CHECK(result.status.code == Code::sweep_limit);
+  const Values reached = contacts.velocities();
+  REQUIRE(reached.size() == 2);
+  CHECK(contacts.force(0)[0] > 0);
+  CHECK((reached - motion.velocity - motion.mass.respond(0.01 * contacts.force(0))).norm() < 1e-12);
+
+  motion.result = {.status = {Code::stalled}, .stage = ThetaStage::free_motion};
+  CHECK(contacts.solve(motion, tight, sweeps).status.code == Code::stalled);
+  CHECK(contacts.velocities() == reached);
+}

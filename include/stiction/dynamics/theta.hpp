@@ -45,8 +45,8 @@ struct ThetaMethod {
   /// or of the force.
   T newton_tolerance = sizeof(T) > sizeof(float) ? T(1e-10) : T(1e-5);
   int max_iterations = 50;
-  /// For a fixed budget: take the step even if stage two runs into its sweep or time limit. The
-  /// status still says so.
+  /// For a fixed budget: take the step even if stage two runs into a limit on sweeps, time or
+  /// work, stalls or is jammed. The status still says so.
   bool advance_at_limit = false;
 
   /// One step of settings.step. Unless the result says `advanced`, neither the state nor the
@@ -56,9 +56,8 @@ struct ThetaMethod {
                       const Settings<T>& settings, const Scheme& scheme = Scheme()) const {
     const auto result =
         contacts.attempt(free_motion(model, state, settings.step), settings, scheme);
-    const Code code = result.status.code;
-    const bool at_limit = result.stage == ThetaStage::contact &&
-                          (code == Code::sweep_limit || code == Code::time_limit);
+    const bool at_limit = result.stage == ThetaStage::contact && result.status.usable() &&
+                          result.status.code != Code::stopped;
     if (!result.converged() && !(at_limit && advance_at_limit)) return result;
     const auto finished =
         finish(result, advance(model, state, contacts.attempted(), settings.step));

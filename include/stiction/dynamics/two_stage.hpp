@@ -112,6 +112,7 @@ struct [[nodiscard]] ThetaResult {
   /// Of stage two.
   int sweeps = 0;
   T residual = 0;
+  T velocity_error = 0;
 
   bool converged() const { return status.code == Code::ok; }
 };

@@ -96,12 +96,13 @@ class GeneralisedContacts {
   /// Makes the next solve a cold start.
   void clear_forces() { forces_.clear(); }
 
-  /// Stage two alone. Only a solve that converges changes velocities() and the forces.
+  /// Stage two alone. A contact solve whose status is usable() sets velocities() and the forces, to
+  /// its best iterate if it did not converge. Nothing else changes them.
   template <class Scheme = Auto>
   ThetaResult<T> solve(const FreeMotion<T>& motion, const Settings<T>& settings,
                        const Scheme& scheme = Scheme()) {
     const ThetaResult<T> result = attempt(motion, settings, scheme);
-    if (result.converged()) keep(settings.step);
+    if (result.stage == ThetaStage::contact && result.status.usable()) keep(settings.step);
     return result;
   }
 
@@ -137,7 +138,8 @@ class GeneralisedContacts {
     return {.status = status,
             .stage = ThetaStage::contact,
             .cause = cause == nullptr ? status.message() : cause,
-            .residual = detail::infinity<T>};
+            .residual = detail::infinity<T>,
+            .velocity_error = detail::infinity<T>};
   }
 
   template <class Matrix, class Entries>
@@ -259,7 +261,8 @@ class GeneralisedContacts {
             .stage = ThetaStage::contact,
             .iterations = motion.result.iterations,
             .sweeps = solved.sweeps,
-            .residual = solved.residual};
+            .residual = solved.residual,
+            .velocity_error = solved.velocity_error};
   }
 
   const Values& attempted() const { return bodies_[0].velocity; }
