@@ -98,6 +98,13 @@ TEST_CASE("infinite gains and efforts drive a hinge exactly, and one limit leave
     scene.run(100);
     CHECK(close(scene.wheel().position, 2));
     CHECK(close(scene.wheel().limit_effort, -3));
+    for (const auto& motor : {Motor<float>::velocity(5), Motor<float>::position(3, 1e30F),
+                              Motor<float>{.target = 3, .stiffness = 1e20F}}) {
+      scene.hinge.motor = motor;
+      scene.run(5);
+      CHECK(close(scene.wheel().position, 2));
+      CHECK(close(scene.wheel().net_effort, 0));
+    }
   });
   constexpr Interval<float> all{-infinite, infinite};
   CHECK((all.valid() && all.contains({3}) && all.project({3})[0] == 3));

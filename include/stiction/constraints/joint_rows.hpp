@@ -17,6 +17,7 @@
 #include "stiction/cones/free.hpp"
 #include "stiction/cones/interval.hpp"
 #include "stiction/constraints/dense_rows.hpp"
+#include "stiction/constraints/detail/axis_rows.hpp"
 #include "stiction/constraints/joints.hpp"
 
 namespace stiction {
@@ -120,6 +121,8 @@ struct JointState {
   T limit_effort = 0;
   /// The impulses of the block's rows, over h.
   Vec<T, 6> multipliers{};
+  /// motor_effort + limit_effort, which rounding would lose where a huge motor presses on its stop.
+  T net_effort = 0;
 };
 
 namespace detail {
@@ -244,30 +247,39 @@ class JointRows {
     return status;
   }
 
-  /// Among the problem's JointBlock<J>.
+  /// Among the problem's JointBlock<J>, or −1.
   int block() const { return block_; }
+
+  /// Whether the problem's constraint of type X with this index is one of the joint's.
+  template <class X>
+  bool has_row(int index) const {
+    return index >= 0 && ((std::is_same_v<X, JointBlock<J>> && index == block_) ||
+                          (std::is_same_v<X, Axis> && along_.has_row(index)));
+  }
+
+  /// For rows that will not be solved. The state then has a position and a speed, and no forces.
+  void forget_rows() {
+    block_ = -1;
+    along_ = {};
+  }
 
   /// After the solve, given the new velocities of the two bodies.
   State state(const auto& problem, const auto& velocity_a, const auto& velocity_b) const {
     using namespace detail;
     State result;
+    if constexpr (HasAxis<J>) {
+      result.speed =
+          dot(axis_.on_a, to_vec<T, dof>(velocity_a)) + dot(axis_.on_b, to_vec<T, dof>(velocity_b));
+      result.position = axis_.value + step_ * result.speed;
+    }
     if (block_ < 0) return result;
     const auto& held = problem.template constraints<JointBlock<J>>()[block_];
     const auto forces = (1 / step_) * held.row_impulse();
     for (int k = 0; k < Shape::rows; ++k) result.multipliers[k] = forces[k];
     auto total = transposed_times(to_mat(held.block_b), forces);
     if constexpr (HasAxis<J>) {
-      const auto effort = [&](int index) {
-        return index < 0 ? T(0) : problem.template constraints<Axis>()[index].impulse[0] / step_;
-      };
-      result.motor_effort = effort(motor_);
-      result.friction_effort = effort(friction_);
-      result.limit_effort = effort(lower_) - effort(upper_);
-      total =
-          total + (result.motor_effort + result.friction_effort + result.limit_effort) * axis_.on_b;
-      result.speed =
-          dot(axis_.on_a, to_vec<T, dof>(velocity_a)) + dot(axis_.on_b, to_vec<T, dof>(velocity_b));
-      result.position = axis_.value + step_ * result.speed;
+      along_.report(problem.template constraints<Axis>(), step_, result);
+      total = total + (result.net_effort + result.friction_effort) * axis_.on_b;
     }
     const auto force = total.template segment<0, Shape::space>();
     result.reaction = to_wrench<T, Shape::space>(total + impulse_at<dof>(force, -arm_));
@@ -288,37 +300,22 @@ class JointRows {
     using namespace detail;
     const T h = step_;
     Status status;
-    const auto add = [&](int& index, T sign, T bias, Interval<T> efforts, T effort, T compliance) {
-      Axis row{{.a = joint.at.a, .b = joint.at.b, .cone = {h * efforts.lower, h * efforts.upper}}};
-      set_joint_row(row, 0, axis_, sign, bias, settings.warm_start * h * effort);
-      row.compliance[0] = compliance;
+    const auto add = [&](int& index, const AxisTerm<T>& term) {
+      const auto& [lower, upper] = opaque(term.efforts);
+      Axis row{{.a = joint.at.a, .b = joint.at.b, .cone = {h * lower, h * upper}}};
+      set_joint_row(row, 0, axis_, term.sign, term.bias, settings.warm_start * h * term.start);
+      row.compliance[0] = term.compliance;
       if (status) status = append(problem, row, index);
     };
-
-    // γ = h (stiffness (target − q − h u) + damping (speed − u)), solved for u.
-    const auto& [target, speed, stiffness, damping, most] = opaque(joint.motor);
-    if (const T gain = h * stiffness + damping; gain > 0) {
-      const T weight = finite(gain) ? h * stiffness / gain : T(finite(h * stiffness) ? 0 : 1);
-      add(motor_, 1, weight * (axis_.value - target) / h - (1 - weight) * speed, {-most, most},
-          start.motor_effort, finite(gain) ? 1 / (h * gain) : 0);
-    }
-    if (joint.friction > 0) {
-      add(friction_, 1, 0, {-joint.friction, joint.friction}, start.friction_effort, 0);
-    }
-    const auto limit = [&](int& index, T sign, const T& bound) {
-      if (!finite(bound)) return;
-      add(index, sign, maximum(sign * (axis_.value - bound) / h, -opaque(settings.max_push_speed)),
-          {0, opaque(infinity<T>)}, maximum(sign * start.limit_effort, T(0)), 0);
-    };
-    limit(lower_, 1, joint.limits.lower);
-    limit(upper_, -1, joint.limits.upper);
+    along_.add_to(add, joint, axis_.value, h, settings.max_push_speed, start);
     return status;
   }
 
   T step_ = 0;
   Vec<T, Shape::space> arm_{};
   Row axis_{};
-  int block_ = -1, motor_ = -1, friction_ = -1, lower_ = -1, upper_ = -1;
+  int block_ = -1;
+  detail::AxisRows<T> along_;
 };
 
 }  // namespace stiction
