@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <utility>
 
 #include "stiction/core/status.hpp"
 #include "stiction/core/storage.hpp"
@@ -16,12 +17,27 @@ namespace stiction {
 /// Names a contact or a joint from step to step.
 using Key = std::uint64_t;
 
+namespace detail {
+
+/// The finaliser of SplitMix64, which is one to one.
+constexpr Key mix_bits(Key x) {
+  x = (x ^ (x >> 30U)) * 0xbf58476d1ce4e5b9;
+  x = (x ^ (x >> 27U)) * 0x94d049bb133111eb;
+  return x ^ (x >> 31U);
+}
+
+}  // namespace detail
+
 /// The same key for a and b in either order. Distinct for bodies from `world` to 2^26 − 2, and for
-/// features from 0 to 4095.
+/// features from 0 to 4095. Other arguments are hashed to 62 bits, apart from all of those keys.
 constexpr Key contact_key(int a, int b, int feature = 0) {
-  const auto field = [](int body) { return static_cast<Key>(body) + 1; };
-  return (field((std::max)(a, b)) << 38U) ^ (field((std::min)(a, b)) << 12U) ^
-         static_cast<Key>(feature);
+  const Key high = static_cast<std::uint32_t>((std::max)(a, b)) + 1U;
+  const Key low = static_cast<std::uint32_t>((std::min)(a, b)) + 1U;
+  const Key part = static_cast<std::uint32_t>(feature);
+  if ((high | low) >> 26U == 0 && part >> 12U == 0) return high << 38U | low << 12U | part;
+  // Above, high ≥ low, so no key has bit 37 without bit 63.
+  const Key hash = detail::mix_bits(detail::mix_bits(high << 32U | low) + part);
+  return (hash & ~(Key{1} << 63U)) | Key{1} << 37U;
 }
 
 namespace detail {
@@ -85,14 +101,17 @@ class KeyedCache {
     if (checked_) return {};
     const std::span<Entry> list = lists_[open_].items();
     for (Entry& entry : list) entry.first_ = -1;
+    int second = -1;
     for (int i = 0; i < static_cast<int>(list.size()); ++i) {
-      if (search(list, list[i].key) >= 0) return {Code::same_key, i};
-      int& first = list[bucket(list[i].key, list.size())].first_;
-      list[i].next_ = first;
-      first = i;
+      list[i].next_ = repeated;
+      if (search(list, list[i].key) < 0) {
+        list[i].next_ = std::exchange(list[bucket(list[i].key, list.size())].first_, i);
+      } else if (second < 0) {
+        second = i;
+      }
     }
-    checked_ = true;
-    return {};
+    checked_ = second < 0;
+    return {checked_ ? Code::ok : Code::same_key, second};
   }
 
   /// What was put replaces all that `find` sees.
@@ -101,6 +120,20 @@ class KeyedCache {
     if (status) open_ = 1 - open_;
     discard();
     return status;
+  }
+  /// As `commit`, but keeps the first entry of a repeated key. Returns how many others it dropped.
+  int commit_first() {
+    int dropped = 0;
+    for (;;) {
+      const bool distinct = static_cast<bool>(check());
+      open_ = 1 - open_;
+      discard();
+      if (distinct) return dropped;
+      // A list cannot shrink, so the entries move to the other one.
+      for (const Entry& entry : entries()) {
+        if (entry.next_ == repeated || !lists_[open_].push(entry)) ++dropped;
+      }
+    }
   }
   /// Whether there is room for so many entries.
   bool reserve(int count) {
@@ -114,6 +147,9 @@ class KeyedCache {
 
  private:
   friend detail::KeyCursor;
+
+  /// In `next_`, after a check: an earlier entry has this key.
+  static constexpr int repeated = -2;
 
   static std::size_t bucket(Key key, std::size_t count) {
     constexpr Key golden = 0x9e3779b97f4a7c15;
