@@ -247,6 +247,125 @@ TEST_CASE("a hinge counts its turns, for motors and limits") {
             Eigen::Quaterniond(Eigen::AngleAxisd(23, wheel.axis))) < 1e-7);
 }
 
+TEST_CASE("a hard limit wins over a motor of any strength") {
+  const auto stops = [](auto rig, auto joint, const auto& load) {
+    joint.limits = {-0.5, 0.5};
+    rig.stepper.settings.solver.tolerance = 1e-9;
+    // Each motor takes over from the last, at the other stop. The second number is its effort.
+    for (const double side : {1, -1}) {
+      double way = side;
+      for (auto [motor, effort] : {std::pair{Motor<>::velocity(1), 0.0},
+                                   {Motor<>::position(0.6), 0},
+                                   {Motor<>::velocity(1, 1e30), 1e30},
+                                   {Motor<>::position(0.6, 1e30), 1e30},
+                                   {Motor<>::velocity(1, 50), 50},
+                                   {{.target = 0.6, .stiffness = 1e3, .damping = 100}, 100},
+                                   {{.target = 0.6, .stiffness = 1e8}, 1e7},
+                                   {{.target = 0.6, .stiffness = 1e16}, 1e15},
+                                   {{.speed = 1, .damping = 1e12, .max_effort = 1e9}, 1e9}}) {
+        CAPTURE(effort);
+        way = -way;
+        motor.target *= way;
+        motor.speed *= way;
+        joint.motor = motor;
+        rig.run(120, joint);
+        const auto& state = rig.state();
+        CHECK(state.position == near(0.5 * way, 1e-7));
+        CHECK(state.net_effort == near(-load(0.5 * way), 1e-5));
+        CHECK(state.reaction.force.norm() < 2 * g);
+        if (effort == 0) {
+          CHECK(state.motor_effort == near(way * std::max(0.0, way * state.net_effort), 1e-9));
+        } else {
+          CHECK(state.motor_effort == doctest::Approx(way * effort));
+        }
+        CHECK(state.limit_effort == doctest::Approx(state.net_effort - state.motor_effort));
+        CHECK(rig.attempt(joint).sweeps <= 8);
+      }
+    }
+  };
+  const auto arm = [](double angle) { return -0.2 * g * std::cos(angle); };
+  const auto slope = [](double /*travel*/) { return 0.6 * g; };
+  const SpatialRig solid{{Solid::sphere(1, 0.5, {0.2, 0, 0})}};
+  stops(solid, Hinge<>{attach(solid.bodies, world, 0, {0, 0, 0}, {0, -1, 0})}, arm);
+  stops(solid, Slider<>{attach(solid.bodies, world, 0, {0.2, 0, 0}, {4, 0, -3})}, slope);
+  const PlanarRig flat{{Flat::disc(1, 0.5, {0.2, 0})}};
+  stops(flat, Hinge<double, 2>{attach(flat.bodies, world, 0, {0, 0})}, arm);
+  stops(flat, Slider<double, 2>{attach(flat.bodies, world, 0, {0.2, 0}, {4, -3})}, slope);
+}
+
+TEST_CASE("a motor yields to a limit's push-out, and holds its stop on one sweep a step") {
+  for (const Motor<>& motor : {Motor<>::velocity(1), Motor<>::velocity(0), Motor<>::position(0.6),
+                               Motor<>{.target = 0.6, .stiffness = 1e12}}) {
+    Wheel wheel(1);
+    wheel.stepper.settings.solver.max_sweeps = 1;
+    wheel.hinge.motor = motor;
+    wheel.hinge.limits.upper = -0.5;
+    for (int k = 1; k <= 100; ++k) {
+      REQUIRE(wheel.attempt(wheel.hinge).advanced);
+      if (k % 10 == 0) CHECK(wheel.state().position == near(std::max(-0.01 * k, -0.5), 1e-6));
+    }
+    CHECK(std::abs(wheel.state().net_effort) < 1e-3);
+  }
+}
+
+TEST_CASE("a limit that is not reached leaves a spring alone, and a brake on its stop is idle") {
+  Wheel wheel(1);
+  wheel.hinge.limits = {-0.5, 0.5};
+  wheel.hinge.motor = {.target = 100, .stiffness = 0.02, .damping = 1e-3};
+  Wheel unlimited = wheel;
+  unlimited.hinge.limits = {};
+  wheel.turn(50);
+  unlimited.turn(50);
+  CHECK(wheel.state().position == near(unlimited.state().position, 1e-9));
+  CHECK(wheel.state().motor_effort == near(unlimited.state().motor_effort, 1e-9));
+  CHECK(wheel.state().limit_effort == 0);
+  wheel.turn(50);
+  wheel.hinge.motor = Motor<>::velocity(0, 1e30);
+  wheel.hinge.limits.upper -= 1e-14;
+  wheel.turn(1);
+  CHECK(std::abs(wheel.state().motor_effort) < 1e-6);
+}
+
+TEST_CASE("a joint between bodies that cannot move is checked, and then has no rows") {
+  Wheel wheel(infinity);
+  wheel.bodies[0].mass = infinity;
+  wheel.bodies[0].velocity.angular = wheel.axis;
+  wheel.hinge.limits.upper = 0.05;
+  wheel.turn(10);
+  CHECK(wheel.stepper.problem().constraints<JointBlock<Hinge<>>>().empty());
+  CHECK(wheel.stepper.problem().constraints<AxisRow<>>().empty());
+  CHECK(wheel.state().position == near(0.1, 1e-12));
+  CHECK(wheel.state().reaction.torque.norm() == 0);
+  wheel.hinge.friction = -1;
+  CHECK(wheel.attempt(wheel.hinge).status.code == Code::bad_cone);
+}
+
+TEST_CASE("a skipped joint is left out whole, and each row names its joint") {
+  Wheel wheel(1);
+  wheel.stepper.settings.skip_refused = true;
+  wheel.hinge.limits = {-1, 1};
+  // Its block is sound, and its motor's row overflows.
+  Hinge<> bad = wheel.hinge;
+  bad.motor = Motor<>::position(1e308);
+  const Slider<> guide{.at = wheel.hinge.at, .friction = 1};
+  const StepResult<> result = wheel.attempt(bad, wheel.hinge, Hinge<>{}, guide, Weld<>{{0, 7}});
+  CHECK((result.advanced && result.skipped == 3 && result.skipped_key == 0));
+  CHECK(result.skipped_code == Code::bad_value);
+  CHECK(wheel.stepper.joints().entries().size() == 2);
+
+  using Types = std::remove_cvref_t<decltype(wheel.stepper.problem())>::ConstraintTypes;
+  const auto keys = [&](int kind) {
+    std::vector<Key> found;
+    for (int i = -1; i < 9; ++i) {
+      if (const auto key = wheel.stepper.key_of({i, kind})) found.push_back(*key);
+    }
+    return found;
+  };
+  CHECK(keys(Types::find<JointBlock<Hinge<>>>()) == std::vector<Key>{1, 3});
+  CHECK(keys(Types::find<AxisRow<>>()) == std::vector<Key>{1, 1, 3});
+  CHECK(keys(Types::find<JointBlock<Weld<>>>()).empty());
+}
+
 TEST_CASE("a user's joint follows g(q, t) = 0, with or without its Jacobian") {
   const auto flight = [](auto joint) {
     SpatialRig rig{{Solid::sphere(1, 0.1, {1, 0, 0})}};

@@ -3,13 +3,13 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
 #include <span>
 #include <tuple>
 #include <type_traits>
 
 #include "stiction/constraints/joint_rows.hpp"
 #include "stiction/core/detail/tasks.hpp"
+#include "stiction/dynamics/detail/rigid/staged_joint.hpp"
 #include "stiction/dynamics/detail/rigid/step_parts.hpp"
 #include "stiction/dynamics/keyed_cache.hpp"
 #include "stiction/dynamics/step_settings.hpp"
@@ -32,29 +32,41 @@ class Step {
   using TheStorage = typename TheProblem::Storage;
   template <class X>
   using List = detail::ListForEach<TheStorage, &Capacity::bodies, X>;
+  template <class X>
+  using Added = detail::AddedList<X, TheStorage>;
   template <class Value, int Capacity::* Count, bool Needed>
   using Cache = std::conditional_t<
       Needed, KeyedCache<Value, typename detail::StorageForEach<TheStorage, Count>::type>,
       detail::NoCache<Value>>;
 
  public:
+  Step() = default;
+
   /// A joint. Joints and contacts have separate keys.
   template <Joint J>
   void add(Key key, const J& joint) {
+    if (!result_.status) return;
     const auto [a, b] = detail::joint_ends(joint).entries;
-    if (!accepts(key, a, b)) return;
+    if (!known(a) || !known(b)) return refuse(&key, Code::bad_index);
     detail::AddedJoint<J> added{key, joint, {}};
+    detail::StagedJoint<TheProblem, J> rows(problem_);
     const JointSettings<T> how{settings_.step, time_, settings_.stabilisation,
                                settings_.max_push_speed, settings_.warm_start};
-    note(key, added.rows.add_to(problem_, joint, pose(a), pose(b), how, joints_.find(key)).code);
-    if (!list<J>().push(added)) note(key, Code::out_of_storage);
+    const Status made = added.rows.add_to(rows, joint, pose(a), pose(b), how, joints_.find(key));
+    if (!made) return refuse(&key, made.code);
+    const bool ignored = motionless(a, b);
+    if (ignored) added.rows.forget_rows();
+    if (!has_room<true>(joints_) || !(ignored || rows.fits()) || !list<J>().push(added)) {
+      return refuse(&key, Code::out_of_storage);
+    }
+    if (!ignored) fail(&key, rows.flush().code);
   }
 
   /// A contact, however wide its gap.
   template <ContactType X>
   void add(Key key, X contact, const Surface<T, space>& surface = {}) {
     const Code code = complete(key, contact, surface, cursor_);
-    append(key, code, contact);
+    if (code != Code::ok || !ignores(contact)) append(key, code, contact);
   }
 
   /// A contact of type X from the closest points of a and b, unless the gap is beyond their reach.
@@ -69,7 +81,7 @@ class Step {
   template <ContactType X = typename detail::FirstContact<Parts...>::type, class AddItem,
             Executor E>
   void add_each(std::size_t count, const AddItem& add_item, const E& executor) {
-    if (count > std::size_t{1} << 30U) return note(std::nullopt, Code::bad_size);
+    if (count > std::size_t{1} << 30U) return fail(nullptr, Code::bad_size);
     const int items = static_cast<int>(count);
     if constexpr (!detail::is_serial<E> && !detail::FixedStorage<TheStorage>) {
       if (const detail::Cut cut{items}; cut.pieces() > 1) {
@@ -96,7 +108,12 @@ class Step {
   template <Constraint X>
     requires(!ContactType<X>)
   void add(const X& constraint) {
-    note(std::nullopt, problem_.add(constraint).code);
+    // Otherwise it is the solve that finds a bad index.
+    if (settings_.skip_refused &&
+        !detail::indices_exist(constraint, static_cast<int>(poses().size()), dof)) {
+      return refuse(nullptr, Code::bad_index);
+    }
+    if (const Status added = problem_.add(constraint); !added) refuse(nullptr, added.code);
   }
 
   /// How far to look around a body: half of the margin, and the step's travel of a point at
@@ -112,11 +129,13 @@ class Step {
   T time() const { return time_; }
   std::span<const Pose<T, space>> poses() const { return poses_.items(); }
 
-  /// Calls use(joint, index) for each joint, with its index among the problem's JointBlock<J>.
+  /// Calls use(joint, index) for each joint in the problem, with its index among the JointBlock<J>.
   void for_each_joint(const auto& use) const {
-    const auto of_type = [&]<class X>(const detail::AddedList<X, TheStorage>& all) {
+    const auto of_type = [&]<class X>(const Added<X>& all) {
       if constexpr (Joint<X>) {
-        for (const auto& added : all.items()) use(added.joint, added.rows.block());
+        for (const auto& added : all.items()) {
+          if (added.rows.block() >= 0) use(added.joint, added.rows.block());
+        }
       }
     };
     std::apply([&](const auto&... lists) { (of_type(lists), ...); }, added_);
@@ -126,6 +145,8 @@ class Step {
   template <class, class...>
   friend class Stepper;
 
+  explicit Step(const StepSettings<T, space>& settings) : settings_(detail::copy_of(settings)) {}
+
   /// What `add_each` hands out. With a list of its own it only reads the step.
   template <class X>
   class Contacts {
@@ -134,6 +155,7 @@ class Step {
 
     void add(Key key, X contact, const Surface<T, space>& surface = {}) {
       const Code code = step_->complete(key, contact, surface, cursor_);
+      if (code == Code::ok && step_->ignores(contact)) return;
       if constexpr (!detail::FixedStorage<TheStorage>) {
         if (made_ != nullptr) return made_->entries.push_back({key, code, contact});
       }
@@ -192,21 +214,42 @@ class Step {
     return status.code;
   }
 
+  /// A rigid contact that no impulse can satisfy. A bad one goes on, to be refused.
+  template <class X>
+  bool ignores(const X& contact) const {
+    if (!motionless(contact.a, contact.b)) return false;
+    if constexpr (detail::HasCompliance<X>) {
+      if (!detail::is_zero(contact.compliance[0])) return false;
+    }
+    return contact.a != contact.b && detail::check_constraint(contact) == Code::ok;
+  }
+
   /// `code` is what `complete` said.
   template <class X>
   void append(Key key, Code code, const X& contact) {
-    if (refusal_ != Code::ok) return;
-    note(key, code);
-    if (code == Code::bad_index) return;
-    note(key, problem_.add(contact).code);
-    if (!list<X>().push(key)) note(key, Code::out_of_storage);
+    if (!result_.status) return;
+    if constexpr ((int{ContactType<Parts>} + ...) > 1) {
+      if (code == Code::ok && !has_room<false>(contacts_)) code = Code::out_of_storage;
+    }
+    if (code == Code::ok) code = problem_.add(contact).code;
+    if (code != Code::ok) return refuse(&key, code);
+    if (!list<X>().push(key)) fail(&key, Code::out_of_storage);
   }
 
-  void begin(const StepSettings<T, space>& settings, T time) {
-    settings_ = settings;
+  /// For one more joint, or contact. Each type has a list of its own, but they share the cache.
+  template <bool Joints>
+  bool has_room([[maybe_unused]] auto& cache) {
+    if constexpr (detail::FixedStorage<TheStorage>) {
+      return cache.reserve((detail::count_in<Joints>(std::get<Added<Parts>>(added_)) + ... + 1));
+    }
+    return true;
+  }
+
+  void begin(const StepSettings<T, space>& settings, T time, bool masses_known) {
+    detail::remake(settings_, settings);
     time_ = time;
-    refusal_ = Code::ok;
-    culprit_.reset();
+    masses_known_ = masses_known;
+    result_ = {};
     problem_.clear();
     bodies_.clear();
     poses_.clear();
@@ -231,7 +274,9 @@ class Step {
     std::apply([this](const auto&... lists) { (this->read_back(lists), ...); }, added_);
     const auto check = [this](auto& cache) {
       if constexpr (requires { cache.pending(); }) {
-        if (const Status s = cache.check(); !s) note(cache.pending()[s.index].key, s.code);
+        if (const Status s = cache.check(); !s) {
+          note(&cache.pending()[s.index].key, s.code, settings_.skip_refused);
+        }
       }
     };
     check(contacts_);
@@ -239,38 +284,53 @@ class Step {
   }
 
   template <class X>
-  void read_back(const detail::AddedList<X, TheStorage>& all) {
+  void read_back(const Added<X>& all) {
     if constexpr (Joint<X>) {
       for (const auto& [key, joint, rows] : all.items()) {
         const auto [a, b] = detail::joint_ends(joint).entries;
-        note(key, joints_.put(key, rows.state(problem_, velocity(a), velocity(b))).code);
+        fail(&key, joints_.put(key, rows.state(problem_, velocity(a), velocity(b))).code);
       }
     } else if constexpr (ContactType<X>) {
       const auto keys = all.items();
       const auto solved = problem_.template constraints<X>();
       for (std::size_t i = 0; i < keys.size(); ++i) {
-        note(keys[i], contacts_.put(keys[i], reaction(solved[i], settings_.step)).code);
+        fail(&keys[i], contacts_.put(keys[i], reaction(solved[i], settings_.step)).code);
       }
     }
   }
 
-  /// Keeps the first refusal.
-  void note(std::optional<Key> key, Code code) {
-    if (code == Code::ok || refusal_ != Code::ok) return;
-    refusal_ = code;
-    culprit_ = key;
+  /// Null if the constraint has no key.
+  const Key* key_of([[maybe_unused]] ConstraintId id) const {
+    using Types = typename TheProblem::ConstraintTypes;
+    const Key* key = nullptr;
+    ((key = key != nullptr ? key : detail::key_in<Types>(std::get<Added<Parts>>(added_), id)), ...);
+    return key;
   }
 
-  bool accepts(Key key, int a, int b) {
-    if (!known(a) || !known(b)) note(key, Code::bad_index);
-    return refusal_ == Code::ok;
+  /// For a constraint of which nothing was added, so that the step can go on without it.
+  void refuse(const Key* key, Code code) {
+    note(key, code, settings_.skip_refused);
+    if (!settings_.skip_refused) return;
+    ++result_.skipped;
+    detail::Inside::forget_refusal(problem_);
+  }
+
+  /// Refuses the step, unless the code is ok.
+  void fail(const Key* key, Code code) { note(key, code, false); }
+
+  /// Keeps the first refusal, and the first constraint skipped.
+  void note(const Key* key, Code code, bool skipped) {
+    Code& first = skipped ? result_.skipped_code : result_.status.code;
+    if (code == Code::ok || first != Code::ok) return;
+    first = code;
+    if (key != nullptr) (skipped ? result_.skipped_key : result_.culprit) = *key;
   }
 
   template <class X>
   auto& list() {
     static_assert((std::is_same_v<X, Parts> || ...),
                   "stiction: the stepper does not list this type of joint or contact");
-    return std::get<detail::AddedList<X, TheStorage>>(added_);
+    return std::get<Added<X>>(added_);
   }
 
   bool exists(int body) const { return body >= 0 && body < static_cast<int>(poses().size()); }
@@ -283,10 +343,9 @@ class Step {
     return {exists(body) ? before_.items()[body] : Motion{}, velocity(body)};
   }
   bool moves(int body) const {
-    if (!exists(body)) return false;
-    const Motion response = bodies_.items()[body].mass.respond(Motion::filled(1));
-    return dot(response, response) > 0;
+    return exists(body) && detail::responds(bodies_.items()[body].mass);
   }
+  bool motionless(int a, int b) const { return masses_known_ && !moves(a) && !moves(b); }
   T speed_at(int body, const Vec<T, space>& point) const {
     return norm(detail::velocity_at(velocity(body), point - detail::to_vec(pose(body).position)));
   }
@@ -294,14 +353,14 @@ class Step {
   StepSettings<T, space> settings_;
   T time_ = 0;
   detail::KeyCursor cursor_;
-  Code refusal_ = Code::ok;
-  std::optional<Key> culprit_;
+  bool masses_known_ = true;  ///< Not where some bodies are ghosts of another process's.
+  StepResult<T> result_;
   Pose<T, space> origin_;
   TheProblem problem_;
   List<Body<Mass>> bodies_;
   List<Pose<T, space>> poses_;
   List<Motion> before_;
-  std::tuple<detail::AddedList<Parts, TheStorage>...> added_;
+  std::tuple<Added<Parts>...> added_;
   Cache<Wrench<T, space>, &Capacity::contacts, (ContactType<Parts> || ...)> contacts_;
   Cache<JointState<T, space>, &Capacity::joints, (Joint<Parts> || ...)> joints_;
 };

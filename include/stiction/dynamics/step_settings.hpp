@@ -31,17 +31,24 @@ struct StepSettings {
   T stabilisation = 1;
   /// The share of the last step's forces that a solve starts from, from 0 to 1.
   T warm_start = 1;
-  /// Its own `step` is not used.
+  /// Its own `step` is not used. A `work_limit` that is not set is max(30000, 3 max_sweeps).
   Settings<T> solver{};
+  /// Leave out a contact or a joint that is refused, and report it, in place of refusing the step.
+  bool skip_refused = false;
 };
 
 template <class T = double>
 struct [[nodiscard]] StepResult : Result<T> {
-  /// Whether the step was taken. It is if the solve converged, ran into a limit on sweeps or time,
-  /// or stalled. If not, the bodies, the time and the carried forces are as they were.
+  /// Whether the step was taken. It is if the solve's status is usable(). If not, the bodies, the
+  /// time and the carried forces are as they were.
   bool advanced = false;
-  /// The key of the contact or joint that was refused, if one was.
+  /// The key of the contact or joint that refused the step, or that is jammed.
   std::optional<Key> culprit{};
+  /// Under `skip_refused`: how many constraints were left out or repeated a key, and of the first,
+  /// what was wrong and its key, if it has one.
+  int skipped = 0;
+  Code skipped_code = Code::ok;
+  std::optional<Key> skipped_key{};
 };
 
 namespace detail {

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <concepts>
+#include <optional>
 #include <span>
 
 #include "stiction/core/detail/tasks.hpp"
@@ -33,6 +34,14 @@ constexpr bool is_posed_body() {
   }
   return BodyType<X> && (Posed<X> || Posed<X, int>);
 }
+
+/// A scheme that spans several processes has agree(status), so that all refuse a step or none.
+template <class Scheme>
+concept SpansProcesses = requires(Scheme& scheme, Status status) { status = scheme.agree(status); };
+
+/// The stepper's work limit, in sweeps, where the settings have none: the larger of a floor, which
+/// leaves a hard island room to factorise, and a multiple of `max_sweeps`.
+inline constexpr int least_work_limit = 30'000, work_per_sweep_allowed = 3;
 
 /// A scheme with a solve of its own need not have a plan.
 auto executor_of(const auto& scheme) {
@@ -64,7 +73,8 @@ class Stepper {
   StepSettings<T, space> settings;
   T time = 0;
 
-  explicit Stepper(const StepSettings<T, space>& initial) : settings(initial) {}
+  explicit Stepper(const StepSettings<T, space>& initial)
+      : settings(detail::copy_of(initial)), step_(initial) {}
 
   /// Takes one step. `add_constraints(Step&)` adds all its joints and contacts. A scheme may have
   /// solve(problem, bodies, settings, step), if it needs the poses. The scheme's executor also
@@ -73,32 +83,17 @@ class Stepper {
   StepResult<T> step(Arrays&& bodies, Add&& add_constraints,  // NOLINT(*-missing-std-forward)
                      Scheme&& scheme = Scheme()) {            // NOLINT(*-missing-std-forward)
     const auto threads = detail::executor_of(scheme);
-    step_.begin(settings, time);
-    Status status;
+    step_.begin(settings, time, !detail::SpansProcesses<Scheme>);
+    Status& status = step_.result_.status;
     if constexpr (sound) {
       const Status loaded = load(bodies);
       // These bodies precede any that `load` refused.
       const Status freed = for_bodies<&Stepper::set_free>(threads);
       status = freed ? loaded : freed;
     }
-    if (status) {
-      add_constraints(step_);
-      status = {step_.refusal_};
-    }
-    if (!agreed(scheme, status)) return {{status}, false, step_.culprit_};
-
-    const Result<T> result = solve_with(scheme);
-    if (!result.status.usable()) return {result};
-    step_.read_back();
-    status = {step_.refusal_};
-    if (status) status = for_bodies<&Stepper::move>(threads);
-    if (!agreed(scheme, status)) return {{status}, false, step_.culprit_};
-
-    if constexpr (sound) store(bodies);
-    step_.contacts_.commit();
-    step_.joints_.commit();
-    time += step_.settings_.step;
-    return {result, true};
+    if (status) add_constraints(step_);
+    if (agreed(scheme, status)) finish(bodies, scheme, threads);
+    return step_.result_;
   }
 
   /// Of the last step taken: each contact's force on its body b, by key.
@@ -107,6 +102,13 @@ class Stepper {
   const auto& joints() const { return step_.joints_; }
   /// The rows of the last step tried.
   const auto& problem() const { return step_.problem_; }
+
+  /// The key of the contact or joint to which a constraint of problem() belongs, such as a result's
+  /// `worst`. None if it was added without a key, or does not exist.
+  std::optional<Key> key_of(ConstraintId id) const {
+    const Key* const key = step_.key_of(id);
+    return key == nullptr ? std::nullopt : std::optional(*key);
+  }
 
   /// Makes room in Growing storage. Within it only a sparse factorisation allocates, and
   /// `add_each` on threads.
@@ -145,10 +147,32 @@ class Stepper {
   }
 
  private:
-  /// A scheme that spans several processes has agree(status), so that all refuse a step or none.
-  static bool agreed(auto& scheme, Status& status) {
-    if constexpr (requires { status = scheme.agree(status); }) status = scheme.agree(status);
+  template <class Scheme>
+  static bool agreed([[maybe_unused]] Scheme& scheme, Status& status) {
+    if constexpr (detail::SpansProcesses<Scheme>) status = scheme.agree(status);
     return static_cast<bool>(status);
+  }
+
+  /// Solves and, if all goes well, writes the bodies.
+  template <class Scheme>
+  void finish(auto& bodies, Scheme& scheme, const auto& threads) {
+    StepResult<T>& result = step_.result_;
+    const Result<T> solved = solve_with(scheme);
+    if (solved.status.usable()) {
+      step_.read_back();
+      if (result.status) result.status = for_bodies<&Stepper::move>(threads);
+      if (!agreed(scheme, result.status)) return;
+
+      if constexpr (sound) store(bodies);
+      result.skipped += step_.contacts_.commit_first() + step_.joints_.commit_first();
+      result.advanced = true;
+      time += step_.settings_.step;
+    }
+    // Across processes the index may count on another rank.
+    if (solved.status.code == Code::jammed && !detail::SpansProcesses<Scheme>) {
+      step_.fail(step_.key_of({solved.status.index, solved.status.kind}), Code::jammed);
+    }
+    static_cast<Result<T>&>(result) = solved;
   }
 
   /// The work is out of line and knows no executor, so that it rounds alike under all of them.
@@ -200,6 +224,10 @@ class Stepper {
   Result<T> solve_with(auto& scheme) {
     Settings<T> how = step_.settings_.solver;
     how.step = step_.settings_.step;
+    if (!how.work_limit) {
+      how.work_limit = maximum(T(detail::least_work_limit),
+                               detail::work_per_sweep_allowed * static_cast<T>(how.max_sweeps));
+    }
     std::span<Body<Mass>> moving = step_.bodies_.items();
     if constexpr (requires { scheme.solve(step_.problem_, moving, how, std::as_const(step_)); }) {
       return scheme.solve(step_.problem_, moving, how, std::as_const(step_));

@@ -145,6 +145,7 @@ struct Inside {
   static auto constraints(auto& problem) {
     return hana::at_c<Kind>(problem.lists_).items();
   }
+  static void forget_refusal(auto& problem) { problem.status_ = {}; }
   static auto& workspace(auto& problem) { return problem.workspace_; }
   static auto& tiling(auto& problem) { return problem.tiling_; }
   static auto& matrix_free(auto& assembled) { return assembled.problem_; }

@@ -276,7 +276,12 @@ TEST_CASE("A step that fails changes nothing and says why") {
   Plane held(0.01);
   held.bodies = {{INFINITY, INFINITY, {{5, 3}}}};
   held.links = {{}};
-  CHECK(held.step(Implicit{}).status.code == Code::inconsistent);
+  // The stepper ignores a joint on a body that cannot move, but passes on a row without a key.
+  CHECK(held.step(Implicit{}).converged());
+  const auto pull = [](auto& step) {
+    step.add(JointBlock<Leash>{.b = 0, .bias = Vector<double, 1>(1.0)});
+  };
+  CHECK(held.stepper.step(held.bodies, pull, Implicit{}).status.code == Code::inconsistent);
   CHECK(ball_on_floor(0.01, ellipsoid(-1, 0)).step(Implicit{}).status.code == Code::bad_cone);
   CHECK(ball_on_floor(0.01, {}).step(Implicit{.tolerance = 0}).status.code == Code::bad_setting);
 }

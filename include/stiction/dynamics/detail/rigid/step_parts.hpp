@@ -1,12 +1,15 @@
 // From the types that a stepper lists to its problem, and to what a step keeps for each of them.
 #pragma once
 
+#include <cstddef>
+#include <new>
 #include <type_traits>
 #include <vector>
 
 #include "stiction/constraints/joint_rows.hpp"
 #include "stiction/dynamics/keyed_cache.hpp"
 #include "stiction/dynamics/surface.hpp"
+#include "stiction/problem/detail/input.hpp"
 #include "stiction/problem/problem.hpp"
 
 namespace stiction::detail {
@@ -75,11 +78,68 @@ struct AddedJoint {
 template <Joint J, class TheStorage>
 struct AddedList<J, TheStorage> : ListForEach<TheStorage, &Capacity::joints, AddedJoint<J>> {};
 
+/// The key of the constraint `id`, if it came from this list. `Types` are the problem's.
+template <class Types, class X, class TheStorage>
+const Key* key_in(const AddedList<X, TheStorage>& all, ConstraintId id) {
+  if constexpr (Joint<X>) {
+    using Block = JointBlock<X>;
+    using Axis = AxisRow<typename ShapeOfJoint<X>::Number, ShapeOfJoint<X>::space>;
+    const bool block = id.kind == Types::template find<Block>();
+    if (!block && !(HasAxis<X> && id.kind == Types::template find<Axis>())) return nullptr;
+    for (const auto& added : all.items()) {
+      if (block ? added.rows.template has_row<Block>(id.index)
+                : added.rows.template has_row<Axis>(id.index)) {
+        return &added.key;
+      }
+    }
+  } else if constexpr (ContactType<X>) {
+    const auto index = static_cast<std::size_t>(id.index);
+    if (id.kind == Types::template find<X>() && index < all.items().size()) {
+      return &all.items()[index];
+    }
+  }
+  return nullptr;
+}
+
+/// How many joints a list holds or, if not `Joints`, how many contacts.
+template <bool Joints, class X, class TheStorage>
+int count_in(const AddedList<X, TheStorage>& all) {
+  if constexpr (Joints ? Joint<X> : ContactType<X>) return static_cast<int>(all.items().size());
+  return 0;
+}
+
+/// Whether a constraint's bodies and coordinates exist, among `count` bodies of `dof` velocities.
+template <class X>
+bool indices_exist(const X& constraint, int count, [[maybe_unused]] int dof) {
+  if constexpr (HasEntries<X>) {
+    bool good = true;
+    for (const auto& entry : constraint.entries) {
+      good &= entry.kind == 0 && entry.body >= 0 && entry.body < count && entry.coordinate >= 0 &&
+              entry.coordinate < dof;
+    }
+    return good;
+  } else {
+    return bodies_exist(constraint, count, count);
+  }
+}
+
+/// Out of line, so that on a microcontroller all copies of a struct share their code.
+template <class X>
+[[gnu::noinline]] X copy_of(const X& from) {
+  return from;
+}
+/// to = from, by that same code.
+template <class X>
+void remake(X& to, const X& from) {
+  static_assert(std::is_trivially_destructible_v<X>);
+  ::new (&to) X(copy_of(from));
+}
+
 /// Stands in for a cache that no part needs.
 template <class Value>
 struct NoCache {
   static Status check() { return {}; }
-  static Status commit() { return {}; }
+  static int commit_first() { return 0; }
   static void discard() {}
   static void clear() {}
   static void reserve(int /*count*/) {}
