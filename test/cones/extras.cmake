@@ -1,1 +1,2 @@
 stiction_inline_kernels(${targets})
+set(targets "")

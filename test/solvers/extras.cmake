@@ -1,4 +1,5 @@
 stiction_inline_kernels(test_solvers_fixed_point test_solvers_islands test_solvers_momentum)
+list(REMOVE_ITEM targets test_solvers_fixed_point test_solvers_momentum)
 
 # Its problems are tiny and its types many, so optimising would cost far more than it saves.
 target_compile_options(test_solvers_real_time PRIVATE -O0)
