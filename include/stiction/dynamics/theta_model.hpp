@@ -171,11 +171,15 @@ struct CheckedModel {
       }
       return x;
     };
-    const Values dq = shift(q);
-    const Values dv = shift(v);
+    // Each sample has its own centre. About one that happens to round well, all would be small.
+    const Values q0 = q + shift(q);
+    const Values v0 = v + shift(v);
+    const Values dq = shift(q0);
+    const Values dv = shift(v0);
     Values above, below;
     Values& error = result.error;
-    if (!force(q, v, error) || !force(q + dq, v + dv, above) || !force(q - dq, v - dv, below)) {
+    if (!force(q0, v0, error) || !force(q0 + dq, v0 + dv, above) ||
+        !force(q0 - dq, v0 - dv, below)) {
       return false;
     }
     for (Eigen::Index i = 0; i < error.size(); ++i) {

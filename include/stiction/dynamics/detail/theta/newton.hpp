@@ -6,6 +6,7 @@
 // tolerance. That rounding is measured, and an entry of g that lies within it counts as 0.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <vector>
 
@@ -26,9 +27,10 @@ struct KrylovNewton {
   T tolerance;
   int max_iterations;
   int iterations = 0;
-  /// The entries of g that rounding can give, and the last sample.
+  /// The entries of g that rounding can give.
   Values floor{};
-  RoundingSample<T> sample{};
+  /// The norm that rounding can give g, as last measured. It is kept when the floor is cleared.
+  T noise = 0;
 
   /// Improves v, given g = g(v).
   Code solve(Values& v, Values g) {
@@ -50,7 +52,7 @@ struct KrylovNewton {
     while (g.norm() > tolerance * (1 + v.norm())) {
       const T last = significant(g).norm();
       floor.setZero();
-      if ((iterations == 1 || last <= reach * sample.worst) && is_rounding(v, g, false)) break;
+      if ((iterations == 1 || last <= reach * noise) && is_rounding(v, g, false)) break;
       if (iterations >= max_iterations) return Code::sweep_limit;
       ++iterations;
       Values correction;
@@ -76,9 +78,11 @@ struct KrylovNewton {
   // The floor is this many times the largest of up to `most_samples` samples. More of either makes
   // a needless correction rarer; the first costs accuracy, and the second time.
   static constexpr T margin = 2;
-  static constexpr int most_samples = 16;
-  // What exceeds a sample's worst case by this factor is no rounding, and sampling ends.
+  static constexpr int most_samples = 32;
+  // What exceeds the noise by this factor is no rounding, and sampling ends. But one sample can
+  // miss the rounding altogether, so a few are taken first.
   static constexpr T reach = 100;
+  static constexpr int least_samples = 4;
 
   Values significant(Values g) const {
     for (Eigen::Index i = 0; i < g.size(); ++i) g[i] = absolute(g[i]) > floor[i] ? g[i] : 0;
@@ -87,11 +91,14 @@ struct KrylovNewton {
 
   /// Raises the floor by samples at v, until what is left of g meets the tolerance.
   bool is_rounding(const Values& v, const Values& g, bool last_resort) {
+    RoundingSample<T> sample;
+    noise = 0;
     for (int k = 0; k < most_samples && rounding(v, k, sample); ++k) {
       floor = floor.cwiseMax(margin * sample.error.cwiseAbs());
+      noise = std::max({noise, sample.worst, sample.error.norm()});
       const T rest = significant(g).norm();
       if (rest <= tolerance * (1 + v.norm())) return true;
-      if (!last_resort && rest > reach * sample.worst) break;
+      if (!last_resort && k + 1 >= least_samples && rest > reach * noise) break;
     }
     return false;
   }
@@ -99,7 +106,8 @@ struct KrylovNewton {
   /// ∂g/∂v δ = −g, by generalised conjugate residuals. Says whether δ solves it to a tenth.
   bool find_correction(const Values& v, const Values& g, Values& correction) const {
     const T speed = 1 + v.norm();
-    const T nudge = square_root(speed * (epsilon<T> * (speed + position_speed) + floor.norm()));
+    // A difference of g over the nudge must stand well above the noise.
+    const T nudge = square_root(speed * (epsilon<T> * (speed + position_speed) + noise));
     std::vector<Values> directions, images;
     Values rest = -significant(g);
     const T start = rest.norm();
