@@ -124,6 +124,26 @@ struct BodyIn<Arrays> {
   using type = Arrays;
 };
 
+/// cos x and sin(x) / x from x², by their series and the double-angle formulas. A step's turn is
+/// small, and the C library's functions would bring 4 KB of argument reduction into a firmware.
+template <class T>
+Vec<T, 2> cos_and_sinc(T square) {
+  int halvings = 0;
+  for (; finite(square) && square > T(0.25); ++halvings) square /= 4;
+  T cosine = 1, sinc = 1;
+  for (int k = sizeof(T) > sizeof(float) ? 14 : 8; k > 0; k -= 2) {
+    cosine = 1 - square * (1 / static_cast<T>(k * (k - 1))) * cosine;
+    sinc = 1 - square * (1 / static_cast<T>(k * (k + 1))) * sinc;
+  }
+  for (; halvings > 0; --halvings, square *= 4) {
+    const T sine_squared = square * sinc * sinc;
+    const T length = cosine * cosine + sine_squared;  // 1, but its rounding would double each time.
+    sinc = sinc * cosine / length;
+    cosine = (cosine * cosine - sine_squared) / length;
+  }
+  return {cosine, sinc};
+}
+
 }  // namespace detail
 
 /// The pose after a step at this velocity: (v, ω) in world axes, or (v_x, v_y, ω) in the plane.
@@ -135,10 +155,9 @@ Pose<T, Space> advanced(Pose<T, Space> pose, const Velocity& velocity,
     pose.angle += step * velocity[2];
   } else {
     const Vec<T, 3> half = (step / 2) * Vec<T, 3>{velocity[3], velocity[4], velocity[5]};
-    const T angle = norm(half);
-    if (angle == 0) return pose;
-    const Vec<T, 3> part = (std::sin(angle) / angle) * half;
-    const Eigen::Quaternion<T> turn(std::cos(angle), part[0], part[1], part[2]);
+    if (detail::is_zero(dot(half, half))) return pose;
+    const auto [cosine, sinc] = detail::cos_and_sinc(dot(half, half)).entries;
+    const Eigen::Quaternion<T> turn(cosine, sinc * half[0], sinc * half[1], sinc * half[2]);
     pose.orientation = (turn * pose.orientation).normalized();
   }
   return pose;
