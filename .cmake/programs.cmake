@@ -46,7 +46,9 @@ function(stiction_own_target target)
     target_compile_options(${target} PRIVATE -march=${STICTION_ARCH})
   endif()
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-    target_include_directories(${target} SYSTEM PRIVATE ${PROJECT_SOURCE_DIR}/.cmake/intrinsics)
+    # The AVX-512 header of g++ 12 has `__Y = __Y`. The pragmas of core/detail/intrinsics.hpp come too
+    # late in a program that includes Eigen first, and a precompiled header forgets them.
+    target_compile_options(${target} PRIVATE -Wno-init-self)
   endif()
 endfunction()
 
