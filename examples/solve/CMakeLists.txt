@@ -1,3 +1,2 @@
 stiction_add_program(example_solve)
 target_link_libraries(example_solve PRIVATE stiction::io)
-stiction_inline_kernels(example_solve)

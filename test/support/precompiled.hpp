@@ -12,3 +12,5 @@
 #include <random>
 #include <string>
 #include <vector>
+
+#include "stiction/stiction.hpp"
