@@ -42,7 +42,7 @@ detail::BlockRows<double, 3> rows_of(const bench::Scene& scene, detail::Arena& a
   detail::PackedFor<decltype(problem), decltype(plan), double, false> packed;
   const detail::CpuBackend<double, st::Serial> backend(arena, {});
   const st::Status status =
-      packed.load(arena, backend, problem, std::tie(bodies), scene.step, false, plan.rule);
+      packed.load(arena, backend, problem, std::tie(bodies), scene.step, {}, plan.rule);
   if (!status) throw std::runtime_error(status.message());
   return {arena, packed};
 }
@@ -57,7 +57,7 @@ class Contest {
         b_(Eigen::VectorXd::LinSpaced(3L * rows_.size(), -1, 1)),
         sparse_(b_.size(), b_.size()) {
     detail::SparseDelassus<st::Mat<double, 3>> g;
-    if (!ours_.analyse(rows_, 1L << 32U, memory_.arena, space) ||
+    if (!ours_.analyse(rows_, budget_, memory_.arena, space) || !ours_.allocate() ||
         !g.form(memory_.arena, rows_, 1L << 32U)) {
       throw std::runtime_error("out of memory");
     }
@@ -98,6 +98,7 @@ class Contest {
 
  private:
   bool dense_;
+  detail::Budget budget_;
   detail::HeapArena memory_;
   detail::BlockRows<double, 3> rows_;
   std::vector<detail::Coefficients<double, 3>> blocks_;

@@ -111,6 +111,7 @@ struct Share {
     CHECK(same_everywhere(static_cast<int>(result.status.code)));
     CHECK(same_everywhere(result.sweeps));
     CHECK(same_everywhere(result.residual));
+    CHECK(same_everywhere(result.velocity_error));
     return result;
   }
 
@@ -248,6 +249,21 @@ TEST_SUITE("single" * doctest::skip()) {
 
 // A REQUIRE that failed on one rank would leave the others waiting, so there is none.
 TEST_SUITE("together" * doctest::skip()) {
+  TEST_CASE("the largest error and its constraint are those that one process finds") {
+    for (std::uint32_t seed = 1; seed <= 4; ++seed) {
+      const RigidScene scene = test::random_scene(seed, 20, 16);
+      Share<Convex> share(scene);
+      const auto result = share.solve({.step = RigidScene::step, .max_sweeps = 1});
+      RigidScene same = share.gathered(scene);
+      auto problem = whole<Convex>(same);
+      const Result alone = solve(problem, same.bodies, {RigidScene::step, 0, 0}, Idle{});
+      CHECK(result.velocity_error == doctest::Approx(alone.velocity_error));
+      if (all().rank == result.worst_rank) {
+        CHECK(share.contact_names[result.worst.index] == alone.worst.index);
+      }
+    }
+  }
+
   TEST_CASE("the relaxed velocities are those of a single process") {
     for (std::uint32_t seed = 1; seed <= 2; ++seed) {
       CAPTURE(seed);

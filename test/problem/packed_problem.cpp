@@ -44,7 +44,7 @@ struct Kept {
   explicit Kept(test::RigidScene& scene) {
     fill(problem, scene);
     REQUIRE(packed.load(arena, Backend(arena, {}), problem, std::tie(scene.bodies), settings.step,
-                        true, scheme.plan().rule));
+                        {.coloured = true, .in_islands = true}, scheme.plan().rule));
   }
 
   Status replace(test::RigidScene& scene, double step = settings.step) {

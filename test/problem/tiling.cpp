@@ -106,7 +106,7 @@ TEST_CASE("colours share no moving body, and a crowded body overflows into a ser
   std::vector<detail::Colours> taken(graph.bodies);
   const auto schedule = detail::make_schedule(arena, 3000, width, graph.links.data(), taken);
   check_schedule(graph, schedule);
-  CHECK(schedule.stages.back().serial);
+  CHECK(bool{schedule.stages.back().serial});
 }
 
 TEST_CASE("a shuffled pile gets its neighbours back, in tiles that can run at once") {

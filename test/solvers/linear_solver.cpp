@@ -20,14 +20,13 @@ namespace {
 
 using Rows = detail::BlockRows<double, 3>;
 using Field = std::vector<Vec<double, 3>>;
-constexpr std::size_t ample = 1 << 30;
 
 template <class P>
 Rows rows_of(detail::Arena& arena, P& problem, auto& bodies) {
   using Plan = detail::Plan<1, Trace, Serial, false>;
   detail::PackedFor<P, Plan, double, false> packed;
   const detail::CpuBackend<double, Serial> backend(arena, {});
-  REQUIRE(packed.load(arena, backend, problem, std::tie(bodies), 0.01, false, Plan{}.rule));
+  REQUIRE(packed.load(arena, backend, problem, std::tie(bodies), 0.01, {}, Plan{}.rule));
   return {arena, packed};
 }
 
@@ -47,8 +46,9 @@ VectorXd flat(const Field& x) {
 template <int V>
 void check_solves(Rows& rows, Space space, test::Dice& dice) {
   detail::HeapArena memory;
+  detail::Budget ample;
   detail::LinearSolver<double, 3, V> solver;
-  REQUIRE(solver.analyse(rows, ample, memory.arena, space));
+  REQUIRE((solver.analyse(rows, ample, memory.arena, space) && solver.allocate()));
   REQUIRE(solver.space() == space);
 
   const int n = rows.size();
@@ -118,10 +118,17 @@ TEST_CASE("a memory limit and a singular matrix are refused in every space") {
   const Rows rows = rows_of(memory.arena, test::random_scene(1, 12, 40));
   for (const Space space : {Space::cheapest, Space::dense, Space::constraints, Space::bodies}) {
     CAPTURE(space);
-    CHECK_FALSE(detail::LinearSolver<double, 3, 6>().analyse(rows, 2000, memory.arena, space));
+    detail::Budget scant{.bytes = 2000};
+    {
+      detail::HeapArena little;
+      little.workspace.charge_to(scant);
+      CHECK_FALSE(detail::LinearSolver<double, 3, 6>().analyse(rows, scant, little.arena, space));
+    }
+    CHECK(scant.bytes == 2000);
 
+    detail::Budget ample;
     detail::LinearSolver<double, 3, 6> solver;
-    REQUIRE(solver.analyse(rows, ample, memory.arena, space));
+    REQUIRE((solver.analyse(rows, ample, memory.arena, space) && solver.allocate()));
     std::vector<detail::Coefficients<double, 3>> blocks(40, {detail::identity<double, 3>(), {}});
     blocks[7] = {};
     blocks[7].coupling[0][0] = 1;  // Its other rows are zero.

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "stiction/stiction.hpp"
+#include "support/any_scheme.hpp"
 #include "support/rigid_scene.hpp"
 
 using namespace stiction;
@@ -14,26 +15,26 @@ using Eigen::VectorXd;
 
 namespace {
 
-/// One type for all the schemes, which spares the compiler four layouts of each problem.
-struct Any {
-  enum Kind : std::uint8_t { sweeps, accelerated, apgd, admm, newton, automatic } kind;
-  /// If set, it learns which space the linear solver picks.
+struct Any : test::AnyScheme {
+  /// If set, it learns which space the linear solver picks for the largest island.
   detail::Space* space = nullptr;
 
-  void iterate(auto& run) const {
-    if (space != nullptr) {
-      auto& whole = detail::whole_run(run);
-      detail::ProximalRunFor<std::remove_reference_t<decltype(whole)>> work;
-      if (work.load(whole)) *space = work.linear.space();
+  void iterate(auto& view) const {
+    auto& run = detail::whole_run(view);
+    detail::IslandFactoriser<std::remove_reference_t<decltype(run)>, detail::IslandNote<double>>
+        factoriser(run, true);
+    if (space != nullptr && factoriser.prepare()) {
+      int largest = 0;
+      for (int k = 0; k < std::ssize(run.islands().all); ++k) {
+        if (factoriser.counts(k).blocks > factoriser.counts(largest).blocks) largest = k;
+      }
+      const auto look = [&](const auto& work) {
+        *space = work.linear.space();
+        return false;
+      };
+      factoriser.attempt(largest, look, [](auto& /*work*/) {});
     }
-    switch (kind) {
-      case sweeps: return FixedPoint{}.iterate(run);
-      case accelerated: return FixedPoint{momentum}.iterate(run);
-      case apgd: return Apgd{}.iterate(run);
-      case admm: return Admm{}.iterate(run);
-      case newton: return Newton{}.iterate(run);
-      case automatic: return Auto{}.iterate(run);
-    }
+    AnyScheme::iterate(view);
   }
 };
 constexpr Vec every{Any::accelerated, Any::apgd, Any::admm, Any::newton, Any::automatic};
@@ -49,7 +50,7 @@ struct Solved {
   Solved(const test::RigidScene& scene, Any::Kind kind, const Settings<>& settings = tight)
       : bodies(scene.bodies) {
     for (const auto& contact : scene.contacts) problem.add(contact);
-    result = solve(problem, bodies, settings, Any{kind, &space});
+    result = solve(problem, bodies, settings, Any{{kind}, &space});
   }
   VectorXd velocities() const { return test::velocities_of(bodies); }
   double load(int i) const { return problem.constraints()[i].impulse.z(); }
@@ -109,15 +110,15 @@ TEST_CASE("all schemes take mixed cones, compliance and a warm start") {
     problem.add(Interval<>{0.1, 0.3});
     problem.add(Polygon<double, 5>{0.6});
   }
-  REQUIRE(solve(problem, tight, Any{Any::sweeps}).converged());
+  REQUIRE(solve(problem, tight, Any{{Any::sweeps}}).converged());
   const VectorXd expected = problem.impulses();
   for (const auto kind : every.entries) {
     CAPTURE(kind);
     problem.clear_impulses();
-    const Result cold = solve(problem, tight, Any{kind});
+    const Result cold = solve(problem, tight, Any{{kind}});
     CHECK((cold.converged() && (problem.impulses() - expected).norm() < 1e-6));
     REQUIRE(problem.set_impulses(1.000001 * expected));
-    const Result warm = solve(problem, tight, Any{kind});
+    const Result warm = solve(problem, tight, Any{{kind}});
     CHECK((warm.converged() && warm.sweeps < cold.sweeps));
   }
 }
@@ -129,7 +130,7 @@ TEST_CASE("a problem with no solution ends stalled, with finite output") {
       CAPTURE(kind);
       Mixed problem(n, VectorXd{{1.0, -1.0}});
       problem.add(Free<double, 2>{});
-      const Result result = solve(problem, {.max_sweeps = 3000}, Any{kind});
+      const Result result = solve(problem, {.max_sweeps = 3000}, Any{{kind}});
       CHECK(result.status.code == Code::stalled);
       CHECK((problem.impulses().allFinite() && std::isfinite(result.residual)));
     }

@@ -39,9 +39,14 @@ enum class Code : std::uint8_t {
   same_id,
   ranks_differ,
   no_threads,
-  // More ways for a solve to end. They come last so that the others keep their numbers.
+  // Another way for a solve to end. It comes last so that the others keep their numbers.
   work_limit,
-  jammed,
+};
+
+/// A constraint of a problem: its index within its type, and that type's place in the list.
+struct ConstraintId {
+  int index = -1;  ///< -1 for none.
+  int kind = 0;
 };
 
 struct Status {
@@ -58,9 +63,11 @@ struct Status {
 
   /// Whether a scheme has returned impulses and velocities that a simulation can go on from: the
   /// solution, its best iterate, or the least violation of constraints that cannot all be met.
-  constexpr bool usable() const {
-    return code <= Code::stalled || code == Code::work_limit || code == Code::jammed;
-  }
+  constexpr bool usable() const { return code <= Code::stalled || code == Code::work_limit; }
+
+  /// Whether a solve has stalled because there is no solution. `index` and `kind` then name one of
+  /// the constraints that conflict.
+  constexpr bool jammed() const { return code == Code::stalled && index >= 0; }
 
   constexpr const char* message() const {
     switch (code) {
@@ -68,7 +75,9 @@ struct Status {
       case Code::sweep_limit: return "not converged: the sweep limit was reached";
       case Code::time_limit: return "not converged: the time limit was reached";
       case Code::stopped: return "not converged: the observer stopped the solve";
-      case Code::stalled: return "not converged: stalled, for want of a solution or of precision";
+      case Code::stalled:
+        return jammed() ? "not converged: there is no solution, as the constraint named is jammed"
+                        : "not converged: stalled, for want of a solution or of precision";
       case Code::diverged: return "not converged: the iteration diverged";
       case Code::pivot_limit: return "not solved: the pivot limit was reached";
       case Code::ray_termination: return "no solution found: Lemke's algorithm ended on a ray";
@@ -101,7 +110,6 @@ struct Status {
       case Code::ranks_differ: return "the ranks' settings, laws or schemes differ";
       case Code::no_threads: return "the executor was not used: MPI was started without threads";
       case Code::work_limit: return "not converged: the work limit was reached";
-      case Code::jammed: return "no solution: the constraint named conflicts with others";
     }
     return "unknown status";
   }

@@ -3,6 +3,7 @@
 
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <new>
 #include <span>
 #include <type_traits>
@@ -171,25 +172,33 @@ struct WorkspaceOf<S, BodyTypes, ConstraintTypes> {
 /// Typed arrays out of any workspace. After a failure every array is empty and `failed` is set.
 class Arena {
  public:
+  /// What is lent lasts until give_back(). A workspace of fixed size can then use it again.
+  enum class Use : std::uint8_t { kept, lent, returned };
+
   template <class Workspace>
   explicit Arena(Workspace& workspace)
-      : workspace_(&workspace), allocate_([](void* from, std::size_t bytes) {
-          return static_cast<Workspace*>(from)->allocate(bytes);
+      : workspace_(&workspace), allocate_([](void* from, std::size_t bytes, Use use) {
+          auto& own = *static_cast<Workspace*>(from);
+          if constexpr (requires { own.lend(bytes); }) {
+            if (use == Use::lent) return own.lend(bytes);
+            if (use == Use::returned) own.take_back();
+          }
+          return own.allocate(bytes);
         }) {
     workspace.reset();
   }
 
   template <class X>
-  Span<X> uninitialised(std::size_t count) {
+  Span<X> uninitialised(std::size_t count, Use use = Use::kept) {
     static_assert(std::is_trivially_copyable_v<X> && alignof(X) <= 64);
-    const Span<std::byte> memory = take(count * sizeof(X));
+    const Span<std::byte> memory = take(count * sizeof(X), use);
     if (memory.empty()) return {reinterpret_cast<X*>(memory.data()), 0};
     return {std::launder(reinterpret_cast<X*>(memory.data())), count};
   }
 
   template <class X>
-  Span<X> zeroed(std::size_t count) {
-    const Span<X> result = uninitialised<X>(count);
+  Span<X> zeroed(std::size_t count, Use use = Use::kept) {
+    const Span<X> result = uninitialised<X>(count, use);
     for (X& item : result) item = X{};
     return result;
   }
@@ -200,11 +209,20 @@ class Arena {
     return (count * sizeof(X) + 63) / 64 * 64;
   }
 
+  void give_back() { take(0, Use::returned); }
+
   bool failed() const { return failed_; }
 
+  /// For round `i` of a long loop. Now and then it asks the workspace for nothing, which one with a
+  /// deadline refuses once that has passed.
+  bool gives_up(std::size_t i) {
+    if (i % 1024 == 1023) take(0, Use::kept);
+    return failed_;
+  }
+
  private:
-  [[gnu::noinline]] Span<std::byte> take(std::size_t bytes) {
-    void* const memory = failed_ ? nullptr : allocate_(workspace_, bytes);
+  [[gnu::noinline]] Span<std::byte> take(std::size_t bytes, Use use) {
+    void* const memory = failed_ ? nullptr : allocate_(workspace_, bytes, use);
     failed_ = memory == nullptr;
     if (failed_) return {};
     // A new array of bytes ends the life of what an earlier solve kept here, and starts that of the
@@ -213,7 +231,7 @@ class Arena {
   }
 
   void* workspace_;
-  void* (*allocate_)(void*, std::size_t);
+  void* (*allocate_)(void*, std::size_t, Use);
   bool failed_ = false;
 };
 

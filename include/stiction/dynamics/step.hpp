@@ -206,12 +206,31 @@ class Step {
   Code complete(Key key, X& contact, const Surface<T, space>& surface,
                 detail::KeyCursor& cursor) const {
     if (!known(contact.a) || !known(contact.b)) return Code::bad_index;
+    if (resting_ && !detail::finite(surface.stiffness)) close_within_noise(contact);
     const Status status =
         apply_surface<dof>(contact, surface, approach(contact.a), approach(contact.b), settings_);
     if (const auto* earlier = cursor.find(contacts_, key)) {
       warm_start(contact, *earlier, settings_.warm_start * settings_.step);
     }
     return status.code;
+  }
+
+  /// Once the solver has brought an island to rest, a gap that rounding or its tolerance could
+  /// account for counts as 0. Otherwise every step would work to remove what the last has left.
+  template <class X>
+  void close_within_noise(X& contact) const {
+    using namespace detail;
+    if constexpr (HasCompliance<X>) {
+      if (!is_zero(contact.compliance[0])) return;
+    }
+    T size = 0;
+    for (int k = 0; k < space; ++k) {
+      size += absolute(contact.normal[k]) *
+              (absolute(pose(contact.a).position[k]) + absolute(pose(contact.b).position[k]));
+    }
+    if constexpr (requires { contact.arm_b; }) size += magnitude(to_vec(contact.arm_b));
+    if constexpr (requires { contact.radius_b; }) size += absolute(contact.radius_b);
+    if (below(absolute(contact.gap), 16 * epsilon<T> * size + slop_)) contact.gap = 0;
   }
 
   /// A rigid contact that no impulse can satisfy. A bad one goes on, to be refused.
@@ -248,6 +267,10 @@ class Step {
   void begin(const StepSettings<T, space>& settings, T time, bool masses_known) {
     detail::remake(settings_, settings);
     time_ = time;
+    resting_ = detail::Inside::rest(problem_) != detail::Resting::none;
+    // As far as a body drifts in 100 steps, at the tolerance's share of g h.
+    slop_ = 100 * minimum(settings.solver.tolerance, T(0.003)) * settings.step * settings.step *
+            detail::magnitude(detail::to_vec(settings.gravity));
     masses_known_ = masses_known;
     result_ = {};
     problem_.clear();
@@ -351,7 +374,8 @@ class Step {
   }
 
   StepSettings<T, space> settings_;
-  T time_ = 0;
+  T time_ = 0, slop_ = 0;
+  bool resting_ = false;
   detail::KeyCursor cursor_;
   bool masses_known_ = true;  ///< Not where some bodies are ghosts of another process's.
   StepResult<T> result_;

@@ -31,7 +31,7 @@ struct StepSettings {
   T stabilisation = 1;
   /// The share of the last step's forces that a solve starts from, from 0 to 1.
   T warm_start = 1;
-  /// Its own `step` is not used. A `work_limit` that is not set is max(30000, 3 max_sweeps).
+  /// Its own `step` is not used. A `work_limit` that is not set is max(20000, 2 max_sweeps).
   Settings<T> solver{};
   /// Leave out a contact or a joint that is refused, and report it, in place of refusing the step.
   bool skip_refused = false;

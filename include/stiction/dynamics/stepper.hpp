@@ -41,7 +41,7 @@ concept SpansProcesses = requires(Scheme& scheme, Status status) { status = sche
 
 /// The stepper's work limit, in sweeps, where the settings have none: the larger of a floor, which
 /// leaves a hard island room to factorise, and a multiple of `max_sweeps`.
-inline constexpr int least_work_limit = 30'000, work_per_sweep_allowed = 3;
+inline constexpr int least_work_limit = 20'000, work_per_sweep_allowed = 2;
 
 /// A scheme with a solve of its own need not have a plan.
 auto executor_of(const auto& scheme) {
@@ -169,8 +169,8 @@ class Stepper {
       time += step_.settings_.step;
     }
     // Across processes the index may count on another rank.
-    if (solved.status.code == Code::jammed && !detail::SpansProcesses<Scheme>) {
-      step_.fail(step_.key_of({solved.status.index, solved.status.kind}), Code::jammed);
+    if (solved.status.jammed() && !detail::SpansProcesses<Scheme>) {
+      step_.fail(step_.key_of({solved.status.index, solved.status.kind}), Code::stalled);
     }
     static_cast<Result<T>&>(result) = solved;
   }

@@ -101,7 +101,7 @@ fclib::File capture(P& problem, const auto& bodies, typename P::Number step, con
   Status status = finite_positive(step) ? problem.status() : Status{Code::bad_step};
   if (status) {
     const CpuBackend<T, Serial> backend(memory.arena, {});
-    status = packed.load(memory.arena, backend, problem, bodies, step, false, plan.rule);
+    status = packed.load(memory.arena, backend, problem, bodies, step, {}, plan.rule);
   }
   check_status(status, "index");
   const BlockRows<T, decltype(packed)::most_rows> exported(memory.arena, packed);

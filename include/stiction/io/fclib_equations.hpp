@@ -127,7 +127,8 @@ class Equations {
                           Free<>, Cones...>(*file_, [&]<class C>(const C& cone, int row) {
       const auto r = detail::to_vec<double, C::dimension>(impulses.data() + row);
       const auto own = detail::to_vec<double, C::dimension>(u.data() + row);
-      const auto f = detail::natural_map(cone, r, TheLaw::velocity(cone, own));
+      const auto f = detail::natural_map([&](const auto& x) { return cone.project(x); }, r,
+                                         TheLaw::velocity(cone, own));
       std::copy_n(f.entries, C::dimension, miss.data() + row);
     });
     const std::array norms{free_.norm(), impulses.norm(), u.norm()};

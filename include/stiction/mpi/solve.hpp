@@ -20,7 +20,8 @@ namespace stiction {
 
 namespace mpi {
 
-/// The status, sweeps and residual are those of the whole problem, and the same on all ranks.
+/// The status, sweeps, residual and error are those of the whole problem, and the same on all
+/// ranks.
 template <class T = double>
 struct [[nodiscard]] Result : stiction::Result<T> {
   /// The rank whose input was refused, and on which `status.index` counts; -1 if none was.
@@ -31,6 +32,8 @@ struct [[nodiscard]] Result : stiction::Result<T> {
   /// `no_threads` if any rank has an executor, but an MPI level below MPI_THREAD_FUNNELED. Such a
   /// rank has worked on the calling thread alone, to the same answer.
   Status threads{};
+  /// The rank on which `worst.index` counts.
+  int worst_rank = -1;
 };
 
 }  // namespace mpi
@@ -139,20 +142,28 @@ mpi::Result<T> solve_split(const Communicator& ranks, P& problem, Local& local,
                 decltype(plan.rule), HasRoomForTiles<typename P::Storage>>
       packed;
   // What has an index is checked already.
-  const Code loaded =
-      packed.load(arena, backend, parts, bodies, settings.step, plan.coloured, plan.rule).code;
+  const Code loaded = packed
+                          .load(arena, backend, parts, bodies, settings.step,
+                                {.coloured = plan.coloured}, plan.rule)
+                          .code;
   if (const Fault fault = ranks.first(Status{loaded}); !fault.status) return refusal<T>(fault);
 
   SplitOperator delassus(packed, backend, local.sharing.among_users, local.copies, clock);
-  if (const Status joined = delassus.join(parts, local.bodies); !joined) return {{joined}};
+  if (const Status joined = delassus.join(parts, local.bodies, settings.step); !joined)
+    return {{joined}};
 
   JointObserver<T> joint{&ranks, observer};
   if (ranks.anywhere(observer.call != nullptr)) observer = refer_to<T>(joint);
   settings.time_limit = infinity<T>;
   Run run(delassus, Monitor<T>(settings, observer));
   const AcrossRanks<Scheme> across{&scheme, ranks.anywhere(!(clock.seconds_left() > 0))};
-  return {run_scheme(run, parts, bodies, across), -1, delassus.halo().bytes(),
-          delassus.halo().messages()};
+  mpi::Result<T> result{run_scheme(run, parts, bodies, across), -1, delassus.halo().bytes(),
+                        delassus.halo().messages()};
+  if (!result.status.refused()) {
+    result.worst_rank = delassus.worst_rank();
+    result.worst = ranks.from(result.worst_rank, parts.original(result.worst));
+  }
+  return result;
 }
 
 template <class S, class P, class Scheme, class T = typename P::Number>
@@ -169,6 +180,7 @@ mpi::Result<T> solve_on(const Communicator& ranks, P& problem, auto& bodies,
 
   const auto numbers = [](auto... x) { return std::array{static_cast<double>(x)...}; };
   if (!ranks.all_have(numbers(settings.step, settings.tolerance, settings.max_sweeps,
+                              settings.velocity_tolerance, settings.work_limit.value_or(-1),
                               P::Law::convex, AcrossRanks<Scheme>::accelerated, sizeof(T),
                               sizeof(MassOf<MyBody>), MassOf<MyBody>::dof))) {
     return {{{Code::ranks_differ}}};

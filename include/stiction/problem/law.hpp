@@ -41,12 +41,21 @@ namespace detail {
 template <class L>
 concept ExactLaw = requires { requires L::exact; };
 
-/// γ − Π(γ − ρ û), which vanishes at a solution. In this form it does not round to 0 just because
-/// γ is huge.
-template <class C, class Rows>
-STICTION_INLINE Rows natural_map(const C& cone, const Rows& impulse, const Rows& rho_velocity) {
+/// γ − Π(γ − ρ û), which vanishes at a solution. Each row takes the form in which the larger of γ
+/// and ρ û cannot round the other away.
+template <class S, int N>
+STICTION_INLINE Vec<S, N> natural_map(const auto& project, const Vec<S, N>& impulse,
+                                      const Vec<S, N>& rho_velocity) {
+  using Rows = Vec<S, N>;
   Rows x = impulse - rho_velocity;
-  return opaque(x - cone.project(x)) + rho_velocity;
+  Rows projected = project(x);
+  Rows result = opaque(x - projected) + rho_velocity;
+  STICTION_UNROLL
+  for (int k = 0; k < N; ++k) {
+    result[k] = select(absolute(impulse[k]) > absolute(rho_velocity[k]), result[k],
+                       impulse[k] - projected[k]);
+  }
+  return result;
 }
 
 }  // namespace detail

@@ -9,6 +9,7 @@
 #include <boost/hana/optional.hpp>
 #include <boost/hana/tuple.hpp>
 #include <boost/hana/type.hpp>
+#include <cstdint>
 #include <span>
 #include <type_traits>
 #include <utility>
@@ -129,6 +130,10 @@ template <class TheStorage>
 concept HasRoomForTiles =
     std::is_same_v<typename TheStorage::Workspace, Growing::Workspace> && !FixedStorage<TheStorage>;
 
+/// What a solve leaves for the next: whether it has polished an island at rest, which takes that
+/// well under the tolerance, or has since then always found some island with nothing to do.
+enum class Resting : std::uint8_t { none, polished, undisturbed };
+
 /// The solver's way in to a problem.
 struct Inside {
   /// Whether the problem's types suit each other. If not, an error has said why.
@@ -147,6 +152,7 @@ struct Inside {
   }
   static void forget_refusal(auto& problem) { problem.status_ = {}; }
   static auto& workspace(auto& problem) { return problem.workspace_; }
+  static Resting& rest(auto& problem) { return problem.rest_; }
   static auto& tiling(auto& problem) { return problem.tiling_; }
   static auto& matrix_free(auto& assembled) { return assembled.problem_; }
   static auto& bodies(auto& assembled) { return assembled.bodies_; }
@@ -255,6 +261,7 @@ class Problem {
   [[no_unique_address]] std::conditional_t<detail::HasRoomForTiles<Storage>, detail::TilingCache,
                                            std::false_type> tiling_;
   Status status_;
+  detail::Resting rest_ = detail::Resting::none;
 };
 
 }  // namespace stiction

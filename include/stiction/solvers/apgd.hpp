@@ -27,7 +27,6 @@ class GradientStep {
  public:
   explicit GradientStep(N& delassus) : delassus_(&delassus) {
     change_ = delassus.backend().template make_states<gradient_scratch.states>(delassus.state())[0];
-    set_zero(change_.all);
   }
 
   /// Returns L² Δ'B⁻¹Δ.
@@ -38,7 +37,7 @@ class GradientStep {
       lipschitz_ *= 2;
       size = try_step();
     }
-    delassus_->backend().add(delassus_->state(), change_);
+    delassus_->backend().add(delassus_->state(), change_, delassus_->packed().live_segments());
     size *= lipschitz_ * lipschitz_;
     lipschitz_ = maximum(T(0.98) * lipschitz_, T(1));
     return size;
@@ -46,7 +45,7 @@ class GradientStep {
 
  private:
   T try_step() const {
-    set_zero(change_.changes());
+    set_zero(change_.all);
     using Update = ProjectedUpdate<typename N::Law, T, ProjectedStep<T, AsStepsNeed>, false>;
     return delassus_->sweep(Update{delassus_->state(), {1 / lipschitz_, 1, {}}, change_});
   }
@@ -67,7 +66,7 @@ struct Apgd {
     using N = std::remove_reference_t<decltype(run.delassus())>;
     detail::GradientStep<N> step(run.delassus());
     auto always = [](auto /*change*/) { return true; };
-    detail::sweep_loop<detail::Momentum<N>, false>(run, step, always);
+    detail::sweep_loop<detail::Momentum<N>>(run, step, always);
   }
 };
 

@@ -37,9 +37,9 @@ T coupling(const K& k, int pass, const auto& delassus, const State<T>& before,
       Order<K>::pass(k, pass, delassus, probe, frozen, [=](const auto& group, int batch) {
         auto port = group.port(probe, batch);
         auto change = group.impulse(probe, batch);
-        auto product = dot(change, port.velocity());
+        auto product = group.weight(batch) * dot(change, port.velocity());
         port.apply_impulse(change);
-        return Vec{product};
+        return product;
       });
   return seen - delassus.curvature(probe) / 2;
 }
@@ -101,7 +101,7 @@ class FixedPoint {
     using Acceleration =
         std::conditional_t<Chosen::accelerated, detail::Momentum<N>, detail::NoMomentum>;
     Sweep<N> sweep(*this, run.delassus());
-    detail::sweep_loop<Acceleration, N::rests_islands>(run, sweep, keep_going);
+    detail::sweep_loop<Acceleration>(run, sweep, keep_going);
   }
 
   template <class Role>

@@ -14,8 +14,8 @@
 // when progress stops.
 #pragma once
 
+#include "stiction/solvers/detail/island_factoriser.hpp"
 #include "stiction/solvers/detail/proximal_loop.hpp"
-#include "stiction/solvers/detail/proximal_run.hpp"
 
 namespace stiction {
 
@@ -36,7 +36,7 @@ class ProximalNewton {
     }
   }
 
-  /// Returns when the run ends, or when it has stopped gaining.
+  /// Returns when the island is done or relieved of a jam, or when it has stopped gaining.
   void run(T sigma = T(0.1)) {
     work_->start(impulses_, u_);
     for (const Field& field : {centre_, projected_, direction_}) copy_to(field, impulses_);
@@ -44,11 +44,13 @@ class ProximalNewton {
     StallDetector<T, D, V> stall(*work_, patience);
     int idle = 0;
     loop.run(sigma_, [&] {
-      // σ at its floor and no gain: the impulses are running away from a problem with no solution.
+      // σ at its floor and no gain: the impulses are running away, in no one direction.
       idle = stall.waited() == 0 ? 0 : idle + (sigma_ <= loop.least_sigma ? 1 : 0);
       if (!stall.keep_going() || idle >= most_idle_rounds) return no_more_rounds;
       normal_first_ = stall.waited() / (patience / 8) % 2 == 0;
-      return round();
+      const int steps = round();
+      const bool moved = steps != round_failed && work_->running();
+      return moved && work_->finds_jam(impulses_) ? no_more_rounds : steps;
     });
   }
 
@@ -107,7 +109,7 @@ class ProximalNewton {
       own = identity<T, D>();
       for (int k = 0; k < D; ++k) own[k] = own[k] + each_times(coupling[k], block.compliance);
     }
-    if (!work_->linear.factorise(work_->coefficients)) return false;
+    if (!work_->factorise()) return false;
     work_->linear.solve(direction_);
     rows_->multiply(direction_, change_, false);
     const T length = line_search();

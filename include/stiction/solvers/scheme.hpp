@@ -47,7 +47,7 @@ class RunView {
   /// Counts a sweep, and measures the residual.
   bool next() { return run_->next(); }
   /// The same, but measures only if the sweep's Σ Δ'Δ / ρ promises success.
-  bool next(Number change) { return run_->next(change); }
+  bool next(Number change) { return run_->next(run_->weighted(change)); }
   /// Gives up, for this reason.
   bool end(Code why) { return run_->end(why); }
   bool within_limits() { return run_->within_limits(); }
@@ -117,7 +117,8 @@ template <class T>
 Status check_settings(const Settings<T>& settings, const auto& scheme) {
   if (!finite_positive(settings.step)) return {Code::bad_step};
   bool good = finite_non_negative(settings.tolerance) && settings.max_sweeps >= 0 &&
-              at_most(T(0), settings.time_limit);
+              at_most(T(0), settings.time_limit) && at_most(T(0), settings.velocity_tolerance) &&
+              (!settings.work_limit || at_most(T(0), *settings.work_limit));
   if (!STICTION_SYSTEM_CLOCK && settings.clock == nullptr && finite(settings.time_limit)) {
     good = false;
   }

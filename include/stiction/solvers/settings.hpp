@@ -32,12 +32,6 @@ struct Settings {
   std::optional<T> work_limit{};
 };
 
-/// A constraint of a problem: its index within its type, and that type's place in the list.
-struct ConstraintId {
-  int index = -1;  ///< -1 for none.
-  int kind = 0;
-};
-
 /// What an observer sees after each sweep.
 template <class T = double>
 struct Progress {

@@ -10,6 +10,7 @@
 #include "stiction/cones/cone.hpp"
 #include "stiction/cones/free.hpp"
 #include "stiction/cones/projection.hpp"
+#include "stiction/problem/detail/packed/residual.hpp"
 
 namespace stiction {
 
@@ -63,9 +64,9 @@ STICTION_INLINE Mat<S, N> scaled(const Mat<S, N>& m, S scale) {
 }
 
 /// A row that nothing moves may take any step; it gets that of an average row.
-template <class S>
+template <class C, class S>
 STICTION_INLINE S or_average(S relative_size) {
-  return select(relative_size > S(epsilon<S>), relative_size, S(1));
+  return select(relative_size > S(negligible_share<C>), relative_size, S(1));
 }
 
 }  // namespace detail
@@ -85,7 +86,7 @@ struct Spectral {
   template <class C, class S, int N>
   STICTION_INLINE static S steps(const C& cone, const Mat<S, N>& block) {
     S rho = Trace::steps(cone, block);  // Scaling by it keeps squares in range.
-    return rho / detail::or_average(detail::largest_eigenvalue(detail::scaled(block, rho)));
+    return rho / detail::or_average<C>(detail::largest_eigenvalue(detail::scaled(block, rho)));
   }
 };
 
@@ -105,7 +106,7 @@ struct Split {
     for (int row = 0; row < N; ++row) {
       const int part = detail::part_of<C>(row);
       if (row + 1 < N && detail::part_of<C>(row + 1) == part) continue;
-      S largest = detail::or_average(detail::largest_eigenvalue(m, first, row + 1));
+      S largest = detail::or_average<C>(detail::largest_eigenvalue(m, first, row + 1));
       result[part] = S(1) / largest;
       roots[part] =
           result[part] * square_root(largest);  // The root need not wait for the division.
@@ -135,7 +136,8 @@ struct AsStepsNeed {
   static constexpr bool uses_steps = true;
 };
 
-// What a batch stores of B. `advance` is Π(γ − ω B û); `product` is x'B⁻¹y.
+// What a batch stores of B. `advance` is Π(γ − ω B û); `product` is x'B⁻¹y; `scale`
+// multiplies B.
 
 template <class C, class Given>
 class DiagonalSteps {
@@ -174,6 +176,11 @@ class DiagonalSteps {
     }
   }
 
+  void scale(S factor) {
+    steps_ = factor * steps_;
+    if constexpr (keeps_inverses) inverses_ = (1 / factor) * inverses_;
+  }
+
   STICTION_INLINE S product(const RowsOf<C>& x, const RowsOf<C>& y) const {
     RowsOf<C> weighted{};
     STICTION_UNROLL
@@ -204,7 +211,7 @@ struct BlockSteps {
   STICTION_INLINE static BlockSteps of(Mat<S, N> m, S rho) {
     // A raised diagonal lets redundant rows through, and Gauss-Jordan go without pivoting.
     S raise(1 + square_root(epsilon<S>));
-    for (int i = 0; i < N; ++i) m[i][i] = raise * or_average(rho * m[i][i]) / rho;
+    for (int i = 0; i < N; ++i) m[i][i] = raise * or_average<Free<S, N>>(rho * m[i][i]) / rho;
     BlockSteps result{m, identity<S, N>()};
     for (int k = 0; k < N; ++k) {
       S pivot = S(1) / m[k][k];
@@ -222,6 +229,10 @@ struct BlockSteps {
                                     const Vec<S, N>& impulse, const Vec<S, N>& velocity,
                                     S omega) const {
     return impulse - omega * times(inverse, velocity);
+  }
+  void scale(S factor) {
+    block = scaled(block, S(1) / factor);
+    inverse = scaled(inverse, factor);
   }
   STICTION_INLINE S product(const Vec<S, N>& x, const Vec<S, N>& y) const {
     return dot(x, times(block, y));

@@ -182,9 +182,9 @@ TEST_CASE("a jammed step is taken and names its key, and the work has a limit") 
   const auto add = [](ExactStepper::Step& step) {
     for (const Key key : {40, 50}) step.add(key, upward(world, 0));
   };
-  Told told{{Code::jammed, 1}};
+  Told told{{Code::stalled, 1}};
   const StepResult<> result = stepper.step(bodies, add, told);
-  CHECK((result.advanced && result.status.code == Code::jammed && result.culprit == 50));
+  CHECK((result.advanced && result.status.jammed() && result.culprit == 50));
   CHECK(stepper.key_of({0}) == 40);
   for (const ConstraintId none : {ConstraintId{}, {2, 0}, {0, 1}, {0, -1}}) {
     CHECK_FALSE(stepper.key_of(none));
@@ -198,8 +198,8 @@ TEST_CASE("a jammed step is taken and names its key, and the work has a limit") 
     CHECK((limited.advanced && !limited.culprit));
     return told.seen.work_limit;
   };
-  CHECK(limit(50) == 30'000);
-  CHECK(limit(2'000'000'000) == 6e9);
+  CHECK(limit(50) == 20'000);
+  CHECK(limit(2'000'000'000) == 4e9);
   stepper.settings.solver.work_limit = 7;
   CHECK(limit(50) == 7);
 }

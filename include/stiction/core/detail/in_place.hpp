@@ -6,6 +6,8 @@
 #include <span>
 #include <type_traits>
 
+#include "stiction/core/detail/span.hpp"
+
 namespace stiction::detail {
 
 template <class X, int Size>
@@ -53,15 +55,44 @@ class InPlaceWorkspace {
   ~InPlaceWorkspace() = default;
 
   void* allocate(std::size_t bytes) {
-    if (bytes > Bytes - used_) return nullptr;
+    if (bytes > end_ - used_) return nullptr;
     void* const start = bytes_ + used_;
+    used_ += (bytes + 63) / 64 * 64;
+    return start;
+  }
+  /// From the far end, until take_back().
+  void* lend(std::size_t bytes) {
+    if (bytes > end_ - used_) return nullptr;
+    end_ -= (bytes + 63) / 64 * 64;
+    return bytes_ + end_;
+  }
+  void take_back() { end_ = Bytes; }
+  void reset() {
+    used_ = 0;
+    take_back();
+  }
+
+ private:
+  alignas(64) std::byte bytes_[Bytes];  // NOLINT(*-avoid-c-arrays)
+  std::size_t used_ = 0, end_ = Bytes;
+};
+
+/// A workspace in a part of another, which can be used over and over.
+class NestedWorkspace {
+ public:
+  /// The memory is aligned to 64.
+  explicit NestedWorkspace(Span<std::byte> memory) : memory_(memory) {}
+
+  void* allocate(std::size_t bytes) {
+    if (used_ > memory_.size() || bytes > memory_.size() - used_) return nullptr;
+    void* const start = memory_.data() + used_;
     used_ += (bytes + 63) / 64 * 64;
     return start;
   }
   void reset() { used_ = 0; }
 
  private:
-  alignas(64) std::byte bytes_[Bytes];  // NOLINT(*-avoid-c-arrays)
+  Span<std::byte> memory_;
   std::size_t used_ = 0;
 };
 

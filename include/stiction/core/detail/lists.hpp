@@ -3,6 +3,7 @@
 
 #include <cstddef>
 
+#include "stiction/core/detail/heap_arena.hpp"
 #include "stiction/core/storage.hpp"
 
 namespace stiction::detail {
@@ -40,20 +41,6 @@ struct Lists {
     }
     return {};
   }
-};
-
-/// An arena with memory of its own, on the heap.
-struct HeapArena {
-  HeapArena() = default;
-  HeapArena(const HeapArena&) = delete;
-  HeapArena& operator=(const HeapArena&) = delete;
-  ~HeapArena() = default;
-
-  /// Frees all that it has handed out.
-  void release() { workspace = Growing::Workspace(); }
-
-  Growing::Workspace workspace;
-  Arena arena{workspace};
 };
 
 }  // namespace stiction::detail

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "stiction/constraints/constraint.hpp"
+#include "stiction/problem/detail/packed/residual.hpp"
 #include "stiction/problem/problem.hpp"
 
 namespace stiction::detail::distributed {
@@ -43,22 +44,28 @@ struct Border : X {
     return SplitJacobian<Scalar, decltype(X::jacobian())>{X::jacobian(), copies_of_a, copies_of_b};
   }
 
-  /// The residual's ρ, from the masses as they are before the split.
-  Scalar unsplit_rho(const auto& bodies) const {
+  /// The residual's ρ, from the masses as they are before the split. `split` is that after it,
+  /// which knows the rows that are locked.
+  template <int Scales>
+  Vec<Scalar, Scales> unsplit_rho(const auto& bodies, const Vec<Scalar, Scales>& split) const {
     constexpr int rows = ConeOf<X>::dimension;
     constexpr int dof = decltype(bodies[0].mass)::dof;
     const auto whole = X::jacobian();
     const auto [first, second] = ends_of(*this).entries;
-    Scalar sum = 0;
-    const auto add = [&](int end, const auto& push) {
-      if (end != world) sum += dot(push, bodies[end].mass.respond(push));
-    };
+    Vec<Scalar, rows> diagonal{};
     for (int k = 0; k < rows; ++k) {
+      const auto add = [&](int end, const auto& push) {
+        if (end != world) diagonal[k] += dot(push, bodies[end].mass.respond(push));
+      };
       if constexpr (!OnOneBody<X>) add(first, whole.template on_a<dof>(unit<Scalar, rows>(k)));
       add(second, whole.template on_b<dof>(unit<Scalar, rows>(k)));
-      if constexpr (HasCompliance<X>) sum += this->compliance[k];
+      if constexpr (HasCompliance<X>) diagonal[k] += this->compliance[k];
     }
-    return reciprocal_or(sum / Scalar(rows), Scalar(1));
+    auto rho = residual_scales<ConeOf<X>>(diagonal);
+    for (int k = 0; k < Scales; ++k) {
+      rho[k] = minimum(rho[k], maximum(copies_of_a, copies_of_b) * split[k]);
+    }
+    return rho;
   }
 };
 
@@ -91,6 +98,17 @@ class Parted {
     }
   }
 
+  /// The user's index of a constraint of the border, or of the interior.
+  int index_of(bool on_border, int index) const {
+    auto at = static_cast<std::size_t>(index);
+    if (on_border) return static_cast<int>(places_[at]);
+    // The moves that filled the gaps, last first.
+    for (std::size_t k = 0, from = all_.size() - places_.size(); k < places_.size(); ++k, ++from) {
+      if (places_[k] == at) at = from;
+    }
+    return static_cast<int>(at);
+  }
+
   std::span<Border<X>> border() { return border_; }
   std::span<X> interior() { return all_.first(all_.size() - places_.size()); }
 
@@ -115,6 +133,18 @@ class PartedProblem<P, TypeList<Xs...>, std::integer_sequence<int, Kind...>> : P
         lists_(View<Border<Xs>>{Parted<Xs>::border()}..., View<Xs>{Parted<Xs>::interior()}...),
         tiling_(Inside::tiling(problem)) {}
 
+  /// The same constraint in the user's problem.
+  ConstraintId original(ConstraintId parted) const {
+    constexpr int kinds = sizeof...(Xs);
+    const int kind = parted.kind % kinds;
+    int index = -1;
+    ((index = Kind == kind && parted.index >= 0
+                  ? Parted<Xs>::index_of(parted.kind < kinds, parted.index)
+                  : index),
+     ...);
+    return {index, kind};
+  }
+
  private:
   friend struct detail::Inside;
 
@@ -126,6 +156,7 @@ class PartedProblem<P, TypeList<Xs...>, std::integer_sequence<int, Kind...>> : P
 
   hana::tuple<View<Border<Xs>>..., View<Xs>...> lists_;
   decltype(Inside::tiling(std::declval<P&>())) tiling_;
+  Resting rest_ = Resting::none;
 };
 
 }  // namespace stiction::detail::distributed

@@ -87,6 +87,23 @@ class Communicator {
   }
   bool anywhere(bool here) const { return reduce(std::array{here ? 1.0 : 0.0})[0] > 0; }
 
+  struct Ranked {
+    double value;
+    int rank;
+  };
+  /// The largest of the ranks' values, with the lowest rank that has it.
+  Ranked largest(double value) const {
+    Ranked result{value, rank_};
+    MPI_Allreduce(MPI_IN_PLACE, &result, 1, MPI_DOUBLE_INT, MPI_MAXLOC, own_);
+    return result;
+  }
+  /// That of one rank.
+  ConstraintId from(int rank, ConstraintId own) const {
+    std::array words{own.index, own.kind};
+    MPI_Bcast(words.data(), 2, MPI_INT, rank, own_);
+    return {words[0], words[1]};
+  }
+
   template <std::size_t N>
   bool all_have(const std::array<double, N>& values) const {
     return reduce(values, MPI_MIN) == reduce(values, MPI_MAX);

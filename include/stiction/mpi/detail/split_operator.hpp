@@ -30,12 +30,6 @@ class RankBackend : public CpuBackend<T, Exec> {
   const Communicator& ranks() const { return *ranks_; }
   bool out_of_memory() const { return ranks_->anywhere(CpuBackend<T, Exec>::out_of_memory()); }
 
-  Vec<T, 2> total(const Vec<T, 2>& own) const {
-    const auto all =
-        ranks_->reduce(std::array{static_cast<double>(own[0]), static_cast<double>(own[1])});
-    return {static_cast<T>(all[0]), static_cast<T>(all[1])};
-  }
-
  private:
   const Communicator* ranks_;
 };
@@ -51,8 +45,8 @@ class SplitOperator {
  public:
   using Number = T;
   using Law = typename Packed::Law;
-  /// An island may reach over several ranks.
-  static constexpr bool rests_islands = false;
+  /// An island may reach over several ranks, so the whole problem counts as one.
+  static constexpr bool whole = false;
 
   /// `packed` is loaded. `clock` holds this rank's time limit.
   SplitOperator(Packed& packed, const TheBackend& backend, const Routes& routes,
@@ -74,31 +68,31 @@ class SplitOperator {
   SplitOperator& operator=(const SplitOperator&) = delete;
 
   /// Makes the residual that of the whole problem, with ρ from the masses before the split.
-  Status join(auto& problem, const auto& bodies) {
+  Status join(auto& problem, const auto& bodies, T step) {
     for_each_index<kinds>([&](auto kind) {
       const auto& group = hana::at_c<kind>(packed().groups());
-      constexpr int width = std::remove_cvref_t<decltype(group)>::width;
+      using Group = std::remove_cvref_t<decltype(group)>;
+      using Scales = Vec<T, scales_of<ConeOf<typename Group::Constraint>>>;
       const auto border = Inside::constraints<kind>(problem);
       for (std::size_t i = 0; i < border.size(); ++i) {
-        const int place = group.schedule.places[i];
-        set_lane<T>(group.rho[place / width], place % width, border[i].unsplit_rho(bodies));
+        auto& rho = group.rho[group.schedule.places[i] / Group::width];
+        const int lane = group.schedule.places[i] % Group::width;
+        set_lane<T>(rho, lane, border[i].unsplit_rho(bodies, get_lane<T, Scales>(rho, lane)));
       }
       return Status{};
     });
-    return packed().set_reference(
-        backend().total(traverse<2, 0, 2 * kinds>(ReferenceSquares<Law>{})));
+    packed().tally_zero(backend(), problem, step);
+    add_up();
+    return {islands().set_references() ? Code::ok : Code::out_of_range};
   }
 
   Packed& packed() const { return local_.packed(); }
   const TheBackend& backend() const { return local_.backend(); }
   const State<T>& state() const { return local_.state(); }
-  const ReferenceNorm<T>& reference() const { return local_.reference(); }
-
-  bool warm_start() const {
-    const bool warm = local_.warm_start();
-    average(state());
-    return backend().ranks().anywhere(warm);
-  }
+  IslandTable<T>& islands() const { return local_.islands(); }
+  bool starts_cold() const { return !backend().ranks().anywhere(!local_.starts_cold()); }
+  /// Among this rank's constraints.
+  ConstraintId constraint_at(int place) const { return local_.constraint_at(place); }
 
   void recompute_velocities(const State<T>& state, bool project) const {
     local_.recompute_velocities(state, project);
@@ -110,9 +104,9 @@ class SplitOperator {
   template <class Kernel>
   T sweep(const Kernel& kernel, bool /*reversed*/) const {
     sums_.start(!(clock_->seconds_left() > 0));
-    T size = traverse<1, 0, kinds>(kernel)[0];
+    T size = traverse<0, kinds>(kernel);
     send(state());
-    size += traverse<1, kinds, 2 * kinds>(kernel)[0];
+    size += traverse<kinds, 2 * kinds>(kernel);
     receive(state());
     return static_cast<T>(sums_.change(static_cast<double>(size)));
   }
@@ -123,10 +117,13 @@ class SplitOperator {
     return static_cast<T>(sums_.agreement(own));
   }
 
-  Measure<T> measure(const State<T>& state) const {
-    return reference().measure(backend().total(local_.residual_sums(state)));
+  void measure(const State<T>& state, bool sleepers_too, T c = 2) const {
+    local_.measure(state, sleepers_too, c);
+    add_up();
   }
 
+  /// The rank on which the largest error was last measured.
+  int worst_rank() const { return worst_rank_; }
   bool out_of_time() const { return sums_.out_of_time(); }
   const Halo<T, dof>& halo() const { return halo_; }
 
@@ -136,9 +133,20 @@ class SplitOperator {
     T copies;
   };
 
-  template <int Count, int First, int Last>
-  Vec<T, Count> traverse(const auto& kernel) const {
-    return backend().template traverse<Count, First, Last>(packed(), kernel);
+  template <int First, int Last>
+  T traverse(const auto& kernel) const {
+    return backend().template traverse<First, Last>(packed(), kernel);
+  }
+
+  /// Makes this rank's figures those of all.
+  void add_up() const {
+    const Communicator& ranks = backend().ranks();
+    Figures<T>& now = islands().all[0].now;
+    const auto sums = ranks.reduce(std::array<double, 3>{now.square, now.load, now.work});
+    const auto [error, rank] = ranks.largest(now.error);
+    now = {static_cast<T>(sums[0]), static_cast<T>(error), static_cast<T>(sums[1]),
+           static_cast<T>(sums[2])};
+    worst_rank_ = rank;
   }
 
   void send(const State<T>& state) const {
@@ -167,6 +175,7 @@ class SplitOperator {
   std::vector<Shared> shared_;
   mutable Halo<T, dof> halo_;
   mutable LateSums sums_;
+  mutable int worst_rank_ = -1;
 };
 
 }  // namespace stiction::detail::distributed

@@ -1,54 +1,82 @@
-// What the proximal methods, Newton and ADMM, share: the problem's rows and cones, a linear solver,
-// and the best iterate so far.
+// What the proximal methods, Newton and ADMM, share while they solve one island: its rows and
+// cones, a linear solver, the count of their work, and the best iterate so far.
 #pragma once
 
 #include <cstddef>
+#include <utility>
 
+#include "stiction/problem/detail/packed/block_cones.hpp"
 #include "stiction/solvers/detail/linear/linear_solver.hpp"
-#include "stiction/solvers/detail/sweep/run.hpp"
-#include "stiction/solvers/scheme.hpp"
+#include "stiction/solvers/detail/proximal_jam.hpp"
+#include "stiction/solvers/detail/sweep/monitor.hpp"
 #include "stiction/solvers/steps.hpp"
 
 namespace stiction::detail {
+
+/// What the parts of a proximal method cost, in sweeps of the island. The weights are rough
+/// nanoseconds.
+template <class T>
+struct ProximalCosts {
+  T sweep, pass, factors;
+
+  /// Rigid bodies are swept in lanes.
+  static ProximalCosts of(const RowCounts& counts, int rows, bool lanes, T multiply_adds) {
+    const auto blocks = static_cast<T>(counts.blocks);
+    const T products = static_cast<T>(counts.entries) * static_cast<T>(rows) / 3;
+    const T sweep = (25 * blocks + products) / (lanes ? 4 : 1);
+    return {sweep, (400 * blocks + 3 * products) / sweep, multiply_adds / 6 / sweep};
+  }
+
+  /// A Newton iteration has one of each.
+  T factorisation() const { return factors + 2 * pass / 3; }
+  T iteration() const { return factors / 30 + pass / 3; }
+};
+
+/// What lasts from one attempt at an island to the next.
+template <class T>
+struct Attempts {
+  Effort<T> effort;
+  int count = 0;
+};
 
 inline namespace STICTION_ISA {
 
 /// D and V are those of the LinearSolver.
 template <class T, int D, int V>
 class ProximalRun {
-  static constexpr int method_fields = 9, own_fields = 3;
+  static constexpr int method_fields = 9, own_fields = 3 + ProximalJam<T, D>::fields;
 
  public:
   using Rows = Vec<T, D>;
   using Field = FieldOf<T, D>;
 
-  /// What it takes from the workspace, with a dense factorisation.
-  static constexpr std::size_t bytes(const RowCounts& counts, std::size_t cone_numbers) {
-    return BlockRows<T, D>::bytes(counts) + BlockCones<T, D>::bytes(counts.blocks, cone_numbers) +
+  /// What it takes from its arena.
+  static constexpr std::size_t bytes(const RowCounts& counts, bool dense) {
+    return BlockRows<T, D>::bytes(counts) + BlockCones<T, D>::bytes(counts) +
            Arena::bytes<Coefficients<T, D>>(counts.blocks) +
            Arena::bytes<Rows>((method_fields + own_fields) * counts.blocks) +
-           DenseSpace<T, D>::bytes(counts);
+           (dense ? DenseSpace<T, D>::bytes(counts) : 0);
   }
 
-  /// Exports the run's problem. False if no space of the linear solver fits the workspace and the
-  /// memory limit.
-  template <class Run>
-    requires WholeOperator<typename Run::Operator>
-  bool load(Run& run) {
-    rows = run.delassus().export_rows();
-    cones = run.delassus().export_cones(rows, Split{});
-    monitor_ = &run;
-    state_ = run.delassus().state();
-    confirm_ = [](Monitor<T>& monitor) { return static_cast<Run&>(monitor).confirm(); };
+  ProximalRun(Monitor<T>& monitor, const IslandTable<T>& islands, IslandState<T>& island,
+              Attempts<T>& attempts)
+      : monitor_(&monitor), islands_(&islands), island_(&island), attempts_(&attempts) {}
 
-    Arena& arena = run.delassus().backend().arena();
+  /// Exports the island, and analyses its matrix. False if that passes the arena or the budget.
+  bool load(Arena& arena, Budget& budget, const auto& packed, const Selection& chosen) {
+    rows = {arena, packed, chosen};
+    if (arena.failed()) return false;
+    cones = {arena, packed, chosen, rows, Split{}};
+    state_ = packed.state();
     coefficients = arena.zeroed<Coefficients<T, D>>(rows.blocks.size());
     fields_ = arena.zeroed<Rows>((method_fields + own_fields) * rows.blocks.size());
-    if (arena.failed()) return false;
+    if (arena.failed() || !linear.analyse(rows, budget, arena)) return false;
     inside_ = field(method_fields);
     velocities_ = field(method_fields + 1);
     best_ = field(method_fields + 2);
-    return linear.analyse(rows, monitor_->settings().memory_limit, arena);
+    jam_ = {rows, cones, field(method_fields + 3), field(method_fields + 4), velocities_};
+    costs = ProximalCosts<T>::of(chosen.counts(packed), D, V > 0, linear.cost());
+    return true;
   }
 
   /// Scratch space for the method that is running.
@@ -56,54 +84,125 @@ class ProximalRun {
     return fields_.subspan(number * rows.blocks.size(), rows.blocks.size());
   }
 
-  /// The run's impulses and their velocities, as the point to start from and to beat.
-  void start(Field impulses, Field u) {
+  /// Calls method() again after each jam that it has relieved. Leaves the best γ in the packed
+  /// problem, whose δ is then out of date.
+  void run(const auto& method) {
+    for (bool again = true; again && running(); again = std::exchange(restart_, false)) {
+      method();
+      if (best_shortfall_ < huge<T>) rows.write(best_, state_);
+    }
+  }
+
+  /// The island's impulses and their velocities, as the point to start from and to beat.
+  [[gnu::noinline]] void start(Field impulses, Field u) {
     for (int i = 0; i < rows.size(); ++i) impulses[i] = rows.read(state_, i);
     measure(impulses, impulses, u);
+    jam_.mark(impulses);
+  }
+
+  /// Factorises the coefficients. False if they are singular.
+  bool factorise() {
+    attempts_->effort.work += costs.factorisation();
+    return linear.factorise(coefficients);
   }
 
   /// Counts an iteration that reached these impulses, and says whether to go on.
-  bool next(Field impulses) {
-    const Measure<T> now = measure(impulses, inside_, velocities_);
-    const bool more = monitor_->count(now.residual, now);
-    if (monitor_->converged(now.residual)) {
-      rows.write(inside_, state_);
-      if (confirm_(*monitor_)) return false;
+  [[gnu::noinline]] bool next(Field impulses) {
+    const T before = best_shortfall_;
+    measure(impulses, inside_, velocities_);
+    since_gain_ = best_shortfall_ < T(0.7) * before ? 0 : since_gain_ + 1;
+    Effort<T>& effort = attempts_->effort;
+    ++effort.iterations;
+    effort.work += costs.iteration();
+    if (!monitor_->report(effort, *islands_)) return false;
+    const bool polishing =
+        polish && effort.iterations < most_polishing &&
+        (since_gain_ < 3 || best_shortfall_ > 2 * noise_) &&
+        best_shortfall_ >
+            maximum(noise_ / 2,
+                    minimum(monitor_->settings().tolerance, loosest_at_rest<T>) * finest);
+    if (best_meets_aim_ && !polishing) {
+      // So near to rounding, the run's confirmation may differ, and more work would not help.
+      const bool doubtful = polish && monitor_->settings().tolerance < 8 * noise_;
+      island_->finish(jam_.relieved() || doubtful ? Code::stalled : Code::ok);
+    } else if (!polishing && (monitor_->at_rounding(*island_, since_gain_ >= 3) ||
+                              (polish && monitor_->beyond_reach(*island_) && near_rounding()))) {
+      island_->finish(Code::stalled);
+    } else if (const Code limit = monitor_->limit_reached(effort); limit != Code::ok) {
+      island_->finish(limit);
+    } else if (!(monitor_->seconds_left() > 0)) {
+      monitor_->end(Code::time_limit);
     }
-    return more;
+    return running();
   }
 
-  /// Leaves the best γ in the run, unless that has converged. Its δ is then out of date.
-  void finish() const {
-    if (monitor_->outcome() != Code::ok && best_residual_ < huge<T>) rows.write(best_, state_);
+  /// Tests the drift of these impulses since the last call. If it shows a jam, that is relieved,
+  /// and the method must return.
+  [[gnu::noinline]] bool finds_jam(Field impulses) {
+    const T tolerance = maximum(monitor_->settings().tolerance, epsilon<T>);
+    if (!jam_.relieve(impulses, tolerance * tolerance * island_->reference / 4)) return false;
+    best_shortfall_ = huge<T>;
+    measure(impulses, inside_, velocities_);
+    island_->jammed = restart_ = true;
+    if (meets_aim()) island_->finish(Code::stalled);
+    return true;
   }
 
-  T best_residual() const { return best_residual_; }
-  const Monitor<T>& monitor() const { return *monitor_; }
+  bool running() const { return monitor_->running() && !island_->done; }
+  int iterations() const { return attempts_->effort.iterations; }
+  const IslandState<T>& island() const { return *island_; }
+  T best_shortfall() const { return best_shortfall_; }
+  /// Whether the best iterate is so near to rounding that there is little left to wait for.
+  bool near_rounding() const { return best_shortfall_ < maximum(1000 * epsilon<T>, 100 * noise_); }
 
   BlockRows<T, D> rows;
   BlockCones<T, D> cones;
   LinearSolver<T, D, V> linear;
   Span<Coefficients<T, D>> coefficients;
+  ProximalCosts<T> costs{};
+  /// Whether to go on past the tolerance while that is quick. It then starts near the solution.
+  bool polish = false;
 
  private:
-  /// Brings the impulses into their cones, and keeps them if they are the best so far.
-  Measure<T> measure(Field impulses, Field inside, Field u) {
-    for (int i = 0; i < rows.size(); ++i) inside[i] = cones[i].project(impulses[i]);
-    rows.multiply(inside, u, true);
-    const Measure<T> now = cones.measure(rows, inside, u);
-    if (below(now.residual, best_residual_)) {
-      copy_to(best_, inside);
-      best_residual_ = now.residual;
-    }
-    return now;
+  /// A polish ends at this share of the tolerance, or after so many iterations.
+  static constexpr T finest = T(1e-3);
+  static constexpr int most_polishing = 16;
+
+  /// The run confirms with other rounding, so each attempt aims lower than the last.
+  bool meets_aim() const {
+    return monitor_->converged(*island_, T(0.9) / static_cast<T>(1 << attempts_->count));
   }
 
-  Monitor<T>* monitor_ = nullptr;
+  /// Brings the impulses into their cones, and keeps them if they are the best so far. A gain must
+  /// be clear, or impulses that run away would count as ever better.
+  [[gnu::noinline]] void measure(Field impulses, Field inside, Field u) {
+    for (int i = 0; i < rows.size(); ++i) inside[i] = cones[i].project(impulses[i], cones[i].rho);
+    rows.multiply(inside, u, true);
+    island_->now = cones.measure(rows, inside, u);
+    const T shortfall = monitor_->shortfall(*island_);
+    // Within the noise the residual cannot rank iterates, and the later has less of a slow error.
+    const bool blurred =
+        below(shortfall, minimum(4 * island_->noise(), best_shortfall_ + island_->noise()));
+    if (meets_aim() != best_meets_aim_ ? meets_aim()
+                                       : blurred || below(shortfall, T(0.999) * best_shortfall_)) {
+      best_meets_aim_ = meets_aim();
+      copy_to(best_, inside);
+      best_shortfall_ = shortfall;
+      noise_ = island_->noise();
+    }
+  }
+
+  Monitor<T>* monitor_;
+  const IslandTable<T>* islands_;
+  IslandState<T>* island_;
+  Attempts<T>* attempts_;
   State<T> state_;
-  bool (*confirm_)(Monitor<T>&) = nullptr;
   Field fields_, inside_, velocities_, best_;
-  T best_residual_ = huge<T>;
+  ProximalJam<T, D> jam_;
+  T best_shortfall_ = huge<T>, noise_ = 0;
+  int since_gain_ = 0;
+  bool best_meets_aim_ = false;
+  bool restart_ = false;
 };
 
 /// Reports a stall after so many iterations that did not halve the best residual.
@@ -115,16 +214,14 @@ class StallDetector {
 
   /// The iterations since the best residual last halved.
   int waited() {
-    if (work_->best_residual() < mark_ / 2 || marked_at_ < 0) {
-      mark_ = work_->best_residual();
-      marked_at_ = work_->monitor().sweeps();
+    if (work_->best_shortfall() < mark_ / 2 || marked_at_ < 0) {
+      mark_ = work_->best_shortfall();
+      marked_at_ = work_->iterations();
     }
-    return work_->monitor().sweeps() - marked_at_;
+    return work_->iterations() - marked_at_;
   }
-  /// Near round-off there is little left to wait for.
   bool keep_going() {
-    const bool at_round_off = work_->best_residual() < 1000 * epsilon<T>;
-    return work_->monitor().running() && waited() <= (at_round_off ? limit_ / 50 : limit_);
+    return work_->running() && waited() <= (work_->near_rounding() ? limit_ / 50 : limit_);
   }
 
  private:
@@ -134,24 +231,5 @@ class StallDetector {
   int marked_at_ = -1;
 };
 
-template <class Run>
-using ProximalRunFor = ProximalRun<typename Run::Number, Run::Operator::most_rows,
-                                   tile_dof(Run::Operator::most_dof, Run::may_allocate)>;
-
-/// Runs a method on its own until it ends the run or gives up.
-template <class Run>
-void run_proximal(Run& run, const auto& method) {
-  ProximalRunFor<Run> work;
-  if (!work.load(run)) {
-    run.end(Code::out_of_storage);
-    return;
-  }
-  method(work);
-  work.finish();
-}
-
 }  // namespace STICTION_ISA
-
-inline constexpr Scratch proximal_scratch{.factorises_small = true, .factorises_large = true};
-
 }  // namespace stiction::detail

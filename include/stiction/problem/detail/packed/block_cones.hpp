@@ -3,12 +3,12 @@
 #pragma once
 
 #include <bit>
-#include <boost/hana/for_each.hpp>
 #include <cstddef>
 
 #include "stiction/cones/derivatives.hpp"
 #include "stiction/problem/detail/packed/block_rows.hpp"
 #include "stiction/problem/detail/packed/residual.hpp"
+#include "stiction/problem/detail/packed/row_role.hpp"
 
 namespace stiction::detail {
 
@@ -89,7 +89,8 @@ struct BlockCone {
   const ConeFunctions<T, D>* functions;
   const T* numbers;
   Rows steps;  ///< B: one a row, alike within a part of the cone.
-  T rho;
+  Rows rho;    ///< Likewise.
+  RowRole role;
 
   /// Π(x) and û(u), and each with its Jacobian.
   Rows project(const Rows& x, const Rows& metric = Rows::filled(1)) const {
@@ -107,42 +108,39 @@ struct BlockCone {
 template <class T, int D>
 class BlockCones {
  public:
-  static constexpr std::size_t bytes(std::size_t blocks, std::size_t numbers) {
-    return Arena::bytes<BlockCone<T, D>>(blocks) + Arena::bytes<T>(numbers);
+  static constexpr std::size_t bytes(const RowCounts& counts) {
+    return Arena::bytes<BlockCone<T, D>>(counts.blocks) + Arena::bytes<T>(counts.cone_numbers);
   }
 
   BlockCones() = default;
   /// `rule` gives each block its steps. Of no use if the arena has failed.
   template <class Packed>
-  BlockCones(Arena& arena, const Packed& packed, const BlockRows<T, D>& rows, const auto& rule)
-      : convex(Packed::Law::convex),
-        reference_(packed.reference()),
-        cones_(arena.uninitialised<BlockCone<T, D>>(packed.constraint_count())) {
-    std::size_t count = 0;
-    boost::hana::for_each(packed.groups(), [&]<class Group>(const Group& group) {
-      count += group.schedule.places.size() * numbers_in<ConeOf<typename Group::Constraint>, T>;
-    });
-    T* numbers = arena.uninitialised<T>(count).data();
-    if (arena.failed()) return;
+  BlockCones(Arena& arena, const Packed& packed, const Selection& chosen,
+             const BlockRows<T, D>& rows, const auto& rule)
+      : convex(Packed::Law::convex), cones_(arena.uninitialised<BlockCone<T, D>>(rows.size())) {
+    T* numbers = arena.uninitialised<T>(chosen.counts(packed).cone_numbers).data();
     int i = 0;
-    boost::hana::for_each(packed.groups(), [&](const auto& group) {
-      for (const int place : group.schedule.places) {
-        cones_[i] = erase<typename Packed::Law>(group, place, rows.diagonal(i), rule, numbers);
-        ++i;
-      }
+    chosen.for_each(packed, [&](const auto& group, int place) {
+      if (arena.gives_up(i)) return;
+      cones_[i] = erase<typename Packed::Law>(group, place, rows.diagonal(i), rule, numbers);
+      ++i;
     });
   }
 
   const BlockCone<T, D>& operator[](int i) const { return cones_[i]; }
 
-  /// The residual and the objective, for γ and u = N γ + r.
-  Measure<T> measure(const BlockRows<T, D>& rows, FieldOf<T, D> impulses, FieldOf<T, D> u) const {
-    Vec<T, 2> sums{};
+  /// For γ and u = N γ + r. The work is twice the objective.
+  Figures<T> measure(const BlockRows<T, D>& rows, FieldOf<T, D> impulses, FieldOf<T, D> u) const {
+    Figures<T> sums{};
     for (int i = 0; i < rows.size(); ++i) {
-      sums[0] += squared_residual(cones_[i], impulses[i], cones_[i].velocity(u[i]), cones_[i].rho);
-      sums[1] += dot(impulses[i], u[i] + rows.blocks[i].bias);
+      const BlockCone<T, D>& cone = cones_[i];
+      const Figures<T> own =
+          block_figures([&](const Vec<T, D>& x) { return cone.project(x, cone.rho); }, impulses[i],
+                        cone.velocity(u[i]), cone.rho, reciprocals(cone.rho));
+      sums = {sums.square + own.square, maximum(own.error, sums.error), sums.load + own.load,
+              sums.work + dot(impulses[i], u[i] + rows.blocks[i].bias)};
     }
-    return reference_.measure(sums);
+    return sums;
   }
 
   bool convex = false;
@@ -158,18 +156,24 @@ class BlockCones {
     const C cone = get_lane<T, C>(group.block(batch).cone, lane);
     Mat<T, C::dimension> own{};
     for (int k = 0; k < C::dimension; ++k) own[k] = resized<C::dimension>(diagonal[k]);
+    const auto rho = group.rho_at(place);
+    // ρ knows which rows are locked.
+    for (int k = 0; k < C::dimension && scales_of<C> > 1; ++k) {
+      own[k][k] = maximum(own[k][k], 1 / rho[k]);
+    }
     const auto steps = by_row<C>(rule.steps(cone, own));
 
-    BlockCone<T, D> result{
-        &ErasedCone<C, TheLaw, D>::functions, numbers, {}, get_lane<T, T>(group.rho[batch], lane)};
-    for (int k = 0; k < D; ++k) result.steps[k] = steps[k < C::dimension ? k : 0];
+    BlockCone<T, D> result{&ErasedCone<C, TheLaw, D>::functions, numbers, {}, {}, role_of(cone)};
+    for (int k = 0; k < D; ++k) {
+      result.steps[k] = steps[k < C::dimension ? k : 0];
+      result.rho[k] = rho[k < C::dimension ? k : 0];
+    }
     if constexpr (!std::is_empty_v<C>) {
       for (const T x : std::bit_cast<Vec<T, numbers_in<C, T>>>(cone).entries) *numbers++ = x;
     }
     return result;
   }
 
-  ReferenceNorm<T> reference_;
   Span<BlockCone<T, D>> cones_;
 };
 

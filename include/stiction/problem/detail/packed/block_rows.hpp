@@ -21,7 +21,52 @@ void copy_to(Span<X> target, Span<X> source) {
 }
 
 struct RowCounts {
-  std::size_t blocks = 0, entries = 0, velocities = 0;
+  std::size_t blocks = 0, entries = 0, velocities = 0, cone_numbers = 0;
+  std::size_t responses = 0;  ///< The entries that are of A⁻¹ J'.
+};
+
+/// Some of a packed problem's constraints.
+struct Selection {
+  /// Ascending, and counted over all types.
+  Span<const int> constraints;
+  /// Zeros, one for each velocity of the problem. If there are none, the selection is the whole
+  /// problem, and its velocities keep their places.
+  Span<int> numbers;
+
+  /// Calls use(group, place) for each.
+  void for_each(const auto& packed, const auto& use) const {
+    const int* next = constraints.begin();
+    int first = 0;
+    boost::hana::for_each(packed.groups(), [&](const auto& group) {
+      const int count = static_cast<int>(group.schedule.places.size());
+      for (int i = 0; i < count; ++i) {
+        if (!numbers.empty()) {
+          if (next == constraints.end() || *next >= first + count) break;
+          i = *next++ - first;
+        }
+        use(group, group.schedule.places[i]);
+      }
+      first += count;
+    });
+  }
+
+  /// The velocities are a bound.
+  template <class Packed>
+  [[gnu::noinline]] RowCounts counts(const Packed& packed) const {
+    RowCounts sum;
+    for_each(packed, [&]<class Group>(const Group& group, int place) {
+      ++sum.blocks;
+      sum.entries += group.most_entries(place);
+      sum.responses += group.most_entries(place) - group.jacobian_entries(place);
+      sum.cone_numbers +=
+          numbers_in<ConeOf<typename Group::Constraint>, ScalarOf<typename Group::Number>>;
+    });
+    const std::size_t all = packed.state().changes().size();
+    const std::size_t most =
+        Packed::has_sparse_rows ? sum.entries * (Packed::most_dof + 1) : sum.entries / 2;
+    sum.velocities = numbers.empty() || all < most ? all : most;
+    return sum;
+  }
 };
 
 template <class T, int D>
@@ -45,27 +90,30 @@ class BlockRows {
 
   static constexpr std::size_t bytes(const RowCounts& counts) {
     return Arena::bytes<Block>(counts.blocks) + Arena::bytes<Owner>(counts.velocities) +
-           Arena::bytes<Entry<T, D>>(counts.entries) + Arena::bytes<T>(counts.velocities);
+           Arena::bytes<Entry<T, D>>(counts.entries) + Arena::bytes<T>(counts.velocities) +
+           Arena::bytes<int>(counts.velocities);
   }
 
   BlockRows() = default;
   /// Of no use if the arena has failed.
   template <class Packed>
-  BlockRows(Arena& arena, const Packed& packed) {
-    std::size_t entries = 0;
-    boost::hana::for_each(packed.groups(), [&](const auto& group) {
-      for (const int place : group.schedule.places) entries += group.most_entries(place);
+  BlockRows(Arena& arena, const Packed& packed, const Selection& chosen = {}) {
+    const RowCounts counts = chosen.counts(packed);
+    blocks = arena.uninitialised<Block>(counts.blocks);
+    owners = arena.zeroed<Owner>(Packed::most_dof > 0 ? counts.velocities : 0);
+    entries_ = arena.uninitialised<Entry<T, D>>(counts.entries);
+    velocities_ = arena.uninitialised<T>(counts.velocities);
+    const auto places = arena.uninitialised<int>(counts.velocities);
+    RowCounts used;
+    chosen.for_each(packed, [&](const auto& group, int place) {
+      if (!arena.gives_up(used.blocks)) append(group, place, used);
     });
-    const std::size_t velocities = packed.state().changes().size();
-    blocks = arena.uninitialised<Block>(packed.constraint_count());
-    owners = arena.zeroed<Owner>(Packed::most_dof > 0 ? velocities : 0);
-    entries_ = arena.uninitialised<Entry<T, D>>(entries);
-    velocities_ = arena.uninitialised<T>(velocities);
     if (arena.failed()) return;
 
-    RowCounts used;
-    boost::hana::for_each(packed.groups(), [&](const auto& group) { append(group, used); });
-    if constexpr (Packed::most_dof > 0) {
+    entries_ = entries_.first(used.entries);
+    if (!chosen.numbers.empty()) {
+      renumber(packed, chosen.numbers, places);
+    } else if constexpr (Packed::most_dof > 0) {
       boost::hana::for_each(packed.sets(), [&](const auto& set) {
         for (int i = 0; i < set.count; ++i, ++body_count) {
           for (int k = 0; k < set.size_of(i); ++k) owners[set.first_of(i) + k] = {body_count, k};
@@ -110,7 +158,7 @@ class BlockRows {
   }
 
   /// y = N x, and with `biased`, y = N x + r.
-  void multiply(Field x, Field y, bool biased) {
+  [[gnu::noinline]] void multiply(Field x, Field y, bool biased) {
     set_zero<T>(velocities_);
     for (int i = 0; i < size(); ++i) {
       Rows impulse = x[i];
@@ -134,29 +182,57 @@ class BlockRows {
   }
 
   template <class Group>
-  void append(const Group& group, RowCounts& used) {
+  void append(const Group& group, int place, RowCounts& used) {
     using Own = Vec<T, Group::dimension>;
-    for (const int place : group.schedule.places) {
-      const auto& packed = group.block(place / Group::width);
-      const int lane = place % Group::width;
-      Block block{.rows = Group::dimension,
-                  .bias = resized<D>(get_lane<T, Own>(packed.bias, lane)),
-                  .compliance = {},
-                  .impulse = group.index_of(place),
-                  .stride = Group::width,
-                  .jacobian = used.entries,
-                  .response = used.entries + group.jacobian_entries(place),
-                  .finish = 0};
-      if constexpr (HasCompliance<typename Group::Constraint>) {
-        block.compliance = resized<D>(get_lane<T, Own>(packed.compliance, lane));
-      }
-      block.finish = block.response;
-      group.entries(
-          place, [&](const auto& e) { entries_[used.entries++] = {e.at, resized<D>(e.values)}; },
-          [&](const auto& e) { entries_[block.finish++] = {e.at, resized<D>(e.values)}; });
-      used.entries = block.finish;
-      blocks[used.blocks++] = block;
+    const auto& packed = group.block(place / Group::width);
+    const int lane = place % Group::width;
+    Block block{.rows = Group::dimension,
+                .bias = resized<D>(get_lane<T, Own>(packed.bias, lane)),
+                .compliance = {},
+                .impulse = group.index_of(place),
+                .stride = Group::width,
+                .jacobian = used.entries,
+                .response = used.entries + group.jacobian_entries(place),
+                .finish = 0};
+    if constexpr (HasCompliance<typename Group::Constraint>) {
+      block.compliance = resized<D>(get_lane<T, Own>(packed.compliance, lane));
     }
+    block.finish = block.response;
+    group.entries(
+        place, [&](const auto& e) { entries_[used.entries++] = {e.at, resized<D>(e.values)}; },
+        [&](const auto& e) { entries_[block.finish++] = {e.at, resized<D>(e.values)}; });
+    used.entries = block.finish;
+    blocks[used.blocks++] = block;
+  }
+
+  /// Numbers the velocities that the rows use, a whole body at a time, so that an island costs
+  /// nothing for the others'. `numbers` counts from 1 meanwhile, and is left as it was.
+  template <class Packed>
+  void renumber(const Packed& packed, Span<int> numbers, Span<int> places) {
+    const auto body_at = [&](int at) {
+      Vec<int, 2> body{at, 1};  // Its first velocity, and how many it has.
+      if constexpr (Packed::most_dof > 0) {
+        boost::hana::for_each(packed.sets(), [&]<class Set>(const Set& set) {
+          const int own = at - static_cast<int>(set.offset);
+          if (own >= 0) body = {at - own % static_cast<int>(Set::stride), Set::dof};
+        });
+      }
+      return body;
+    };
+    int count = 0;
+    for (const Entry<T, D>& entry : entries_) {
+      if (numbers[entry.at] != 0) continue;
+      const auto [first, size] = body_at(entry.at).entries;
+      for (int k = 0; k < size; ++k) {
+        if constexpr (Packed::most_dof > 0) owners[count] = {body_count, k};
+        places[count] = first + k;
+        numbers[first + k] = ++count;
+      }
+      ++body_count;
+    }
+    velocities_ = velocities_.first(count);
+    for (Entry<T, D>& entry : entries_) entry.at = numbers[entry.at] - 1;
+    for (const int at : places.first(count)) numbers[at] = 0;
   }
 
   Span<Entry<T, D>> entries_;

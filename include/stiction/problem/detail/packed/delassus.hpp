@@ -3,10 +3,9 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
 
 #include "stiction/problem/detail/packed/backend.hpp"
-#include "stiction/problem/detail/packed/block_cones.hpp"
-#include "stiction/problem/detail/packed/block_rows.hpp"
 #include "stiction/problem/detail/packed/packed_problem.hpp"
 
 namespace stiction::detail {
@@ -15,23 +14,23 @@ namespace stiction::detail {
 template <class N, class T = typename N::Number>
 concept DelassusOperator = Law<typename N::Law> && requires(N n, const State<T> state,
                                                             const Curvature<T> kernel, bool flag) {
-  { N::rests_islands } -> std::convertible_to<bool>;
+  { N::whole } -> std::convertible_to<bool>;
   n.packed();
   requires Backend<std::remove_cvref_t<decltype(n.backend())>, T>;
   { n.state() } -> std::convertible_to<State<T>>;
-  { n.reference() } -> std::convertible_to<ReferenceNorm<T>>;
-  { n.warm_start() } -> std::same_as<bool>;
+  { n.islands() } -> std::same_as<IslandTable<T>&>;
+  { n.starts_cold() } -> std::same_as<bool>;
+  { n.constraint_at(0) } -> std::same_as<ConstraintId>;
   n.recompute_velocities(state, flag);
   { n.sweep(kernel, flag) } -> std::same_as<T>;
   { n.metric_product(state, state, state) } -> std::same_as<T>;
-  { n.measure(state) } -> std::same_as<Measure<T>>;
+  n.measure(state, flag, T{});
 };
 
-/// An operator that has all of N at hand, as step-size checks and factorisations need.
+/// An operator that has all of N at hand, as step-size checks, factorisations and jams need.
 template <class N, class T = typename N::Number>
-concept WholeOperator = DelassusOperator<N> && requires(N n, const State<T> state) {
+concept WholeOperator = DelassusOperator<N> && N::whole && requires(N n, const State<T> state) {
   { n.curvature(state) } -> std::same_as<T>;
-  { n.export_rows() } -> std::same_as<BlockRows<T, N::most_rows>>;
 };
 
 inline namespace STICTION_ISA {
@@ -45,8 +44,8 @@ class LaneOperator {
   using Number = T;
   using Law = typename Packed::Law;
   static constexpr int most_rows = Packed::most_rows, most_dof = Packed::most_dof;
-  /// Whether the sweeps may leave out the islands that have converged.
-  static constexpr bool rests_islands = Packed::may_tile;
+  /// Whether its packed problem has all the constraints.
+  static constexpr bool whole = true;
 
   LaneOperator(Packed& packed, const TheBackend& backend) : packed_(&packed), backend_(&backend) {}
 
@@ -54,27 +53,33 @@ class LaneOperator {
   const TheBackend& backend() const { return *backend_; }
   /// The iterate that is returned.
   const State<T>& state() const { return packed_->state(); }
-  const ReferenceNorm<T>& reference() const { return packed_->reference(); }
+  IslandTable<T>& islands() const { return packed_->islands(); }
+  bool starts_cold() const { return packed_->starts_cold(); }
 
-  /// Sets δ at the start of a solve. Returns whether any impulse is not zero.
-  bool warm_start() const {
-    if (!packed_->starts_cold()) return recompute_velocities(state(), false);
-    set_zero(state().changes());
-    return false;
+  /// None for a place of −1.
+  ConstraintId constraint_at(int place) const {
+    ConstraintId found;
+    for_each_index<Packed::group_count>([&](auto kind) {
+      const auto& group = hana::at_c<kind>(packed_->groups());
+      const std::size_t own = static_cast<std::size_t>(place) - group.first_place;
+      if (own < group.schedule.members.size()) found = {group.schedule.members[own], kind};
+      return Status{};
+    });
+    return found;
   }
 
-  /// δ = A⁻¹ J'γ, free of the rounding that updates gather. With `project`, first brings γ into its
-  /// cones. Returns whether any impulse is not zero.
-  [[gnu::noinline]] bool recompute_velocities(const State<T>& state, bool project) const {
-    set_zero(state.changes());
-    return traverse<1>(ApplyImpulses<T>{state, project}, {.sleepers_too = true})[0] != 0;
+  /// δ = A⁻¹ J'γ, free of the rounding that updates gather. With `final`, it first brings γ into
+  /// its cones. Without, the δ of islands that sleep is of no use.
+  [[gnu::noinline]] void recompute_velocities(const State<T>& state, bool final) const {
+    set_zero(Span<T>(state.velocities, this->state().changes().size()));
+    traverse(ApplyImpulses<T>{state, final}, {.sleepers_too = final});
   }
 
   /// Runs a kernel on the batches that are awake, each seeing the changes of those before it, and
-  /// adds up what it returns.
+  /// adds up what it returns. That, like the two products below, is weighted by island.
   template <class Kernel>
   T sweep(const Kernel& kernel, bool reversed = false) const {
-    return traverse<1>(kernel, {.reversed = reversed})[0];
+    return traverse(kernel, {.reversed = reversed});
   }
 
   /// (γ − a)'B⁻¹(γ − b)
@@ -84,27 +89,18 @@ class LaneOperator {
   /// γ'N γ
   T curvature(const State<T>& state) const { return sweep(Curvature<T>{state}); }
 
-  /// ‖F(γ)‖², and twice the objective. Each bundle of islands notes its share of the first.
-  [[gnu::noinline]] Vec<T, 2> residual_sums(const State<T>& state) const {
-    const auto sums = traverse<2>(SquaredResidual<T, Law>{state}, {.sleepers_too = true});
-    for (Bundle<T>& bundle : packed_->bundles()) bundle.squared_residual = bundle.sum;
-    return sums;
-  }
-  Measure<T> measure(const State<T>& state) const {
-    return reference().measure(residual_sums(state));
-  }
-
-  /// Both lie in the backend's memory, and are of no use if that has run out.
-  BlockRows<T, most_rows> export_rows() const { return {backend_->arena(), *packed_}; }
-  BlockCones<T, most_rows> export_cones(const BlockRows<T, most_rows>& rows,
-                                        const auto& rule) const {
-    return {backend_->arena(), *packed_, rows, rule};
+  /// Gives the islands their figures. With c = 2, the work is twice the objective.
+  [[gnu::noinline]] void measure(const State<T>& state, bool sleepers_too, T c = 2) const {
+    islands().start_tally(sleepers_too);
+    traverse(MeasureFigures<T, Law>{state, c, &islands()},
+             {.sleepers_too = sleepers_too, .in_order = true});
+    islands().finish_tally();
   }
 
  private:
-  template <int Count, class Kernel>
-  Vec<T, Count> traverse(const Kernel& kernel, Pass pass) const {
-    return backend_->template traverse<Count, 0, Packed::group_count>(*packed_, kernel, pass);
+  template <class Kernel>
+  T traverse(const Kernel& kernel, Pass pass) const {
+    return backend_->template traverse<0, Packed::group_count>(*packed_, kernel, pass);
   }
 
   Packed* packed_;

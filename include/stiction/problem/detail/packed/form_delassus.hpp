@@ -54,7 +54,7 @@ bool add_delassus(Arena& arena, const Rows& rows, const auto& tile_at) {
   });
   if (arena.failed()) return false;
   for (int i = 0; i < rows.size(); ++i) {
-    if (tile_at(i, i) == nullptr) return false;
+    if (arena.gives_up(i) || tile_at(i, i) == nullptr) return false;
     for (const auto& [at, column] : rows.jacobian(i)) {
       for (const auto& [j, moved] : movers[at]) {
         auto* const tile = tile_at(i, j);

@@ -9,6 +9,7 @@
 #include "stiction/constraints/constraint.hpp"
 #include "stiction/core/detail/hints.hpp"
 #include "stiction/core/detail/packing.hpp"
+#include "stiction/problem/detail/packed/residual.hpp"
 #include "stiction/problem/detail/schedule/colouring.hpp"
 
 namespace stiction::detail {
@@ -93,9 +94,11 @@ struct PackedBlock {
 /// The part of a group that does not depend on its Jacobian. For each batch, a group adds
 ///   fill, refill_bias   to pack it, or only its b; they note the `Slots` of its bodies' v*
 ///   block               its PackedBlock
-///   port                its bodies in a state: velocity (J δ), apply_impulse, delassus_block, copy
+///   port                its bodies in a state: velocity (J δ), speeds (the size of its terms),
+///                       apply_impulse, delassus_block, copy
 ///   fetch_ahead         a hint, if it has several lanes
-/// and for each constraint `entries`, `jacobian_entries` and `most_entries`, to export its rows.
+/// and for each constraint `entries`, `jacobian_entries` and `most_entries`, to export its rows,
+/// and `for_each_moved`.
 template <class X, class S>
 struct GroupBase {
   using Constraint = X;
@@ -108,8 +111,22 @@ struct GroupBase {
   using Rows = Vec<S, dimension>;
 
   Schedule schedule;
-  Span<S> rho;
-  std::size_t offset = 0;  ///< Of the first batch, among all impulses.
+  Span<Vec<S, scales_of<ConeOf<X>>>> rho;
+  std::size_t offset = 0;       ///< Of the first batch, among all impulses.
+  std::size_t first_place = 0;  ///< Among those of the IslandTable.
+  const T* weights = nullptr;   ///< Those of its own places.
+
+  STICTION_INLINE std::size_t place_of(int batch) const {
+    return first_place + static_cast<std::size_t>(batch) * width;
+  }
+  STICTION_INLINE S weight(int batch) const {
+    return load<S>(weights + static_cast<std::size_t>(batch) * width);
+  }
+  /// ρ for each row of one place.
+  Vec<T, dimension> rho_at(int place) const {
+    using Scales = Vec<T, scales_of<ConeOf<X>>>;
+    return scales_by_row<ConeOf<X>>(get_lane<T, Scales>(rho[place / width], place % width));
+  }
 
   std::size_t impulse_count() const {
     return static_cast<std::size_t>(schedule.batches) * dimension * width;
@@ -140,7 +157,10 @@ struct GroupBase {
 
   /// γ of constraint i of the list.
   STICTION_INLINE Vec<T, dimension> impulse_of(const State<T>& state, std::size_t i) const {
-    const T* const rows = state.all.data() + index_of(schedule.places[i]);
+    return impulse_at(state, schedule.places[i]);
+  }
+  STICTION_INLINE Vec<T, dimension> impulse_at(const State<T>& state, int place) const {
+    const T* const rows = state.all.data() + index_of(place);
     Vec<T, dimension> result{};
     STICTION_UNROLL
     for (int k = 0; k < dimension; ++k) result[k] = rows[k * std::ptrdiff_t{width}];

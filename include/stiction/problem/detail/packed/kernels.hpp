@@ -3,28 +3,41 @@
 #pragma once
 
 #include "stiction/problem/detail/packed/group.hpp"
-#include "stiction/problem/detail/packed/residual.hpp"
+#include "stiction/problem/detail/packed/island_table.hpp"
 
 namespace stiction::detail {
 
-/// A batch's share of ‖F(0)‖² and ‖√ρ r‖².
-template <class TheLaw>
-struct ReferenceSquares {
-  STICTION_INLINE auto operator()(const auto& group, int batch) const {
-    const auto& block = group.block(batch);
-    auto rho = group.rho[batch];
-    return Vec{squared_residual(block.cone, {}, TheLaw::velocity(block.cone, block.bias), rho),
-               dot(block.bias, rho * block.bias)};
+/// A batch's figures at γ = 0. In place of the load, it has the squared speeds that bound the
+/// rounding of r: those of its bodies, and its slip. A row that is open counts for nothing.
+/// The work is only there to show an overflow.
+template <class TheLaw, class Group, class Rows>
+STICTION_INLINE auto figures_at_zero(const Group& group, int batch, const Rows& speeds) {
+  using S = typename Group::Number;
+  using C = ConeOf<typename Group::Constraint>;
+  const auto& block = group.block(batch);
+  auto figures = block_figures(block.cone, Rows::filled(S(0)),
+                               TheLaw::velocity(block.cone, block.bias), group.rho[batch]);
+  auto rho = scales_by_row<C>(group.rho[batch]);
+  S size = dot(speeds, each_times(rho, speeds));
+  if constexpr (HasFriction<C>) {
+    for (int k = 1; k < C::dimension; ++k) size = size + rho[k] * block.bias[k] * block.bias[k];
   }
-};
+  S apart = maximum(block.bias[0], S(0));
+  S floor(reference_floor<ScalarOf<S>>);
+  auto closed = figures.square > S(0) || square_root(rho[0]) * apart <= floor * square_root(size);
+  figures.load = select(closed, size, S(0));
+  figures.work = magnitude(block.bias);
+  return figures;
+}
 
-/// Packs the constraints X with their impulses, brought into their cones, and works out
-/// r = J v* + b, ρ and B. Returns the reference squares, 1 / ρ to show an overflow, and Σ |γ|.
+/// Packs the constraints X with their impulses, works out r = J v* + b, ρ
+/// and B, and tallies γ = 0. Returns Σ |γ|.
 template <class X, class T, class TheLaw, class Rule>
 struct Pack {
   const X* constraints;
   T step;
   State<T> state, free;
+  const IslandTable<T>* islands;
   [[no_unique_address]] Rule rule;
 
   template <class Group>
@@ -39,49 +52,60 @@ struct Pack {
   template <class Group>
   STICTION_INLINE auto operator()(const Group& group, int batch,
                                   const Fetched<Group>& fetched) const {
-    using S = typename Group::Number;
     auto& block = group.block(batch);
-    auto impulse = block.cone.project(group.impulse(state, batch));
-    group.set_impulse(state, batch, impulse);
     auto port = group.port(free, batch, fetched.free_slots);
-    copy(block.bias + port.velocity(), block.bias);
+    typename Group::Gathered bodies;
+    copy(block.bias + port.velocity(bodies), block.bias);
+    auto speeds = port.speeds(bodies);
     auto diagonal = port.delassus_block();
     block.add_compliance(diagonal);
-    S mean = mean_diagonal(diagonal);
-    group.rho[batch] = reciprocal_or(mean, S(1));
+    typename Group::Rows sizes;
+    STICTION_UNROLL
+    for (int k = 0; k < Group::dimension; ++k) sizes[k] = diagonal[k][k];
+    copy(residual_scales<ConeOf<X>>(sizes), group.rho[batch]);
     block.steps = rule(block.cone, diagonal);
-    auto squares = ReferenceSquares<TheLaw>{}(group, batch);
-    return Vec{squares[0], squares[1], mean, magnitude(impulse)};
+    auto figures = figures_at_zero<TheLaw>(group, batch, speeds);
+    figures.work = figures.work + trace(diagonal);
+    islands->note(group.place_of(batch), figures);
+    return magnitude(group.impulse(state, batch));
   }
 };
 
-/// Works out r = J v* + b again. Returns the reference squares.
+/// Works out r = J v* + b again, and tallies γ = 0.
 template <class X, class T, class TheLaw>
 struct ReplaceBias {
   const X* constraints;
   T step;
   State<T> free;
+  const IslandTable<T>* islands;
 
   template <class Group>
   STICTION_INLINE auto operator()(const Group& group, int batch) const {
+    using S = typename Group::Number;
     typename Group::Slots free_slots{};
     group.refill_bias(batch, constraints, step, free_slots);
     auto& block = group.block(batch);
-    copy(block.bias + group.port(free, batch, free_slots).velocity(), block.bias);
-    return ReferenceSquares<TheLaw>{}(group, batch);
+    auto port = group.port(free, batch, free_slots);
+    typename Group::Gathered bodies;
+    copy(block.bias + port.velocity(bodies), block.bias);
+    islands->note(group.place_of(batch),
+                  figures_at_zero<TheLaw>(group, batch, port.speeds(bodies)));
+    return S(0);
   }
 };
 
-/// ‖F(γ)‖², and twice the objective.
+/// Tallies the figures of a state, with the work γ'(N γ + c r).
 template <class T, class TheLaw>
-struct SquaredResidual {
+struct MeasureFigures {
   State<T> state;
+  T c;
+  const IslandTable<T>* islands;
 
   template <class Group>
   struct Fetched {
     typename Group::Rows moved;
 
-    STICTION_INLINE Fetched(const SquaredResidual& kernel, const Group& group, int batch) {
+    STICTION_INLINE Fetched(const MeasureFigures& kernel, const Group& group, int batch) {
       copy(group.port(kernel.state, batch).velocity(), moved);
     }
   };
@@ -89,16 +113,19 @@ struct SquaredResidual {
   template <class Group>
   STICTION_INLINE auto operator()(const Group& group, int batch,
                                   const Fetched<Group>& fetched) const {
+    using S = typename Group::Number;
     const auto& block = group.block(batch);
     auto impulse = group.impulse(state, batch);
-    auto u = block.velocity(fetched.moved, impulse);
-    return Vec{
-        squared_residual(block.cone, impulse, TheLaw::velocity(block.cone, u), group.rho[batch]),
-        dot(impulse, u + block.bias)};
+    auto moved = block.with_compliance(fetched.moved, impulse);
+    auto figures = block_figures(
+        block.cone, impulse, TheLaw::velocity(block.cone, moved + block.bias), group.rho[batch]);
+    figures.work = dot(impulse, moved) + S(c) * dot(impulse, block.bias);
+    islands->note(group.place_of(batch), figures);
+    return S(0);
   }
 };
 
-/// δ += A⁻¹ J'γ, perhaps after projecting γ. Returns Σ |γ|.
+/// δ += A⁻¹ J'γ, perhaps after projecting γ.
 template <class T>
 struct ApplyImpulses {
   State<T> state;
@@ -118,11 +145,11 @@ struct ApplyImpulses {
     auto impulse = group.impulse(state, batch);
     auto sum = magnitude(impulse);
     if (any(!(sum <= decltype(sum)(0)))) group.port(state, batch).apply_impulse(impulse);
-    return Vec{sum};
+    return sum;
   }
 };
 
-/// γ'N γ
+/// γ'N γ, with each island's weight.
 template <class T>
 struct Curvature {
   State<T> state;
@@ -130,19 +157,19 @@ struct Curvature {
   STICTION_INLINE auto operator()(const auto& group, int batch) const {
     auto impulse = group.impulse(state, batch);
     auto moved = group.port(state, batch).velocity();
-    return Vec{dot(impulse, group.block(batch).with_compliance(moved, impulse))};
+    return group.weight(batch) * dot(impulse, group.block(batch).with_compliance(moved, impulse));
   }
 };
 
-/// (γ − a)'B⁻¹(γ − b)
+/// (γ − a)'B⁻¹(γ − b), likewise.
 template <class T>
 struct MetricProduct {
   State<T> state, a, b;
 
   STICTION_INLINE auto operator()(const auto& group, int batch) const {
     auto now = group.impulse(state, batch);
-    return Vec{group.block(batch).steps.product(now - group.impulse(a, batch),
-                                                now - group.impulse(b, batch))};
+    return group.weight(batch) * group.block(batch).steps.product(now - group.impulse(a, batch),
+                                                                  now - group.impulse(b, batch));
   }
 };
 

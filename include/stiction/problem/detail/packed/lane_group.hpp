@@ -7,66 +7,9 @@
 
 #include "stiction/problem/detail/packed/body_set.hpp"
 #include "stiction/problem/detail/packed/group.hpp"
+#include "stiction/problem/detail/packed/lane_end.hpp"
 
 namespace stiction::detail {
-
-/// The bodies at one end of a batch.
-template <class Set, class S>
-class End {
-  using T = ScalarOf<S>;
-  static constexpr int width = width_of<S>;
-  using Mass = typename Set::Mass::template With<S>;
-
- public:
-  using Slots = Vec<int, width>;
-  using Velocity = Vec<S, Set::dof>;
-
-  STICTION_INLINE End(const Set& set, const Slots& slots, T* velocities)
-      : masses_(set.masses.data()), velocities_(as_given(velocities + set.offset)), slots_(slots) {}
-
-  STICTION_INLINE void get(Velocity& value) const {
-    gather_into<S>(value, records(velocities_, Set::stride));
-  }
-
-  STICTION_INLINE Mass mass() const {
-    Mass result;  // Filled in place: GCC takes a bit_cast through memory.
-    gather_into<S>(result, records(masses_, Set::mass_stride));
-    return result;
-  }
-
-  /// Slot 0 is never written: lanes and threads share it.
-  STICTION_INLINE void set(const Velocity& value) const {
-    Vec<T, Set::stride> sink;
-    auto targets = records(velocities_, Set::stride);
-    STICTION_UNROLL
-    for (int lane = 0; lane < width; ++lane) {
-      T* const own = as_given(targets[lane]);
-      targets[lane] = own == velocities_ ? sink.entries : own;
-    }
-    scatter(targets, value);
-  }
-
- private:
-  template <class U>
-  STICTION_INLINE Vec<U*, width> records(U* first, std::ptrdiff_t stride) const {
-    Vec<U*, width> result{};
-    STICTION_UNROLL
-    for (int lane = 0; lane < width; ++lane)
-      result[lane] = first + slots_[lane] * (stride / Set::scale);
-    return result;
-  }
-
-  const T* masses_;
-  T* velocities_;
-  const Slots& slots_;  // NOLINT(*-ref-data-members)
-};
-
-/// Stands in for end a of a constraint on one body.
-struct NoEnd {
-  struct Velocity {};
-  STICTION_INLINE void get(Velocity& /*value*/) const {}
-  STICTION_INLINE NoEnd(const auto& /*set*/, const auto& /*slots*/, const auto* /*velocities*/) {}
-};
 
 template <int Width>
 STICTION_INLINE auto jacobian_for(const auto& constraint) {
@@ -137,6 +80,15 @@ class LaneGroup : public GroupBase<X, S> {
       return velocity(bodies);
     }
 
+    /// Body b's share of J δ, which has the size of the terms that cancel in it.
+    STICTION_INLINE Rows speeds(const Gathered& bodies) const {
+      if constexpr (two_ends) {
+        return jacobian_.velocity(EndA::Velocity::filled(S(0)), bodies.b);
+      } else {
+        return jacobian_.velocity(bodies.b);
+      }
+    }
+
     /// δ += A⁻¹ J' impulse
     STICTION_INLINE void apply_impulse(const Rows& impulse, const Gathered& bodies) const {
       // Nothing is stored until the Jacobian has been read, so its frame is built only once.
@@ -163,18 +115,28 @@ class LaneGroup : public GroupBase<X, S> {
     /// J A⁻¹ J' of these blocks.
     STICTION_INLINE Mat<S, dimension> delassus_block() const {
       Mat<S, dimension> result;
+      constexpr bool free_rows = scales_of<ConeOf<X>> > 1 && !HasFriction<ConeOf<X>>;
+      [[maybe_unused]] Rows bounds;
+      [[maybe_unused]] auto mass_a = a_.mass();
       auto mass_b = b_.mass();
       STICTION_UNROLL
       for (int k = 0; k < dimension; ++k) {
         Rows probe = unit<S, dimension>(k);
-        auto moved_b = mass_b.respond(jacobian_.template on_b<SetB::dof>(probe));
+        auto on_b = jacobian_.template on_b<SetB::dof>(probe);
+        auto moved_b = mass_b.respond(on_b);
+        if constexpr (free_rows) bounds[k] = work_bound<SetB::Mass::space>(on_b, moved_b);
         if constexpr (two_ends) {
-          auto moved_a = a_.mass().respond(jacobian_.template on_a<SetA::dof>(probe));
+          auto on_a = jacobian_.template on_a<SetA::dof>(probe);
+          auto moved_a = mass_a.respond(on_a);
+          if constexpr (free_rows) {
+            bounds[k] = bounds[k] + work_bound<SetA::Mass::space>(on_a, moved_a);
+          }
           detail::copy(jacobian_.velocity(moved_a, moved_b), result[k]);
         } else {
           detail::copy(jacobian_.velocity(moved_b), result[k]);
         }
       }
+      if constexpr (free_rows) clear_locked_rows(result, bounds);
       return result;
     }
 
@@ -269,6 +231,14 @@ class LaneGroup : public GroupBase<X, S> {
   }
   STICTION_INLINE Port port(const State<T>& state, int batch, const Slots& slots) const {
     return Port(*this, batches_[batch], slots, state.velocities);
+  }
+
+  /// Calls use(first, count) for the velocities of each moving body of one place.
+  void for_each_moved(int place, const auto& use) const {
+    const Slots& slots = batches_[place / width].slots;
+    const int lane = place % width;
+    if (slots.a[lane] != 0) use(a_.first_in(slots.a[lane] / SetA::scale), SetA::dof);
+    if (slots.b[lane] != 0) use(b_.first_in(slots.b[lane] / SetB::scale), SetB::dof);
   }
 
   std::size_t jacobian_entries(int place) const {

@@ -10,6 +10,7 @@
 #include <tuple>
 #include <utility>
 
+#include "stiction/problem/detail/packed/find_islands.hpp"
 #include "stiction/problem/detail/packed/lane_group.hpp"
 #include "stiction/problem/detail/packed/sparse_group.hpp"
 #include "stiction/problem/detail/schedule/bundles.hpp"
@@ -27,6 +28,7 @@ struct Packing {
   bool coloured = false;
   /// Whether J keeps its columns at static and kinematic bodies.
   bool keep_motionless = false;
+  bool in_islands = false;  ///< Otherwise everything is in island 0.
 };
 
 inline namespace STICTION_ISA {
@@ -59,7 +61,8 @@ class PackedArrays<TypeList<MyBodies...>, TypeList<Xs...>, S, Rule, MayTile> {
   /// The most velocities of a body, or 0 if some body has no fixed size.
   static constexpr int most_dof =
       ((BodySet<MyBodies, S>::dof > 0) && ...) ? (std::max)({BodySet<MyBodies, S>::dof...}) : 0;
-  static constexpr bool may_tile = MayTile && most_dof > 0 && !(HasEntries<Xs> || ...);
+  static constexpr bool has_sparse_rows = (HasEntries<Xs> || ...);
+  static constexpr bool may_tile = MayTile && most_dof > 0 && !has_sparse_rows;
 
   /// Copies the bodies, checks the constraints' indices, and makes room for their batches. `bodies`
   /// is a tuple with an array for each body type.
@@ -72,7 +75,7 @@ class PackedArrays<TypeList<MyBodies...>, TypeList<Xs...>, S, Rule, MayTile> {
       constraint_count_ += counts[kind];
       return Status{};
     });
-    const auto edges = arena.uninitialised<Edge>(constraint_count_);
+    const auto edges = arena.uninitialised<Edge>(constraint_count_, Arena::Use::lent);
     if (arena.failed()) return {Code::out_of_storage};
     Edge* next = edges.data();
     const Status status = for_each_index<group_count>([&](auto kind) {
@@ -93,9 +96,14 @@ class PackedArrays<TypeList<MyBodies...>, TypeList<Xs...>, S, Rule, MayTile> {
       }
     }
     place_groups(arena, graph, schedules, how.coloured);
+    if (arena.failed()) return {Code::out_of_storage};
+    islands_ = how.in_islands ? find_islands<T>(arena, *this, edges, graph.bodies)
+                              : IslandTable<T>(arena, 1, place_count_);
+    arena.give_back();
     state_ = State<T>::make(arena, impulse_count_, velocity_count_);
     if (arena.failed()) return {Code::out_of_storage};
-    hana::for_each(groups_, [&](const auto& group) {
+    hana::for_each(groups_, [&](auto& group) {
+      group.weights = islands_.weights.data() + group.first_place;
       const auto own = state_.all.subspan(group.offset, whole_lines<T>(group.impulse_count()));
       set_zero(own.subspan(group.impulse_count()));
     });
@@ -110,14 +118,12 @@ class PackedArrays<TypeList<MyBodies...>, TypeList<Xs...>, S, Rule, MayTile> {
     });
   }
 
-  /// Calls use(first, last) for ranges of a state's numbers that hold the sleepers' impulses.
-  void for_each_sleeper(const auto& use) const {
-    hana::for_each(groups_, [&]<class Group>(const Group& group) {
-      for (const Tile& tile : group.schedule.tiles) {
-        if (!bundles_[tile.bundle].asleep) continue;
-        const auto stages = group.schedule.stages.subspan(tile.first, tile.count);
-        use(group.index_of(stages.front().first * Group::width),
-            group.index_of((stages.back().first + stages.back().count) * Group::width));
+  /// Calls use(group, place, island) for each constraint, with its place within its group.
+  void for_each_place(const auto& use) const {
+    hana::for_each(groups_, [&](const auto& group) {
+      for (int place = 0; place < std::ssize(group.schedule.members); ++place) {
+        if (group.schedule.members[place] < 0) continue;
+        use(group, place, islands_.all[islands_.of_place[group.first_place + place]]);
       }
     });
   }
@@ -125,6 +131,9 @@ class PackedArrays<TypeList<MyBodies...>, TypeList<Xs...>, S, Rule, MayTile> {
   /// v*, where a state has δ.
   State<T> free_velocities() const { return {free_, free_.data()}; }
   std::size_t constraint_count() const { return constraint_count_; }
+  std::size_t place_count() const { return place_count_; }
+  IslandTable<T>& islands() { return islands_; }
+  const IslandTable<T>& islands() const { return islands_; }
   const State<T>& state() const { return state_; }
   /// None, unless the problem is laid out in tiles.
   Span<Bundle<T>> bundles() const { return may_tile ? bundles_ : Span<Bundle<T>>{}; }
@@ -210,8 +219,8 @@ class PackedArrays<TypeList<MyBodies...>, TypeList<Xs...>, S, Rule, MayTile> {
   /// Without schedules, each group is coloured in list order, or not at all.
   void place_groups(Arena& arena, const Graph& graph, Span<const Schedule> schedules,
                     bool coloured) {
-    const auto taken =
-        arena.uninitialised<Colours>(coloured && schedules.empty() ? graph.bodies : 0);
+    const auto taken = arena.uninitialised<Colours>(
+        coloured && schedules.empty() ? graph.bodies : 0, Arena::Use::lent);
     const Edge* edges = graph.edges.data();
     for_each_index<group_count>([&](auto kind) {
       auto& group = hana::at_c<kind>(groups_);
@@ -224,7 +233,9 @@ class PackedArrays<TypeList<MyBodies...>, TypeList<Xs...>, S, Rule, MayTile> {
         group.allocate(arena, hana::at_c<sets.a>(sets_), hana::at_c<sets.b>(sets_));
       }
       edges += graph.counts[kind];
-      group.rho = arena.uninitialised<typename Group::Number>(group.schedule.batches);
+      group.rho = arena.uninitialised<std::remove_reference_t<decltype(group.rho[0])>>(
+          group.schedule.batches);
+      group.first_place = std::exchange(place_count_, place_count_ + group.schedule.members.size());
       group.offset = impulse_count_;
       impulse_count_ += whole_lines<T>(group.impulse_count());
       return Status{};
@@ -244,7 +255,8 @@ class PackedArrays<TypeList<MyBodies...>, TypeList<Xs...>, S, Rule, MayTile> {
   Span<T> free_;
   State<T> state_;
   Span<Bundle<T>> bundles_;
-  std::size_t constraint_count_ = 0, impulse_count_ = 0, velocity_count_ = 0;
+  IslandTable<T> islands_;
+  std::size_t constraint_count_ = 0, place_count_ = 0, impulse_count_ = 0, velocity_count_ = 0;
 };
 
 }  // namespace STICTION_ISA

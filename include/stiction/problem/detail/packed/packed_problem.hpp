@@ -1,12 +1,14 @@
 // A problem after its set-up: u = N γ + r in batches, with each block's ρ and steps B. It lies in
 // an arena, and can outlive a solve: v*, b and γ are replaced in it while J, the masses, the cones
-// and the schedule stay. It writes to the user's data only in store().
+// and the schedule stay. It writes to the user's data only when told to store.
 #pragma once
 
 #include <boost/hana/at.hpp>
 #include <cstddef>
+#include <cstdint>
 #include <utility>
 
+#include "stiction/problem/detail/packed/backend.hpp"
 #include "stiction/problem/detail/packed/kernels.hpp"
 #include "stiction/problem/detail/packed/packed_arrays.hpp"
 #include "stiction/problem/detail/packed/task.hpp"
@@ -28,29 +30,42 @@ class PackedProblem : public PackedArrays<BodyTypes, ConstraintTypes, S, Rule, M
   using Law = TheLaw;
 
   /// Checks and packs everything, with the constraints' impulses as the start.
-  Status load(Arena& arena, const auto& backend, auto& problem, const auto& bodies, T step,
-              bool coloured, const Rule& rule) {
-    const Status placed = this->place(arena, problem, bodies, {.coloured = coloured});
-    if (!placed) return placed;
-    const auto sums = for_each_group<most_sums>(backend, problem, [&]<class X>(const X* list) {
-      return Pack<X, T, Law, Rule>{list, step, this->state(), this->free_velocities(), rule};
-    });
-    cold_ = sums[3] == 0;
-    return finite(sums[2]) ? set_reference(sums.template segment<0, 2>())
-                           : Status{Code::out_of_range};
+  template <class TheBackend>
+  Status load(Arena& arena, const TheBackend& backend, auto& problem, const auto& bodies, T step,
+              Packing how, const Rule& rule) {
+    if (const Status placed = this->place(arena, problem, bodies, how); !placed) return placed;
+    if constexpr (TheBackend::threaded) this->islands().make_room_for_threads(arena);
+    if (arena.failed()) return {Code::out_of_storage};
+    rule_ = rule;
+    cold_ = pack(backend, problem, step) == 0;
+    return {this->islands().set_references() ? Code::ok : Code::out_of_range};
   }
 
   /// Reads v* from the bodies and b from the constraints again. In all else they must be those that
   /// were loaded. After a refusal, it must succeed before the next solve.
   Status replace_free_motion(const auto& backend, auto& problem, const auto& bodies, T step) {
     if (const Status status = this->reread(problem, bodies); !status) return status;
-    return set_reference(for_each_group<2>(backend, problem, [&]<class X>(const X* list) {
-      return ReplaceBias<X, T, Law>{list, step, this->free_velocities()};
-    }));
+    tally_zero(backend, problem, step);
+    return {this->islands().set_references() ? Code::ok : Code::out_of_range};
+  }
+
+  /// Works out r again, and the figures from which the islands' references are set.
+  void tally_zero(const auto& backend, auto& problem, T step) {
+    tally_groups(backend, problem, [&]<class X>(const X* list) {
+      return ReplaceBias<X, T, Law>{list, step, this->free_velocities(), &this->islands()};
+    });
+  }
+
+  /// Fills the batches from the constraints, γ too. Returns Σ |γ|.
+  [[gnu::noinline]] T pack(const auto& backend, auto& problem, T step) {
+    return tally_groups(backend, problem, [&]<class X>(const X* list) {
+      return Pack<X, T, Law, Rule>{
+          list, step, this->state(), this->free_velocities(), &this->islands(), rule_};
+    });
   }
 
   /// Reads γ from the constraints again, and brings it into its cones.
-  void replace_impulses(auto& problem) {
+  [[gnu::cold]] void replace_impulses(auto& problem) {
     set_zero(this->state().impulses());  // A solve that diverged may have left NaN in empty lanes.
     for_each_index<ConstraintTypes::size>([&](auto kind) {
       hana::at_c<kind>(this->groups())
@@ -60,8 +75,8 @@ class PackedProblem : public PackedArrays<BodyTypes, ConstraintTypes, S, Rule, M
     cold_ = false;
   }
 
-  /// Hands γ to the constraints, and v = v* + δ to the bodies.
-  void store(const auto& backend, auto& problem, const auto& bodies) const {
+  /// Hands γ to the constraints.
+  [[gnu::noinline]] void store_impulses(const auto& backend, auto& problem) const {
     for_each_index<ConstraintTypes::size>([&](auto kind) {
       const auto constraints = Inside::constraints<kind>(problem);
       backend.for_each_range(constraints.size(), [&](std::size_t first, std::size_t last) {
@@ -69,37 +84,75 @@ class PackedProblem : public PackedArrays<BodyTypes, ConstraintTypes, S, Rule, M
       });
       return Status{};
     });
-    this->store_velocities(bodies);
   }
 
-  const ReferenceNorm<T>& reference() const { return reference_; }
-  /// From ‖F(0)‖² and ‖√ρ r‖².
-  Status set_reference(const Vec<T, 2>& squares) {
-    reference_ = ReferenceNorm<T>(squares);
-    return {finite(squares) ? Code::ok : Code::out_of_range};
-  }
-
-  /// Whether γ is known to be 0. Only the first solve that asks can be told so.
+  /// Whether γ is known to be 0, with the islands' figures for it. Only the first solve that asks
+  /// can be told so.
   bool starts_cold() { return std::exchange(cold_, false); }
 
+  /// Sends the islands that are done to sleep and wakes the others, with their bundles.
+  [[gnu::noinline]] void set_sleepers() {
+    this->islands().set_weights();
+    if constexpr (PackedProblem::may_tile) {
+      for (Bundle<T>& bundle : this->bundles()) bundle.asleep = true;
+      hana::for_each(this->groups(), [&](const auto& group) { wake_bundles(group); });
+    }
+    if constexpr (width_of<S> > 1) find_live_segments();
+  }
+  LiveSegments live_segments() const { return live_; }
+
  private:
-  /// Runs kernel_for(constraints) on each group. Its first sum is ‖F(0)‖², which the bundles note.
-  template <int Count>
-  Vec<T, Count> for_each_group(const auto& backend, auto& problem, const auto& kernel_for) {
-    Vec<T, Count> sums{};
-    for (Bundle<T>& bundle : this->bundles()) bundle = {};
+  /// Runs kernel_for(constraints) on each group, as one tally.
+  T tally_groups(const auto& backend, auto& problem, const auto& kernel_for) {
+    T sum = 0;
+    this->islands().start_tally(true);
     for_each_index<ConstraintTypes::size>([&](auto kind) {
       const auto kernel = kernel_for(Inside::constraints<kind>(problem).data());
-      sums = sums + backend.template traverse<Count, kind, kind + 1>(*this, kernel);
-      for (Bundle<T>& bundle : this->bundles()) {
-        bundle.squared_residual = bundle.at_zero += bundle.sum;
-      }
+      sum += backend.template traverse<kind, kind + 1>(*this, kernel,
+                                                       {.sleepers_too = true, .in_order = true});
       return Status{};
     });
-    return sums;
+    this->islands().finish_tally();
+    return sum;
   }
 
-  ReferenceNorm<T> reference_;
+  template <class Group>
+  void wake_bundles(const Group& group) const {
+    for (const Tile& tile : group.schedule.tiles) {
+      const auto stages = group.schedule.stages.subspan(tile.first, tile.count);
+      bool& asleep = this->bundles()[tile.bundle].asleep;
+      const int last = stages.back().first + stages.back().count;
+      for (int batch = stages.front().first; asleep && batch < last; ++batch) {
+        asleep = !any(group.weight(batch) > typename Group::Number(0));
+      }
+    }
+  }
+
+  /// It pays only where most of a large problem sleeps.
+  [[gnu::cold]] void find_live_segments() {
+    live_ = {};
+    std::size_t awake = 0;
+    for (const T weight : this->islands().weights) awake += weight > 0 ? 1 : 0;
+    if (4 * awake + task_size > this->place_count()) return;
+    const std::size_t length = LiveSegments::length(this->state().all.size());
+    const auto mark = [&](std::size_t first, std::size_t count) {
+      for (std::size_t k = first / length; k <= (first + count - 1) / length; ++k) {
+        live_.bits |= std::uint64_t{1} << k;
+      }
+    };
+    live_.bits = 0;
+    this->for_each_place(
+        [&]<class Group>(const Group& group, int place, const IslandState<T>& island) {
+          if (island.asleep) return;
+          mark(group.index_of(place), (Group::dimension - 1) * Group::width + 1);
+          group.for_each_moved(place, [&](int first, int count) {
+            mark(this->state().impulses().size() + first, count);
+          });
+        });
+  }
+
+  [[no_unique_address]] Rule rule_{};
+  LiveSegments live_;
   bool cold_ = false;
 };
 

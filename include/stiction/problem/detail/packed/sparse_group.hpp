@@ -47,6 +47,13 @@ class SparseGroup : public GroupBase<X, T> {
       for (const auto& [at, values] : batch_->jacobian) sum = sum + velocities_[at] * values;
       return sum;
     }
+    Rows speeds(Gathered /*bodies*/) const {
+      Rows sum{};
+      for (const auto& [at, values] : batch_->jacobian) {
+        for (int k = 0; k < dimension; ++k) sum[k] += absolute(velocities_[at] * values[k]);
+      }
+      return sum;
+    }
     STICTION_INLINE void apply_impulse(Rows impulse, Gathered /*bodies*/ = {}) const {
       if (is_zero(impulse)) return;
       for (const Strip& strip : batch_->response) {
@@ -134,6 +141,19 @@ class SparseGroup : public GroupBase<X, T> {
   STICTION_INLINE PackedBlock<X, T, Rule>& block(int batch) const { return batches_[batch].block; }
   STICTION_INLINE Port port(const State<T>& state, int batch, Slots /*free_slots*/ = {}) const {
     return Port(batches_[batch], state.velocities);
+  }
+
+  void for_each_moved(int place, const auto& use) const {
+    for (const Strip& strip : batches_[place].response) use(strip.at, strip_size);
+  }
+  /// The velocities that a constraint's impulse changes, and those that its u depends on.
+  void for_each_changed(int place, const auto& use) const {
+    entries(place, [](const auto& /*entry*/) {}, [&](const auto& entry) { use(entry.at); });
+  }
+  void for_each_read(int place, const auto& use) const {
+    for (const auto& [at, values] : batches_[place].jacobian) {
+      if (!is_zero(values)) use(at);
+    }
   }
 
   std::size_t jacobian_entries(int place) const { return batches_[place].jacobian.size(); }

@@ -7,9 +7,11 @@
 //
 //   Fetched<Group>(kernel, group, batch)   fetches
 //   fetched.advance(kernel, group, batch)   computes; may be left out
-//   kernel(group, batch, fetched)   finishes, and returns the sums
+//   kernel(group, batch, fetched)   finishes, and returns its term
 #pragma once
 
+#include <bit>
+#include <cstddef>
 #include <new>
 #include <type_traits>
 
@@ -20,11 +22,6 @@
 namespace stiction::detail {
 
 inline constexpr int partial_sums = 16;
-/// The most numbers that a kernel may return.
-inline constexpr int most_sums = 4;
-
-template <class T>
-using Sums = Vec<T, most_sums>;
 
 template <class Kernel, class Group>
 concept InParts = requires { typename Kernel::template Fetched<Group>; };
@@ -50,23 +47,21 @@ union FetchedSlot {
 };
 
 /// Kept out of line, so that the kernel inlined here is compiled once and has the registers.
-template <int Count, class Group, class Kernel>
-[[gnu::noinline]] Sums<ScalarOf<typename Group::Number>> run_task(const void* the_group,
-                                                                  const void* the_kernel,
-                                                                  const Stage task, bool reversed) {
+template <class Group, class Kernel>
+[[gnu::noinline]] ScalarOf<typename Group::Number> run_task(const void* the_group,
+                                                            const void* the_kernel,
+                                                            const Stage task, bool reversed) {
   using S = typename Group::Number;
-  using T = ScalarOf<S>;
   // Local copies, which stores to the velocities cannot be thought to change.
   Group group = *static_cast<const Group*>(the_group);
   Kernel kernel = *static_cast<const Kernel*>(the_kernel);
   constexpr int registers = partial_sums / Group::width;
   const int mask = task.serial ? 0 : registers - 1;
 
-  Vec<Vec<S, Count>, registers> partial;
+  Vec<S, registers> partial;
   clear<S>(partial);
-  const auto add = [&](int k, const Vec<S, Count>& sums) STICTION_INLINE_LAMBDA {
-    copy(partial[k & mask] + sums, partial[k & mask]);
-  };
+  const auto add = [&](int k, const S& term)
+                       STICTION_INLINE_LAMBDA { partial[k & mask] = partial[k & mask] + term; };
   if constexpr (InParts<Kernel, Group> && Group::width > 1) {  // Lanes never run in reverse.
     // Batches with no body in common are each fetched before the one ahead of it is stored.
     using Fetched = typename Kernel::template Fetched<Group>;
@@ -89,36 +84,48 @@ template <int Count, class Group, class Kernel>
     for (int k = 0; k < task.count; ++k, batch += stride) add(k, run_batch(kernel, group, batch));
   }
 
-  Sums<T> total{};
   if (task.count > 1 && !task.serial) {
     for (int half = registers / 2; half > 0; half /= 2) {
-      for (int r = 0; r < half; ++r) copy(partial[r] + partial[r + half], partial[r]);
+      for (int r = 0; r < half; ++r) partial[r] = partial[r] + partial[r + half];
     }
   }
-  STICTION_UNROLL
-  for (int k = 0; k < Count; ++k) total[k] = add_lanes(partial[0][k]);
-  return total;
+  return add_lanes(partial[0]);
 }
 
 /// A kernel on a group, behind one type.
 template <class T>
 class Task {
  public:
-  template <int Count, class Group, class Kernel>
-  static Task of(const Group& group, const Kernel& kernel, bool reversed = false) {
-    static_assert(Count <= most_sums);
-    return {&group,          &kernel,      run_task<Count, Group, Kernel>,
-            &group.schedule, Group::width, reversed};
+  template <class Group, class Kernel>
+  static Task of(const Group& group, const Kernel& kernel, bool reversed, bool sleepers_too) {
+    return {&group,          &kernel,       run_task<Group, Kernel>,
+            &group.schedule, group.weights, Group::width,
+            reversed,        sleepers_too};
   }
 
-  Sums<T> operator()(const Stage& stage) const { return run(group, kernel, stage, reversed); }
+  /// It leaves out the batches at either end in which all sleep. They would add zeros, and the
+  /// pairs of partial sums stay the same when all move round, so that changes no bit.
+  [[gnu::noinline]] T operator()(Stage stage) const {
+    if (!sleepers_too) {
+      std::ptrdiff_t first = std::ptrdiff_t{stage.first} * width;
+      std::ptrdiff_t last = first + std::ptrdiff_t{stage.count} * width;
+      while (first < last && weights[first] == 0) ++first;
+      if (first == last) return 0;
+      while (weights[last - 1] == 0) --last;
+      const int shift = std::countr_zero(static_cast<unsigned>(width));
+      const auto start = static_cast<int>(first >> shift);
+      stage = {start, static_cast<int>((last - 1) >> shift) + 1 - start, stage.serial};
+    }
+    return run(group, kernel, stage, reversed);
+  }
 
   const void* group;
   const void* kernel;
-  Sums<T> (*run)(const void*, const void*, Stage, bool);
+  T (*run)(const void*, const void*, Stage, bool);
   const Schedule* schedule;
+  const T* weights;
   int width;
-  bool reversed;
+  bool reversed, sleepers_too;
 };
 
 }  // namespace stiction::detail

@@ -20,8 +20,13 @@ struct Edge {
 
 /// Consecutive batches. Those of a serial stage hold one constraint each, and run in order.
 struct Stage {
-  int first, count;
-  bool serial;
+  int first;
+  int count : 31;
+  bool serial : 1;
+
+  Stage() = default;
+  Stage(int start, int batches, bool in_order)
+      : first(start), count(batches & 0x3FFFFFFF), serial(in_order) {}
 };
 
 /// Consecutive stages, which cover neighbouring bodies of one bundle of islands.

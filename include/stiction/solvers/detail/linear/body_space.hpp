@@ -21,8 +21,9 @@ class BodySpace {
   using Tile = Mat<T, V>;
 
  public:
-  /// False if the factors would pass the limit in bytes.
-  bool analyse(const BlockRows<T, D>& rows, std::size_t limit) {
+  /// False if the factors would pass the budget.
+  bool analyse(const BlockRows<T, D>& rows, Budget& budget) {
+    memory_.workspace.charge_to(budget);
     Arena& arena = memory_.arena;
     if (!collect_shares(rows)) return false;
     const auto graph = Lists<int>::of(arena, count_, [&](const auto& add) {
@@ -37,8 +38,7 @@ class BodySpace {
     touching_ = Lists<int>::of(arena, count_, [&](const auto& add) {
       for (int s = 0; s < std::ssize(shares_.items); ++s) add(shares_.items[s].body, s);
     });
-    const std::size_t used = shares_.items.size_bytes();
-    return !arena.failed() && used <= limit && factors_.analyse(arena, graph, limit - used);
+    return !arena.failed() && factors_.analyse(arena, graph, budget);
   }
 
   /// Multiply-adds in one factorisation, at most.
@@ -148,6 +148,7 @@ class BodySpace {
     if (arena.failed()) return false;
 
     for (int i = 0; i < rows.size(); ++i) {
+      if (arena.gives_up(i)) return false;
       std::size_t& end = shares_.starts[i + 1] = shares_.starts[i];
       const auto share_of = [&](int at) -> Share& {
         int& number = numbers[rows.owners[at].body];

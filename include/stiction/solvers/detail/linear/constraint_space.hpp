@@ -17,12 +17,11 @@ class ConstraintSpace {
   using Tile = Mat<T, D>;
 
  public:
-  /// Forms G and orders it. False if that, or the factors, would pass the limit in bytes.
-  bool analyse(const BlockRows<T, D>& rows, std::size_t limit) {
-    constexpr std::size_t tile_bytes = 2 * sizeof(Tile) + 12 * sizeof(int);  // With the ordering's.
-    return g_.form(memory_.arena, rows, limit / tile_bytes) &&
-           factors_.analyse(memory_.arena, g_.columns,
-                            limit - g_.columns.items.size() * tile_bytes);
+  /// Forms G and orders it. False if that, or the factors, would pass the budget.
+  bool analyse(const BlockRows<T, D>& rows, Budget& budget) {
+    memory_.workspace.charge_to(budget);
+    return g_.form(memory_.arena, rows, budget.bytes / sizeof(Tile)) &&
+           factors_.analyse(memory_.arena, g_.columns, budget);
   }
 
   /// Multiply-adds in one factorisation, at most.

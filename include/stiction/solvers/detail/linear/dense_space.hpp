@@ -15,23 +15,23 @@ class DenseSpace {
   using Tile = Mat<T, D>;
 
  public:
-  /// Half of the entries are those of A⁻¹ J'.
   static constexpr std::size_t bytes(const RowCounts& counts) {
     const std::size_t blocks = counts.blocks;
     return 2 * Arena::bytes<Tile>(blocks * blocks) + Arena::bytes<T>(blocks * D) +
-           Arena::bytes<int>(blocks * D) + delassus_bytes(counts.velocities, counts.entries / 2);
+           Arena::bytes<int>(blocks * D) + delassus_bytes(counts.velocities, counts.responses);
   }
 
-  /// Forms G. False if it and the factors would pass the limit in bytes, or fill the arena.
-  bool analyse(const BlockRows<T, D>& rows, std::size_t limit, Arena& arena) {
+  /// Forms G. False if it and the factors would fill the arena.
+  bool analyse(const BlockRows<T, D>& rows, Arena& arena) {
     count_ = rows.blocks.size();
-    if (count_ > 0 && count_ > limit / (2 * sizeof(Tile)) / count_) return false;
     tiles_ = arena.zeroed<Tile>(count_ * count_);
     matrix_ = arena.uninitialised<T>(tiles_.size() * D * D);
     flat_ = arena.uninitialised<T>(count_ * D);
     pivots_ = arena.uninitialised<int>(count_ * D);
     return add_delassus(arena, rows, [&](int i, int j) { return &tiles_[i * count_ + j]; });
   }
+
+  static bool allocate() { return true; }
 
   /// Multiply-adds in one factorisation.
   T cost() const {

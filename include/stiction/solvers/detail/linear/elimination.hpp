@@ -62,10 +62,10 @@ struct Elimination {
   }
 
   /// `graph` lists each node's neighbours, in any order and perhaps twice; one direction of an edge
-  /// is enough. False if the factors would hold more than `most` pairs of tiles, or the arena
-  /// fails.
+  /// is enough. False if the arena fails, or factors of so many bytes an entry would pass
+  /// the budget.
   template <class Index>
-  bool analyse(Arena& arena, const Lists<Index>& graph, std::size_t most) {
+  bool analyse(Arena& arena, const Lists<Index>& graph, Budget& budget, std::size_t entry_bytes) {
     const int count = graph.size();
     for (auto* numbers : {&order, &position, &kept, &parent_, &seen_, &stack_}) {
       *numbers = arena.uninitialised<int>(count);
@@ -89,7 +89,7 @@ struct Elimination {
         }
       }
     });
-    if (arena.failed()) return false;
+    if (arena.failed() || !can_order(budget, count, neighbours.items.size())) return false;
 
     if (count > 0) order_by_minimum_degree(neighbours, order);
     for (int k = 0; k < count; ++k) position[order[k]] = k;
@@ -101,14 +101,25 @@ struct Elimination {
         }
       }
     });
-    return !arena.failed() && count_fill(most);
+    return !arena.failed() && count_fill(arena, budget.bytes / entry_bytes);
   }
 
  private:
-  bool count_fill(std::size_t most) {
+  /// Eigen's ordering cannot be interrupted, and throws if it finds no memory. So its time is
+  /// estimated, and its memory is taken and given back first.
+  static bool can_order(Budget& budget, std::size_t nodes, std::size_t entries) {
+    constexpr float seconds_an_entry = 5e-7F;
+    MeteredHeap trial;
+    trial.charge_to(budget);
+    return budget.has_time(seconds_an_entry * static_cast<float>(entries)) &&
+           trial.allocate(24 * entries + 64 * nodes) != nullptr;
+  }
+
+  bool count_fill(Arena& arena, std::size_t most) {
     std::size_t total = 0;
     products = static_cast<double>(order.size());
     for (int k = 0; k < earlier.size() && total <= most; ++k) {
+      if (arena.gives_up(k)) return false;
       kept[k] = 1;
       for (const int j : row_pattern(k)) {
         products += 2 * static_cast<double>(++starts[j + 1]);

@@ -1,8 +1,8 @@
 // The linear solver: (D + C G) x = b and its transpose, for the G = J A⁻¹ J' of some BlockRows.
-// Analyse once, and then factorise and solve as often as D and C change.
+// Analyse and allocate once, and then factorise and solve as often as D and C change.
 //
-// It works in one of three spaces. Each has analyse, cost, factorise, solve and solve_transposed,
-// and only the sparse ones use the heap.
+// It works in one of three spaces. Each has analyse, cost, allocate, factorise, solve and
+// solve_transposed, and only the sparse ones use the heap.
 #pragma once
 
 #include <cstddef>
@@ -38,26 +38,33 @@ class LinearSolver {
   static constexpr bool has_sparse = V != never_sparse;
 
  public:
-  /// False if the space, or every space, would pass the limit in bytes or finds no memory.
-  bool analyse(const BlockRows<T, D>& rows, std::size_t limit, Arena& arena,
+  /// Chooses a space, and orders its unknowns. The dense one lies in the arena, and the others are
+  /// charged to the budget. False if the space, or every space, would pass that or finds no memory.
+  bool analyse(const BlockRows<T, D>& rows, Budget& budget, Arena& arena,
                Space wanted = Space::cheapest) {
     const bool few = !has_sparse || rows.size() * D <= most_dense_rows;
     space_ = wanted == Space::cheapest && few ? Space::dense : wanted;
-    if (space_ == Space::dense) return dense_.analyse(rows, limit, arena);
+    if (space_ == Space::dense) return dense_.analyse(rows, arena);
 
     bool in_bodies = false;
     if constexpr (V > 0) {
-      in_bodies = wanted != Space::constraints && bodies_.analyse(rows, limit);
+      in_bodies = wanted != Space::constraints && bodies_.analyse(rows, budget);
       if (in_bodies && (wanted == Space::bodies || bodies_.cost() <= bodies_.rival_cost())) {
         return settle_on(Space::bodies);
       }
+      if (!in_bodies) bodies_.release();
     }
     if constexpr (has_sparse) {
-      const bool fits = wanted != Space::bodies && constraints_.analyse(rows, limit);
+      const bool fits = wanted != Space::bodies && constraints_.analyse(rows, budget);
       if constexpr (V > 0) in_bodies = in_bodies && (!fits || bodies_.cost() < constraints_.cost());
       if (fits || in_bodies) return settle_on(in_bodies ? Space::bodies : Space::constraints);
     }
     return false;
+  }
+
+  /// Takes the memory for the factors. False if there is none.
+  bool allocate() {
+    return in_space([](auto& space) { return space.allocate(); });
   }
 
   Space space() const { return space_; }
@@ -82,13 +89,10 @@ class LinearSolver {
   bool settle_on(Space sparse) {
     space_ = sparse;
     if constexpr (V > 0) {
-      if (sparse == Space::bodies) {
-        constraints_.release();
-        return bodies_.allocate();
-      }
-      bodies_.release();
+      if (sparse == Space::bodies) constraints_.release();
+      if (sparse != Space::bodies) bodies_.release();
     }
-    return constraints_.allocate();
+    return true;
   }
 
   auto in_space(const auto& use) {

@@ -27,10 +27,10 @@ class TileLu {
  public:
   using Tile = Mat<T, N>;
 
-  /// Orders a graph as Elimination takes it. False if the factors would pass the limit in bytes.
-  bool analyse(Arena& arena, const Lists<int>& graph, std::size_t limit) {
+  /// Orders a graph as Elimination takes it. False if the factors would pass the budget.
+  bool analyse(Arena& arena, const Lists<int>& graph, Budget& budget) {
     // Each entry of L has its mirror in U, and an index.
-    return plan_.analyse(arena, graph, limit / (2 * sizeof(Padded) + sizeof(int)));
+    return plan_.analyse(arena, graph, budget, 2 * sizeof(Padded) + sizeof(int));
   }
 
   const Elimination& elimination() const { return plan_; }
@@ -38,7 +38,10 @@ class TileLu {
   /// False if the arena fails, or has failed.
   bool allocate(Arena& arena) {
     const std::size_t count = plan_.order.size();
-    for (auto* tiles : {&lower_, &upper_}) *tiles = arena.zeroed<Padded>(plan_.starts.back());
+    for (auto* tiles : {&lower_, &upper_}) {
+      *tiles = arena.uninitialised<Padded>(plan_.starts.back());
+      for (std::size_t e = 0; e < tiles->size() && !arena.gives_up(e); ++e) (*tiles)[e] = {};
+    }
     for (auto* tiles : {&row_, &column_, &pivots_}) *tiles = arena.zeroed<Padded>(count);
     indices_ = arena.uninitialised<int>(plan_.starts.back());
     ends_ = arena.uninitialised<std::size_t>(count);

@@ -1,29 +1,37 @@
-// The sweep loop of every first-order scheme, with its acceleration and its resting islands.
+// The sweep loop of every first-order scheme, with its acceleration.
 #pragma once
 
+#include <type_traits>
+
 #include "stiction/solvers/detail/sweep/momentum.hpp"
-#include "stiction/solvers/detail/sweep/sleep.hpp"
+#include "stiction/solvers/detail/sweep/run.hpp"
+#include "stiction/solvers/detail/sweep/stragglers.hpp"
 
 namespace stiction::detail {
 
-/// Repeats `sweep`, which returns the squared size of its change, until the run ends or
+/// Repeats `sweep`, which returns the weighted squared size of its change, until the run ends or
 /// `keep_going(change)` says no. `Acceleration` is Momentum or NoMomentum.
-template <class Acceleration, bool RestsIslands, class Run>
+template <class Acceleration, class Run>
 void sweep_loop(Run& run, auto& sweep, auto& keep_going) {
   Acceleration acceleration(run.delassus());
   if (run.delassus().backend().out_of_memory()) {
     run.end(Code::out_of_storage);
     return;
   }
-  IslandSleep<Run, RestsIslands> sleep(run);
+  Stragglers<Run, Run::Operator::whole && !std::is_same_v<Acceleration, NoMomentum>> stragglers(
+      run);
   while (true) {
     const auto change = sweep();
-    sleep.after_sweep(change, acceleration);
-    if (!run.next(change) || !keep_going(change)) {
-      if (run.outcome() != Code::ok) acceleration.finish(change);
+    const bool more = run.next(change) && keep_going(change) && stragglers.after_sweep();
+    const Upset upset = run.take_upset();
+    if (upset == Upset::start_afresh) acceleration.start_afresh();
+    if (upset == Upset::some_fell_asleep) acceleration.hold_sleepers();
+    if (!more) {
+      if (upset != Upset::start_afresh && run.unfinished() > 0) acceleration.finish(change);
+      stragglers.wake();
       return;
     }
-    acceleration.extrapolate(change);
+    if (upset != Upset::start_afresh) acceleration.extrapolate(change);
   }
 }
 

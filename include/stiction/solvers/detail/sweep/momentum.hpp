@@ -8,9 +8,10 @@
 //     cap on k. That ends in the plain sweep.
 #pragma once
 
-#include <cstddef>
+#include <initializer_list>
 
 #include "stiction/problem/detail/packed/group.hpp"
+#include "stiction/problem/detail/packed/island_table.hpp"
 #include "stiction/solvers/scheme.hpp"
 
 namespace stiction::detail {
@@ -19,6 +20,7 @@ struct NoMomentum {
   explicit NoMomentum(const auto& /*delassus*/) {}
   void extrapolate(auto /*change*/) const {}
   void hold_sleepers() const {}
+  void start_afresh() const {}
   void finish(auto /*change*/) const {}
 };
 
@@ -37,8 +39,17 @@ class Momentum {
     old_ = old;
     start_ = start.without_velocities();
     best_ = best.without_velocities();
-    old_.assign(delassus.state());
+    start_afresh();
+  }
+
+  [[gnu::noinline]] void start_afresh() {
+    old_.assign(delassus_->state());
     start_.assign(old_);
+    age_ = 0;
+    cap_ = most_age;
+    last_ = record_then_ = huge<T>;
+    least_ = huge<T> / 2;
+    record_ = huge<T> / 4;
   }
 
   void extrapolate(T change) {
@@ -47,16 +58,20 @@ class Momentum {
     const T beta = weight(change);
     last_ = change;
     record_ = minimum(record_, change);
-    delassus_->backend().extrapolate(beta, delassus_->state(), old_, start_);
+    delassus_->backend().extrapolate(beta, delassus_->state(), old_, start_,
+                                     delassus_->packed().live_segments());
   }
 
-  /// Takes the motion out of the bundles that sleep.
-  void hold_sleepers() const {
-    const State<T> state = delassus_->state();
-    delassus_->packed().for_each_sleeper([&](std::size_t first, std::size_t last) {
-      for (std::size_t i = first; i < last; ++i) old_.all[i] = best_.all[i] = state.all[i];
-    });
-    recompute_velocities();
+  /// Takes the motion out of the islands that sleep.
+  [[gnu::noinline]] void hold_sleepers() const {
+    delassus_->packed().for_each_place(
+        [&]<class Group>(const Group& group, int place, const IslandState<T>& island) {
+          if (!island.asleep) return;
+          const auto impulse = group.impulse_at(delassus_->state(), place);
+          for (const State<T>* copy : {&old_, &best_}) {
+            group.set_impulse_in_lane(*copy, place / Group::width, place % Group::width, impulse);
+          }
+        });
   }
 
   /// If the run was cut short in the middle of an overshoot, goes back to the best sweep.
@@ -69,11 +84,12 @@ class Momentum {
  private:
   /// Momentum amplifies the rounding between γ and δ, and removing it costs about a sweep.
   static constexpr unsigned refresh_interval = 128;
+  static constexpr T most_age = T(1e6);
 
   /// β, under the three guards.
   T weight(T change) {
     if (change > 2 * least_) {
-      cap_ = record_ < record_then_ ? minimum(2 * cap_ + 1, T(1e6)) : minimum(age_, cap_) / 2;
+      cap_ = record_ < record_then_ ? minimum(2 * cap_ + 1, most_age) : minimum(age_, cap_) / 2;
       record_then_ = record_;
       return restart(change, age_ / 2);
     }
@@ -100,9 +116,9 @@ class Momentum {
   N* delassus_;
   State<T> old_, start_, best_;
   unsigned sweeps_ = 0;
-  T age_ = 0, cap_ = T(1e6);  ///< k, and the cap on it.
+  T age_ = 0, cap_ = 0;  ///< k, and the cap on it.
   // Changes: the last, the least since a restart, the least ever, and that at the last doubling.
-  T last_ = huge<T>, least_ = huge<T> / 2, record_ = huge<T> / 4, record_then_ = huge<T>;
+  T last_ = 0, least_ = 0, record_ = 0, record_then_ = 0;
 };
 
 }  // namespace stiction::detail

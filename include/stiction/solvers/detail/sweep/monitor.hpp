@@ -1,11 +1,11 @@
-// The convergence monitor, which holds the rules that end a solve: the tolerance, the limits on
-// sweeps and time, and the observer. It is the same for all schemes and all types of problem.
+// The convergence monitor, which holds the rules that end a solve: the tolerances, the limits on
+// sweeps, work and time, and the observer. It is the same for all schemes and all types of problem.
 #pragma once
 
 #include <cstdint>
 #include <type_traits>
 
-#include "stiction/problem/detail/packed/residual.hpp"
+#include "stiction/problem/detail/packed/island_table.hpp"
 #include "stiction/solvers/settings.hpp"
 
 #if STICTION_SYSTEM_CLOCK
@@ -51,21 +51,69 @@ ObserverRef<T> refer_to(Observer& observer) {
   }
 }
 
+/// An island at rest is held to this residual, if the tolerance is looser. It costs less in the
+/// end.
+template <class T>
+inline constexpr T loosest_at_rest = T(1e-4);
+
+/// What an island has spent apart from the others.
+template <class T>
+struct Effort {
+  int iterations = 0;
+  T work = 0;  ///< In sweeps of that island.
+};
+
 template <class T>
 class Monitor {
  public:
+  /// The settings must outlive it.
   Monitor(const Settings<T>& settings, ObserverRef<T> observer)
-      : settings_(settings), observer_(observer) {
+      : settings_(&settings), observer_(observer) {
     if (timed()) start_ = read_clock(settings);
   }
 
-  const Settings<T>& settings() const { return settings_; }
-  int sweeps() const { return sweeps_; }
+  const Settings<T>& settings() const { return *settings_; }
+  /// The most that any island has taken, with its iterations apart from the others.
+  int sweeps() const { return reported_; }
+  /// The sweeps that the islands take together.
+  int shared_sweeps() const { return shared_; }
   bool observed() const { return observer_.call != nullptr; }
   bool running() const { return !over_; }
   Code outcome() const { return outcome_; }
 
-  bool converged(const T& residual) const { return at_most(residual, settings_.tolerance); }
+  /// Whether an island meets this share of both tolerances.
+  [[gnu::noinline]] bool converged(const IslandState<T>& island, T share = 1) const {
+    return at_most(island.residual(), share * settings_->tolerance) &&
+           at_most(square_root(island.now.error) / share, settings_->velocity_tolerance);
+  }
+
+  /// The residual, or the error on its scale if that is further from its own tolerance.
+  [[gnu::noinline]] T shortfall(const IslandState<T>& island) const {
+    const T error = square_root(island.now.error);
+    if (at_most(error, settings_->velocity_tolerance)) return island.residual();
+    const T scale = maximum(settings_->tolerance, epsilon<T>) /
+                    maximum(settings_->velocity_tolerance, epsilon<T> * error);
+    return maximum(island.residual(), scale * error);
+  }
+
+  /// Whether the rounding of γ is about as large as the tolerance, or larger.
+  bool beyond_reach(const IslandState<T>& island) const {
+    return settings_->tolerance < 2 * island.noise();
+  }
+
+  /// The shortfall at which an island is done, one way or the other.
+  [[gnu::noinline]] T aim(const IslandState<T>& island) const {
+    return beyond_reach(island) ? near_noise * island.noise() : settings_->tolerance;
+  }
+
+  /// Whether the rounding of γ keeps an island from its tolerances, and it is as near as it gets.
+  /// `stagnant` says that it has hardly gained of late.
+  [[gnu::noinline]] bool at_rounding(const IslandState<T>& island, bool stagnant) const {
+    const T noise = island.noise();
+    const T residual = island.residual();
+    const bool hopeless = beyond_reach(island) || residual <= settings_->tolerance;
+    return hopeless && (stagnant ? residual <= near_noise * noise : shortfall(island) <= noise / 2);
+  }
 
   /// Ends the run. Returns false, as in "do not go on".
   bool end(Code why) {
@@ -78,43 +126,70 @@ class Monitor {
   T seconds_spent() const {
     if (!timed()) return 0;
     // In halves, which a 32-bit processor converts without a library.
-    const std::uint64_t spent = read_clock(settings_) - start_;
+    const std::uint64_t spent = read_clock(*settings_) - start_;
     return static_cast<T>(static_cast<std::uint32_t>(spent >> 32U)) * T(4.294967296) +
            static_cast<T>(static_cast<std::uint32_t>(spent)) * T(1e-9);
   }
-  T seconds_left() const { return timed() ? settings_.time_limit - seconds_spent() : huge<T>; }
+  T seconds_left() const { return timed() ? settings_->time_limit - seconds_spent() : huge<T>; }
+  bool timed() const { return finite(settings_->time_limit); }
+
+  /// The work that is left to an island with this effort beyond the shared sweeps.
+  T work_left(const Effort<T>& extra) const {
+    const T limit = settings_->work_limit.value_or(huge<T>);
+    return finite(limit) ? limit - extra.work - static_cast<T>(shared_) : huge<T>;
+  }
+  /// Which limit on counts it has reached, or ok.
+  Code limit_reached(const Effort<T>& extra) const {
+    if (shared_ >= settings_->max_sweeps - extra.iterations) return Code::sweep_limit;
+    return work_left(extra) > 0 ? Code::ok : Code::work_limit;
+  }
 
   /// Whether another sweep is allowed.
-  bool within_limits() {
-    if (sweeps_ >= settings_.max_sweeps)
-      return end(no_progress() ? Code::stalled : Code::sweep_limit);
-    return seconds_left() > 0 || end(no_progress() ? Code::stalled : Code::time_limit);
+  [[gnu::noinline]] bool within_limits() {
+    Code code = limit_reached(lead_);
+    if (code == Code::ok && !(seconds_left() > 0)) code = Code::time_limit;
+    return code == Code::ok || end(no_progress() ? Code::stalled : code);
   }
 
   /// Counts a sweep, and says whether to go on. `error` is any figure that falls as the scheme
-  /// converges; the measure matters only to an observer.
-  bool count(T error, const Measure<T>& measure) {
-    ++sweeps_;
+  /// converges. The figures of the islands matter only to an observer.
+  bool count(T error, const IslandTable<T>& islands) {
+    ++shared_;
     if (below(error, T(0.999) * lowest_)) {
       lowest_ = error;
-      lowest_at_ = sweeps_;
+      lowest_at_ = shared_;
     }
-    if (observed() &&
-        !observer_.call(observer_.observer, {sweeps_, measure.residual, measure.objective})) {
-      return end(Code::stopped);
-    }
-    return within_limits();
+    return report(lead_, islands) && within_limits();
+  }
+
+  /// Tells the observer of an iteration, unless another island has got as far. Says whether to go
+  /// on.
+  bool report(const Effort<T>& extra, const IslandTable<T>& islands) {
+    if (shared_ + extra.iterations <= reported_) return true;
+    reported_ = shared_ + extra.iterations;
+    if (!observed()) return true;
+    const Measure<T> now = islands.measure();
+    return observer_.call(observer_.observer, {reported_, now.residual, now.objective}) ||
+           end(Code::stopped);
+  }
+
+  /// For an island that goes on with the sweeps after an effort of its own.
+  void rejoin(const Effort<T>& extra) {
+    if (extra.iterations > lead_.iterations) lead_ = extra;
   }
 
  private:
-  bool timed() const { return finite(settings_.time_limit); }
-  /// Nothing gained in the last nine tenths of the run.
-  bool no_progress() const { return sweeps_ >= 50 && lowest_at_ < sweeps_ / 10; }
+  /// Within this factor of the noise, sweeps may get no further.
+  static constexpr T near_noise = 8;
 
-  Settings<T> settings_;
+  /// Nothing gained in the last nine tenths of the run.
+  bool no_progress() const { return shared_ >= 50 && lowest_at_ < shared_ / 10; }
+
+  const Settings<T>* settings_;
   ObserverRef<T> observer_;
   std::uint64_t start_ = 0;
-  int sweeps_ = 0, lowest_at_ = 0;
+  int shared_ = 0, reported_ = 0, lowest_at_ = 0;
+  Effort<T> lead_;
   T lowest_ = huge<T>;
   Code outcome_ = Code::stalled;
   bool over_ = false;

@@ -12,7 +12,7 @@
 
 namespace stiction::detail {
 
-/// Copies γ between the operators of two packings of one problem, and recomputes δ.
+/// Copies γ between the operators of two packings of one problem.
 template <int Kinds>
 void copy_impulses(const auto& from, const auto& to) {
   for_each_index<Kinds>([&](auto kind) {
@@ -23,7 +23,6 @@ void copy_impulses(const auto& from, const auto& to) {
     }
     return Status{};
   });
-  to.recompute_velocities(to.state(), false);
 }
 
 /// A run that remembers its problem, and the plan by which that was packed.
@@ -62,20 +61,25 @@ class OuterRun : public Base {
     const CpuBackend<T, decltype(plan.executor)> backend(arena, plan.executor);
     PackedFor<P, Other, LanesFor<T, Other>, false> packed;
     const Status loaded = packed.load(arena, backend, *problem_, *bodies_, this->settings().step,
-                                      plan.coloured, plan.rule);
+                                      {.coloured = plan.coloured, .in_islands = true}, plan.rule);
     if (!loaded) {
       this->end(loaded.code);
       return;
     }
     LaneOperator delassus(packed, backend);
     copy_impulses<kinds>(this->delassus(), delassus);
+    packed.starts_cold();  // It does not any more.
     Run<decltype(delassus), Base::may_allocate> inner(delassus, *this);
-    iterate(inner, [&](T change) {
-      this->take_over(inner, inner.residual());  // For a caller who looks at this run meanwhile.
-      return keep_going(change);
-    });
+    inner.start();
+    if (inner.running()) {
+      iterate(inner, [&](T change) {
+        this->take_over(inner);  // For a caller who looks at this run meanwhile.
+        return keep_going(change);
+      });
+    }
     copy_impulses<kinds>(delassus, this->delassus());
-    this->take_over(inner, inner.residual());
+    this->take_over(inner);
+    this->start_afresh();
   }
 
   const ThePlan* plan_;

@@ -33,12 +33,17 @@ struct UsersStep {
   template <class Rows>
   STICTION_INLINE Rows operator()(const auto& group, int batch, const Rows& old,
                                   const Rows& velocity) const {
-    return (*update)(group.block(batch).cone, old, velocity, group.rho[batch]);
+    using S = std::remove_cvref_t<decltype(old[0])>;
+    const auto& cone = group.block(batch).cone;
+    // One ρ for the whole block.
+    S sum = magnitude(
+        scales_by_row<std::remove_cvref_t<decltype(cone)>>(reciprocals(group.rho[batch])));
+    return (*update)(cone, old, velocity, S(ScalarOf<S>(Rows::size())) / sum);
   }
 };
 
-/// Returns Δ'B⁻¹Δ, for Δ = γ⁺ − γ. In place, later batches see Δ. Otherwise the state stays as it
-/// is, and Δ and its A⁻¹ J'Δ go to `change`.
+/// Returns the weighted Δ'B⁻¹Δ, for Δ = γ⁺ − γ, which is 0 in an island that sleeps. In place,
+/// later batches see Δ. Otherwise the state stays as it is, and Δ and its A⁻¹ J'Δ go to `change`.
 template <class TheLaw, class T, class Step, bool InPlace = true>
 struct ProjectedUpdate {
   State<T> state;
@@ -58,6 +63,9 @@ struct ProjectedUpdate {
     STICTION_INLINE void advance(const ProjectedUpdate& kernel, const Group& group, int batch) {
       auto old = group.impulse(kernel.state, batch);
       auto next = kernel.step(group, batch, old, TheLaw::velocity(group.block(batch).cone, rows));
+      auto awake = group.weight(batch) > typename Group::Number(0);
+      STICTION_UNROLL
+      for (int k = 0; k < Group::dimension; ++k) next[k] = select(awake, next[k], old[k]);
       copy(next - old, rows);
       if constexpr (InPlace) group.set_impulse(kernel.state, batch, next);
     }
@@ -66,14 +74,14 @@ struct ProjectedUpdate {
   template <class Group>
   STICTION_INLINE auto operator()(const Group& group, int batch,
                                   const Fetched<Group>& fetched) const {
-    auto size = group.block(batch).steps.product(fetched.rows, fetched.rows);
+    auto size = group.weight(batch) * group.block(batch).steps.product(fetched.rows, fetched.rows);
     if constexpr (InPlace) {
       group.port(state, batch).apply_impulse(fetched.rows, fetched.bodies);
     } else {
       group.set_impulse(change, batch, fetched.rows);
       group.port(change, batch).apply_impulse(fetched.rows);
     }
-    return Vec{size};
+    return size;
   }
 };
 

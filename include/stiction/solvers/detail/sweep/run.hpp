@@ -1,12 +1,21 @@
-// One solve in progress: a Delassus operator under a convergence monitor. The residual costs most
-// of a sweep, so the run decides when to measure it.
+// One solve in progress: a Delassus operator under a convergence monitor. Each island is judged by
+// its own residual, and sleeps once it is done. The residual costs most of a sweep, so the run
+// decides when to measure it.
 #pragma once
 
+#include <cstdint>
+#include <utility>
+
 #include "stiction/problem/detail/packed/delassus.hpp"
+#include "stiction/solvers/detail/sweep/jam_watch.hpp"
 #include "stiction/solvers/detail/sweep/monitor.hpp"
 #include "stiction/solvers/detail/sweep/projected_update.hpp"
+#include "stiction/solvers/detail/sweep/warm_start.hpp"
 
 namespace stiction::detail {
+
+/// What has happened to the iterate between two sweeps, which momentum must know.
+enum class Upset : std::uint8_t { none, some_fell_asleep, start_afresh };
 
 template <DelassusOperator N, bool MayAllocate = true>
 class Run : public Monitor<typename N::Number> {
@@ -18,9 +27,47 @@ class Run : public Monitor<typename N::Number> {
   /// Whether a scheme may use the heap, beyond the workspace.
   static constexpr bool may_allocate = MayAllocate;
 
-  Run(N& delassus, const Monitor<T>& monitor) : Monitor<T>(monitor), delassus_(&delassus) {}
+  Run(N& delassus, const Monitor<T>& monitor)
+      : Monitor<T>(monitor), delassus_(&delassus), jams_(delassus) {}
 
   N& delassus() const { return *delassus_; }
+  IslandTable<T>& islands() const { return delassus_->islands(); }
+
+  /// Before the first sweep. The run is over if the start is good enough. `last` is what the last
+  /// solve of the problem left in `rest`.
+  [[gnu::noinline]] void start(Resting last = Resting::none) {
+    if (delassus_->backend().out_of_memory()) {
+      this->end(Code::out_of_storage);
+      return;
+    }
+    // Errors at rest add up from step to step, so they are caught early. Just after a polish, the
+    // impulses still hold the kick that stopped the bodies.
+    const T at_rest = minimum(this->settings().tolerance, loosest_at_rest<T>);
+    const T enough = last == Resting::none       ? huge<T>
+                     : last == Resting::polished ? at_rest / 4
+                                                 : at_rest;
+    const bool exact = choose_start(*delassus_);
+    for (IslandState<T>& island : islands().all) {
+      island.before = huge<T>;
+      island.outcome = Code::ok;
+      island.warm = island.residual() < T(0.25) || this->beyond_reach(island);
+      island.done = this->converged(island) && (!island.warm || island.residual() <= enough);
+      if (last != Resting::none && island.done && !island.idle) rest = Resting::undisturbed;
+      if (!island.done && !this->converged(island) && this->at_rounding(island, false)) {
+        island.finish(Code::stalled);
+      }
+    }
+    delassus_->packed().set_sleepers();
+    trigger_ = 2 * aim();
+    const bool motionless = N::whole && !islands().all[0].done;
+    if (motionless) jams_.test_motionless();
+    if (motionless || (unfinished() == 0 && !exact)) {
+      confirm();
+    } else if (unfinished() == 0) {
+      conclude();
+    }
+    upset_ = Upset::none;
+  }
 
   template <class Update>
   void relax(const Update& update) {
@@ -28,88 +75,235 @@ class Run : public Monitor<typename N::Number> {
         ProjectedUpdate<typename N::Law, T, UsersStep<Update>>{delassus_->state(), {&update}});
   }
 
-  /// Measures the sweep that next(change) is about to count, unless that has been done.
-  const Measure<T>& look() {
-    if (!looked_) look_ = measure();
-    looked_ = true;
-    return look_;
-  }
-
   /// Counts a sweep, measures the residual, and says whether to go on.
   bool next() {
-    const Measure<T> now = measure();
-    if (!finite(now.residual)) return this->end(Code::diverged);
-    const bool more = this->count(now.residual, now);
-    return !(this->converged(now.residual) && confirm()) && more;
+    measured_ = false;
+    measure();
+    const T residual = islands().measure().residual;
+    if (!finite(residual)) return this->end(Code::diverged);
+    return this->count(residual, islands()) && review() && watch_for_jams(residual);
   }
 
-  /// Counts a sweep whose changes had the squared size `change`, and says whether to go on. It
-  /// measures only when the change predicts success, and at powers of two to keep that prediction
-  /// true.
+  /// Counts a sweep whose changes had the weighted squared size `change`, and says whether to go
+  /// on. It measures only when the change predicts success, and at powers of two to keep that
+  /// prediction true.
   bool next(T change) {
-    const bool more = judge(delassus_->reference().relative(change));
-    looked_ = false;
-    return more;
+    measured_ = false;
+    const T estimate = square_root(change);
+    if (first_estimate_ == 0) first_estimate_ = maximum(estimate, T(1));
+    if (!at_most(estimate, divergence * first_estimate_)) return this->end(Code::diverged);
+    if (this->observed()) measure();
+    if (!this->count(estimate, islands())) return false;
+
+    const int sweeps = this->shared_sweeps();
+    const bool due = sweeps >= 64 && (sweeps & (sweeps - 1)) == 0;
+    const bool likely = sweeps >= not_before_ && (estimate <= trigger_ || bundle_promising());
+    if (due || likely) {
+      if (!review(estimate == 0)) return false;
+      not_before_ = sweeps + 1 + sweeps / 64;
+      trigger_ = estimate * nearness();
+    }
+    return watch_for_jams(estimate);
   }
 
-  /// Measures the state as it would be returned, and ends the run if that meets the tolerance.
-  /// `fresh` says that δ has just been computed from γ.
-  bool confirm(bool fresh = false) {
-    if (!fresh) delassus_->recompute_velocities(delassus_->state(), true);
-    residual_ = measure().residual;
-    if (!this->converged(residual_)) return false;
-    this->end(Code::ok);
-    return true;
+  /// A sum of squares over all islands, as if each had its share by its reference.
+  T weighted(T square) const {
+    T reference = tiny<T>;
+    for (const IslandState<T>& island : islands().all) {
+      if (!island.done) reference += island.reference;
+    }
+    return square / reference;
   }
 
-  /// As of the last confirm().
-  const T& residual() const { return residual_; }
+  /// Measures the islands that are awake, and sends those that are done to sleep. Says whether to
+  /// go on. At a `standstill` the sweeps change nothing any more.
+  [[gnu::noinline]] bool review(bool standstill = false) {
+    measure();
+    // Progress is judged over several sweeps.
+    const int sweeps = this->shared_sweeps();
+    const bool mark = standstill || sweeps - marked_at_ >= 4 + sweeps / 8;
+    if (mark) marked_at_ = sweeps;
+    for (IslandState<T>& island : islands().all) {
+      if (island.done || island.asleep) continue;
+      const T shortfall = this->shortfall(island);
+      if (!finite(shortfall)) return this->end(Code::diverged);
+      if (this->converged(island)) {
+        island.finish(Code::ok);
+      } else if (this->at_rounding(island, mark && shortfall > T(0.7) * island.before) ||
+                 (standstill && shortfall >= island.before)) {
+        island.finish(Code::stalled);
+      }
+      if (mark) island.before = shortfall;
+    }
+    // A standstill may be one of δ's gathered rounding, which a confirmation clears.
+    return settle(standstill);
+  }
+
+  /// Follows up on the islands that have been marked as done. Says whether to go on.
+  bool settle(bool in_doubt = false) {
+    if (in_doubt || unfinished() == 0) {
+      confirm();
+    } else {
+      follow_sleepers();
+    }
+    return this->running();
+  }
+
+  /// Measures the state as it would be returned, and wakes any island that only seemed to have
+  /// converged. True if that has ended the run as converged.
+  [[gnu::noinline]] bool confirm() {
+    delassus_->recompute_velocities(delassus_->state(), true);
+    delassus_->measure(delassus_->state(), true);
+    measured_ = true;
+    for (IslandState<T>& island : islands().all) {
+      if (this->converged(island)) {
+        island.finish(Code::ok);
+        island.jammed = false;
+      } else if (island.outcome == Code::ok) {
+        island.done = false;
+      }
+    }
+    return conclude();
+  }
+
+  /// Whether a confirmation has ended the run.
+  bool concluded() const { return concluded_; }
+  /// As of the last confirm(). Its status tells only whether there is a jam, and where.
+  const Result<T>& figures() const { return figures_; }
+  const T& residual() const { return figures_.residual; }
+
+  /// The islands that do not sleep.
+  int sweeping() const { return islands().sweeping; }
+  /// The islands that are not done.
+  [[gnu::noinline]] int unfinished() const {
+    int count = 0;
+    for (const IslandState<T>& island : islands().all) count += island.done ? 0 : 1;
+    return count;
+  }
+  using Monitor<T>::aim;
+  /// The change of a sweep, on the scale of the residual, at which they may all be done.
+  [[gnu::noinline]] T aim() const {
+    T sum = 0;
+    for (const IslandState<T>& island : islands().all) {
+      if (!island.done && !island.waiting) sum += aim(island) * aim(island);
+    }
+    return square_root(sum);
+  }
+
+  /// For the next solve of the problem.
+  Resting rest = Resting::none;
+
+  /// How often the sweeps have found one.
+  int jams_found() const { return jams_found_; }
+  /// Since the last call.
+  Upset take_upset() { return std::exchange(upset_, Upset::none); }
+  /// For one who has changed the γ of an island that is not done, or has woken one.
+  [[gnu::noinline]] void start_afresh() {
+    delassus_->recompute_velocities(delassus_->state(), true);
+    follow_sleepers();
+    measured_ = false;
+    upset_ = Upset::start_afresh;
+    trigger_ = 2 * aim();
+  }
 
  protected:
   /// Goes on from where another run of the same problem has left off.
-  void take_over(const Monitor<T>& other, const T& residual) {
+  void take_over(const auto& other) {
     Monitor<T>::operator=(other);
-    residual_ = residual;
+    figures_ = other.figures();
+    concluded_ = other.concluded();
+    rest = other.rest;
   }
 
  private:
   /// A change that has grown by this factor is taken for divergence.
   static constexpr T divergence = T(1e6);
 
-  Measure<T> measure() const { return delassus_->measure(delassus_->state()); }
+  /// Once for each sweep.
+  void measure() {
+    if (!std::exchange(measured_, true)) delassus_->measure(delassus_->state(), false);
+  }
 
-  /// `estimate` is the sweep's change on the scale of the residual.
-  bool judge(T estimate) {
-    if (first_estimate_ == 0) first_estimate_ = maximum(estimate, T(1));
-    if (!at_most(estimate, divergence * first_estimate_)) return this->end(Code::diverged);
-
-    const bool more = this->count(estimate, this->observed() ? look() : Measure<T>{});
-    const int sweeps = this->sweeps();
-    const bool due = sweeps >= 64 && (sweeps & (sweeps - 1)) == 0;
-    const bool likely = this->converged(estimate * ratio_) && sweeps >= not_before_;
-    if (!more || !(due || likely)) return more;
-
-    T residual = look().residual;
-    if (this->converged(residual) || estimate == 0) {
-      if (confirm()) return false;
-      residual = residual_;
+  /// Notes the figures, and ends the run if every island is done.
+  [[gnu::noinline]] bool conclude() {
+    const IslandState<T>& worst = islands().worst();
+    // A jam is blamed on the constraint that has given way most.
+    const IslandState<T>& jam = islands().worst(true);
+    const ConstraintId culprit = delassus_->constraint_at(jam.jammed ? jam.worst : -1);
+    figures_ = {.status = {Code::stalled, culprit.index, culprit.kind},
+                .residual = islands().measure().residual,
+                .velocity_error = square_root(worst.now.error),
+                .worst = delassus_->constraint_at(worst.worst)};
+    if (unfinished() > 0) {
+      follow_sleepers();
+      return false;
     }
-    // The sweeps change nothing and the residual has stopped falling: this is the rounding floor.
-    if (estimate == 0 && residual >= at_standstill_) return this->end(Code::stalled);
-    if (estimate == 0) at_standstill_ = residual;
-    if (estimate > 0) ratio_ = residual / estimate;
-    not_before_ = sweeps + 1 + sweeps / 64;
-    return true;
+    // A limit tells more than a stall.
+    Code code = Code::ok;
+    for (const IslandState<T>& island : islands().all) {
+      if (island.outcome != Code::ok && (code == Code::ok || code == Code::stalled)) {
+        code = island.outcome;
+      }
+    }
+    this->end(code);
+    concluded_ = true;
+    return code == Code::ok;
+  }
+
+  [[gnu::noinline]] void follow_sleepers() {
+    bool changed = false;
+    for (const IslandState<T>& island : islands().all) {
+      if ((island.done || island.waiting) == island.asleep) continue;
+      changed = true;
+      if (upset_ != Upset::start_afresh) {
+        upset_ = island.asleep ? Upset::start_afresh : Upset::some_fell_asleep;
+      }
+    }
+    if (changed) delassus_->packed().set_sleepers();
+  }
+
+  /// The least share of its shortfall that an island is aiming for.
+  T nearness() const {
+    T least = 1;
+    for (const IslandState<T>& island : islands().all) {
+      const T shortfall = this->shortfall(island);
+      if (!island.asleep && aim(island) < least * shortfall) least = aim(island) / shortfall;
+    }
+    return least;
+  }
+
+  /// Whether a bundle of islands could sleep. The residual is about half of the change.
+  bool bundle_promising() {
+    const auto bundles = delassus_->packed().bundles();
+    const int sweeps = this->shared_sweeps();
+    if (!N::whole || bundles.size() < 2 || sweeps < next_for_bundles_) return false;
+    const T enough = 2 * this->settings().tolerance;
+    for (const Bundle<T>& bundle : bundles) {
+      if (bundle.asleep || !(bundle.sum <= enough * enough)) continue;
+      next_for_bundles_ = sweeps + 4LL + sweeps / 4;
+      return true;
+    }
+    return false;
+  }
+
+  bool watch_for_jams(T change) {
+    const Watched watched = jams_.after_sweep(change);
+    if (watched != Watched::nothing) measured_ = false;
+    if (watched != Watched::found) return true;
+    upset_ = Upset::start_afresh;
+    ++jams_found_;
+    return review();
   }
 
   N* delassus_;
-  Measure<T> look_{};
-  bool looked_ = false;
-  T residual_ = infinity<T>;
-  T ratio_ = T(0.5);  ///< The residual over its estimate.
+  JamWatch<N> jams_;
+  Result<T> figures_;
+  T trigger_ = 0;  ///< The change at which to measure.
   T first_estimate_ = 0;
-  T at_standstill_ = huge<T>;
-  int not_before_ = 0;
+  int jams_found_ = 0, not_before_ = 0, marked_at_ = 0;
+  long long next_for_bundles_ = 0;
+  bool measured_ = false, concluded_ = false;
+  Upset upset_ = Upset::none;
 };
 
 }  // namespace stiction::detail

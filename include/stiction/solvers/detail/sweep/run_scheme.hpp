@@ -16,32 +16,37 @@ template <class TheRun, class Scheme>
 Result<typename TheRun::Number> run_scheme(TheRun& run, auto& problem, const auto& bodies,
                                            const Scheme& scheme) {
   auto& delassus = run.delassus();
-  const bool warm = delassus.warm_start();
-  bool done = false;
-  if (run.converged(delassus.reference().residual_at_zero())) {
-    set_zero(delassus.state().impulses());
-    done = run.confirm();
-  } else if (warm) {
-    done = run.confirm(true);
-  }
+  run.start(Inside::rest(problem));
   RunView view(run);
   if constexpr (IterativeScheme<Scheme, decltype(view)>) {
-    if (!done && run.within_limits()) scheme.iterate(view);
+    if (run.running() && run.within_limits()) scheme.iterate(view);
   } else {
     static_assert(never<Scheme>, "stiction: a scheme needs iterate(run) const");
   }
 
-  Code code = run.outcome();
-  if (Status{code}.refused()) return {{code}};
-  if (code != Code::ok && code != Code::diverged && run.confirm()) code = Code::ok;
-  if (code == Code::diverged || !finite(run.residual())) {
-    code = Code::diverged;
+  Status status{run.outcome()};
+  if (status.refused()) return {status};
+  if (status.code != Code::diverged && !run.concluded()) {
+    run.confirm();
+    status = {run.outcome()};
+  }
+  if (status.code == Code::diverged || !finite(run.residual())) {
+    status = {Code::diverged};
     delassus.packed().replace_impulses(problem);
     run.confirm();
     if (!finite(run.residual())) return {{Code::out_of_range}};
   }
-  delassus.packed().store(delassus.backend(), problem, bodies);
-  return {{code}, run.sweeps(), run.residual()};
+  Inside::rest(problem) = run.rest;
+  delassus.packed().store_impulses(delassus.backend(), problem);
+  if (run.figures().status.jammed()) {
+    if (status.usable()) status = run.figures().status;
+    delassus.packed().pack(delassus.backend(), problem, run.settings().step);  // Its steps again.
+  }
+  delassus.packed().store_velocities(bodies);
+  Result<typename TheRun::Number> result = run.figures();
+  result.status = status;
+  result.sweeps = run.sweeps();
+  return result;
 }
 
 inline namespace STICTION_ISA {
@@ -75,8 +80,8 @@ Result<T> solve_in(P& problem, const Arrays& bodies, const Settings<T>& settings
   Arena arena(Inside::workspace(problem));
   const CpuBackend<T, decltype(plan.executor)> backend(arena, plan.executor);
   PackedFor<P, decltype(plan), S> packed;
-  const Status loaded =
-      packed.load(arena, backend, problem, bodies, settings.step, plan.coloured, plan.rule);
+  const Status loaded = packed.load(arena, backend, problem, bodies, settings.step,
+                                    {.coloured = plan.coloured, .in_islands = true}, plan.rule);
   if (!loaded) return {loaded};
   return solve_packed(packed, backend, problem, bodies, monitor, scheme);
 }

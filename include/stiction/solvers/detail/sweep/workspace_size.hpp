@@ -6,7 +6,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "stiction/solvers/detail/proximal_run.hpp"
+#include "stiction/solvers/detail/auto_choice.hpp"
 #include "stiction/solvers/detail/sweep/plan.hpp"
 #include "stiction/solvers/scheme.hpp"
 
@@ -23,25 +23,34 @@ class WorkspaceSize {
     add_all(std::type_identity<Sets>{}, std::type_identity<Groups>{});
   }
 
-  template <bool MayAllocate>
+  template <bool MayAllocate, bool Threads>
   constexpr std::size_t bytes(const Scratch& scratch) const {
     std::size_t total = bytes_;
-    total += Arena::bytes<T>(size_.velocities);  // PackedArrays::place
-    total += Arena::bytes<Edge>(size_.blocks);
-    total += Arena::bytes<Colours>(slots_);            // PackedArrays::place_groups
+    total += Arena::bytes<T>(size_.velocities);        // PackedArrays::place
     if (MayAllocate && size_.blocks >= least_tiled) {  // PackedArrays::reorder
       total += Arena::bytes<Bundle<T>>(Numbering::most_bundles(size_.blocks));
       total += Arena::bytes<T>(size_.velocities) + mass_bytes_;
     }
-    total += (1 + scratch.states) * Arena::bytes<T>(impulses_ + size_.velocities);  // State::make
+    const std::size_t islands = least(bodies_, size_.blocks) + 1;
+    total += IslandTable<T>::bytes(islands, places_, Threads);
+    // The edges, the colours and the disjoint sets are lent, and the iterates take their place.
+    const std::size_t lent = Arena::bytes<Edge>(size_.blocks) + Arena::bytes<Colours>(slots_) +
+                             Arena::bytes<int>(slots_);
+    const std::size_t iterates =
+        (1 + scratch.states) * Arena::bytes<T>(impulses_ + size_.velocities) +  // State::make
+        Arena::bytes<T>(impulses_);                                             // JamWatch
+    total += lent + iterates - (MayAllocate ? 0 : least(lent, iterates));
     if (!scratch.factorises_small) return total;
+    total += factoriser_bytes(islands, size_) + Arena::bytes<AutoNote<T>>(islands);
 
-    // Only a small problem is dense, unless there is no heap and the scheme has no other way.
+    // Only a small island is dense, unless there is no heap and the scheme has no other way.
     const std::size_t few = least(size_.blocks, most_dense_rows / Arrays::most_rows);
     const std::size_t dense = MayAllocate || !scratch.factorises_large ? few : size_.blocks;
-    return total +
-           ProximalRun<T, Arrays::most_rows, never_sparse>::bytes(
-               {dense, dense * 4 * Arrays::most_dof, size_.velocities}, dense * most_cone_numbers_);
+    return total + ProximalRun<T, Arrays::most_rows, never_sparse>::bytes(
+                       {dense, dense * 4 * Arrays::most_dof,
+                        least(dense * 2 * Arrays::most_dof, size_.velocities),
+                        dense * most_cone_numbers_, dense * 2 * Arrays::most_dof},
+                       true);
   }
 
  private:
@@ -62,6 +71,7 @@ class WorkspaceSize {
     mass_bytes_ += masses;
     size_.velocities += whole_lines<T>(slots * Set::stride);
     slots_ += slots;
+    bodies_ += capacity_.bodies;
   }
 
   template <class Group>
@@ -73,15 +83,17 @@ class WorkspaceSize {
     bytes_ += Arena::bytes<typename Group::Batch>(batches);  // LaneGroup::allocate
     bytes_ += Arena::bytes<Stage>(most_stages(count));       // make_schedule
     bytes_ += Arena::bytes<int>(count) + Arena::bytes<int>(batches * Group::width);
-    bytes_ += Arena::bytes<typename Group::Number>(batches);  // PackedArrays::place_groups
+    bytes_ += Arena::bytes<typename Group::Number>(
+        batches * scales_of<ConeOf<X>>);  // PackedArrays::place_groups
     impulses_ += whole_lines<T>(batches * Group::dimension * Group::width);
     size_.blocks += count;
+    places_ += batches * Group::width;
     most_cone_numbers_ = (std::max)(most_cone_numbers_, numbers_in<ConeOf<X>, T>);
   }
 
   Capacity capacity_;
   RowCounts size_;
-  std::size_t bytes_ = 0, mass_bytes_ = 0, impulses_ = 0, slots_ = 0;
+  std::size_t bytes_ = 0, mass_bytes_ = 0, impulses_ = 0, slots_ = 0, bodies_ = 0, places_ = 0;
   int most_cone_numbers_ = 0;
 };
 
@@ -93,7 +105,8 @@ constexpr std::size_t workspace_bytes(const Capacity& capacity) {
   using ThePlan = decltype(plan_of(std::declval<const Scheme&>()));
   using S = LanesFor<T, ThePlan>;
   using Arrays = PackedArrays<BodyTypes, ConstraintTypes, S, decltype(ThePlan::rule), false>;
-  return WorkspaceSize<Arrays, T>(capacity).template bytes<MayAllocate>(scratch_of<Scheme>());
+  return WorkspaceSize<Arrays, T>(capacity)
+      .template bytes<MayAllocate, !is_serial<decltype(ThePlan::executor)>>(scratch_of<Scheme>());
 }
 
 }  // namespace STICTION_ISA

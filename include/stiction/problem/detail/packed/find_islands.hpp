@@ -1,0 +1,73 @@
+// Which constraints are coupled through N: those on one moving body, and SparseRows of which one
+// changes a velocity that the other reads.
+#pragma once
+
+#include <boost/hana/for_each.hpp>
+#include <cstddef>
+#include <type_traits>
+
+#include "stiction/problem/detail/packed/group.hpp"
+#include "stiction/problem/detail/packed/island_table.hpp"
+#include "stiction/problem/detail/schedule/disjoint_sets.hpp"
+
+namespace stiction::detail {
+
+/// Joins the velocities of SparseRows, which are the nodes from `first` on, and gives each of those
+/// constraints an edge to one of its nodes.
+template <class Packed>
+void join_sparse_rows(const Packed& packed, DisjointSets& sets, int first, Span<Edge> edges) {
+  int body = 0;
+  boost::hana::for_each(packed.sets(), [&]<class Set>(const Set& set) {
+    for (int i = 0; i < set.count; ++i) {
+      ++body;
+      if constexpr (Set::dof > 0) {
+        for (int k = 0; k < Set::dof && set.slots[i + 1] > 0; ++k) {
+          sets.join(sets.add(body), sets.add(first + set.first_of(i) + k));
+        }
+      }
+    }
+  });
+  // What is read joins only if something changes it, which the first round finds out.
+  for (const bool reads : {false, true}) {
+    Edge* edge = edges.data();
+    boost::hana::for_each(packed.groups(), [&]<class Group>(const Group& group) {
+      for ([[maybe_unused]] const int place : group.schedule.places) {
+        [[maybe_unused]] Edge& own = *edge++;
+        if constexpr (HasEntries<typename Group::Constraint>) {
+          if (reads) {
+            group.for_each_read(place, [&](int at) { own.b = sets.join(own.b, first + at); });
+          } else {
+            own = {};
+            group.for_each_changed(place,
+                                   [&](int at) { own.b = sets.join(own.b, sets.add(first + at)); });
+          }
+        }
+      }
+    });
+  }
+}
+
+/// `edges` has one for each constraint, between `bodies` nodes. Of no use if the arena has failed.
+template <class T, class Packed>
+IslandTable<T> find_islands(Arena& arena, const Packed& packed, Span<Edge> edges, int bodies) {
+  DisjointSets sets(arena,
+                    bodies + (Packed::has_sparse_rows ? packed.free_velocities().all.size() : 0));
+  if (arena.failed()) return {};
+  if constexpr (Packed::has_sparse_rows) join_sparse_rows(packed, sets, bodies, edges);
+  for (const auto [a, b] : edges) sets.join(sets.add(a), sets.add(b));
+
+  IslandTable<T> table(arena, sets.finish() + 1, packed.place_count());
+  if (arena.failed()) return {};
+  const Edge* edge = edges.data();
+  boost::hana::for_each(packed.groups(), [&](const auto& group) {
+    for (const int place : group.schedule.places) {
+      const int island = sets.number_of(edge->b != 0 ? edge->b : edge->a);
+      table.of_place[group.first_place + place] = island;
+      ++table.all[island].size;
+      ++edge;
+    }
+  });
+  return table;
+}
+
+}  // namespace stiction::detail

@@ -1,0 +1,182 @@
+// The islands of a packed problem. They share batches, but each has its own residual, and goes to
+// sleep when it is done. Island 0 has the constraints that move nothing, and the empty lanes.
+//
+// A place is a lane of a batch, counted over all groups. Its weight is 1 / ‖F(0)‖² of its island,
+// so that heavy and light islands count alike in the sums that steer a sweep, or 0 while it sleeps.
+#pragma once
+
+#include <cstddef>
+
+#include "stiction/core/detail/packing.hpp"
+#include "stiction/core/status.hpp"
+#include "stiction/core/storage.hpp"
+#include "stiction/problem/detail/packed/residual.hpp"
+
+namespace stiction::detail {
+
+template <class T>
+struct IslandState {
+  Figures<T> now;  ///< As last measured.
+  int worst;       ///< The place of the largest error, or −1.
+  int size;        ///< Its constraints, or 0 if the problem is not divided.
+  T reference;     ///< The square of the residual's denominator.
+  T before;        ///< For whoever watches its progress.
+  Code outcome;    ///< Once it is done.
+  bool done : 1;
+  bool waiting : 1;   ///< For faster islands to finish.
+  bool asleep : 1;    ///< Follows `done` and `waiting` when the weights are next set.
+  bool idle : 1;      ///< F(0) = 0.
+  bool dropped : 1;   ///< It starts from zero, whatever impulses were given.
+  bool warm : 1;      ///< It started near its solution, or with all the load that it can resolve.
+  bool drifting : 1;  ///< It has just been found to have no solution.
+  bool jammed : 1;    ///< It has been found so at any time.
+
+  /// A sum of squares of F, on the scale of the residual.
+  [[gnu::noinline]] T relative(const T& square) const {
+    return is_zero(square) ? 0 : square_root(square / reference);
+  }
+  T residual() const { return relative(now.square); }
+  /// The residual that the rounding of γ alone would leave.
+  T noise() const { return epsilon<T> * relative(now.load); }
+
+  void finish(Code why) {
+    done = true;
+    outcome = why;
+  }
+};
+
+/// Of the whole problem.
+template <class T>
+struct Measure {
+  T residual;   ///< The largest of any island.
+  T objective;  ///< γ'N γ / 2 + r'γ
+};
+
+template <class T>
+class IslandTable {
+ public:
+  static constexpr std::size_t bytes(std::size_t islands, std::size_t places, bool threads) {
+    return Arena::bytes<IslandState<T>>(islands) + Arena::bytes<int>(places) +
+           Arena::bytes<T>(places) + Arena::bytes<Figures<T>>(threads ? places : 0);
+  }
+
+  IslandTable() = default;
+  /// Every place starts in island 0. Of no use if the arena has failed.
+  IslandTable(Arena& arena, std::size_t islands, std::size_t places)
+      : all(arena.zeroed<IslandState<T>>(islands)),
+        of_place(arena.zeroed<int>(places)),
+        weights(arena.uninitialised<T>(places)) {}
+
+  /// Threads cannot add to one island at once, so their figures wait here until finish_tally().
+  void make_room_for_threads(Arena& arena) {
+    waiting_ = arena.uninitialised<Figures<T>>(of_place.size());
+  }
+
+  /// A tally clears the figures, notes those of each batch, and is finished. It adds in the order
+  /// of the places, which does not depend on lanes or threads.
+  [[gnu::noinline]] void start_tally(bool sleepers_too) {
+    sleepers_too_ = sleepers_too;
+    for (IslandState<T>& island : all) {
+      if (island.asleep && !sleepers_too) continue;
+      island.now = {};
+      island.worst = -1;
+    }
+  }
+  template <class S>
+  STICTION_INLINE void note(std::size_t place, const Figures<S>& figures) const {
+    Vec<Figures<T>, width_of<S>> own;
+    Figures<T>* const lanes = waiting_.empty() ? own.entries : &waiting_[place];
+    for (int lane = 0; lane < width_of<S>; ++lane) {
+      lanes[lane] = get_lane<T, Figures<T>>(figures, lane);
+    }
+    if (waiting_.empty()) add(place, {lanes, std::size_t{width_of<S>}});
+  }
+  void finish_tally() const { add(0, waiting_); }
+
+  /// Adds the figures of consecutive places.
+  [[gnu::noinline]] void add(std::size_t first, Span<const Figures<T>> figures) const {
+    for (std::size_t i = 0; i < figures.size();) {
+      const int number = of_place[first + i];
+      IslandState<T>& island = all[number];
+      if (island.asleep && !sleepers_too_) {
+        ++i;
+        continue;
+      }
+      // Neighbours mostly lie in one island, whose sums then stay in registers.
+      auto [square, error, load, work] = island.now;
+      for (; i < figures.size() && of_place[first + i] == number; ++i) {
+        square += figures[i].square;
+        load += figures[i].load;
+        work += figures[i].work;
+        if (!(figures[i].error > error)) continue;
+        error = figures[i].error;
+        island.worst = static_cast<int>(first + i);
+      }
+      island.now = {square, error, load, work};
+    }
+  }
+
+  /// After a tally at γ = 0 whose loads are the squared speeds for the reference's floor. False if
+  /// a number has overflowed.
+  bool set_references() const {
+    bool sound = true;
+    for (IslandState<T>& island : all) {
+      sound = sound && finite(island.now.square + island.now.load + island.now.work);
+      island.reference = maximum(maximum(island.now.square, tiny<T>),
+                                 reference_floor<T> * reference_floor<T> * island.now.load);
+      island.idle = is_zero(island.now.square);
+      island.now.load = island.now.work = 0;
+    }
+    return sound;
+  }
+
+  /// Sends the islands that are done or waiting to sleep, and wakes the others.
+  void set_weights() {
+    sweeping = 0;
+    for (IslandState<T>& island : all) {
+      island.asleep = island.done || island.waiting;
+      sweeping += island.asleep ? 0 : 1;
+    }
+    T weight = 0;
+    int last = -1;
+    for (std::size_t place = 0; place < weights.size(); ++place) {
+      if (of_place[place] != last) {
+        last = of_place[place];
+        weight = all[last].asleep ? 0 : 1 / all[last].reference;
+      }
+      weights[place] = weight;
+    }
+  }
+
+  /// From figures with c = 2.
+  [[gnu::noinline]] Measure<T> measure() const {
+    Measure<T> whole{};
+    for (const IslandState<T>& island : all) {
+      const T residual = island.residual();
+      if (!is_nan(whole.residual) && !at_most(residual, whole.residual)) whole.residual = residual;
+      whole.objective += island.now.work / 2;
+    }
+    return whole;
+  }
+
+  /// The island with the largest error, perhaps among those that are jammed if any is.
+  const IslandState<T>& worst(bool jammed_first = false) const {
+    const IslandState<T>* found = all.data();
+    for (const IslandState<T>& island : all) {
+      const bool alike = !jammed_first || island.jammed == found->jammed;
+      if (alike ? island.now.error > found->now.error : island.jammed) found = &island;
+    }
+    return *found;
+  }
+
+  Span<IslandState<T>> all;
+  Span<int> of_place;
+  Span<T> weights;
+  int sweeping = 0;  ///< The islands that do not sleep.
+
+ private:
+  Span<Figures<T>> waiting_;
+  bool sleepers_too_ = true;
+};
+
+}  // namespace stiction::detail

@@ -1,0 +1,95 @@
+// The bodies at one end of a batch of lanes: their velocities and masses, gathered by slot.
+#pragma once
+
+#include <cstddef>
+
+#include "stiction/core/detail/hints.hpp"
+#include "stiction/core/detail/packing.hpp"
+
+namespace stiction::detail {
+
+template <class Set, class S>
+class End {
+  using T = ScalarOf<S>;
+  static constexpr int width = width_of<S>;
+  using Mass = typename Set::Mass::template With<S>;
+
+ public:
+  using Slots = Vec<int, width>;
+  using Velocity = Vec<S, Set::dof>;
+
+  STICTION_INLINE End(const Set& set, const Slots& slots, T* velocities)
+      : masses_(set.masses.data()), velocities_(as_given(velocities + set.offset)), slots_(slots) {}
+
+  STICTION_INLINE void get(Velocity& value) const {
+    gather_into<S>(value, records(velocities_, Set::stride));
+  }
+
+  STICTION_INLINE Mass mass() const {
+    Mass result;  // Filled in place: GCC takes a bit_cast through memory.
+    gather_into<S>(result, records(masses_, Set::mass_stride));
+    return result;
+  }
+
+  /// Slot 0 is never written: lanes and threads share it.
+  STICTION_INLINE void set(const Velocity& value) const {
+    Vec<T, Set::stride> sink;
+    auto targets = records(velocities_, Set::stride);
+    STICTION_UNROLL
+    for (int lane = 0; lane < width; ++lane) {
+      T* const own = as_given(targets[lane]);
+      targets[lane] = own == velocities_ ? sink.entries : own;
+    }
+    scatter(targets, value);
+  }
+
+ private:
+  template <class U>
+  STICTION_INLINE Vec<U*, width> records(U* first, std::ptrdiff_t stride) const {
+    Vec<U*, width> result{};
+    STICTION_UNROLL
+    for (int lane = 0; lane < width; ++lane)
+      result[lane] = first + slots_[lane] * (stride / Set::scale);
+    return result;
+  }
+
+  const T* masses_;
+  T* velocities_;
+  const Slots& slots_;  // NOLINT(*-ref-data-members)
+};
+
+/// Stands in for end a of a constraint on one body.
+struct NoEnd {
+  struct Velocity {};
+  STICTION_INLINE void get(Velocity& /*value*/) const {}
+  STICTION_INLINE static Velocity mass() { return {}; }
+  STICTION_INLINE NoEnd(const auto& /*set*/, const auto& /*slots*/, const auto* /*velocities*/) {}
+};
+
+/// The most that p'v can be for an impulse and a response of these sizes. What slides and what
+/// turns are kept apart, so the bound does not depend on the unit of length.
+template <int Space, class S, int Dof>
+STICTION_INLINE S work_bound(const Vec<S, Dof>& p, const Vec<S, Dof>& v) {
+  if constexpr (Space > 0 && Space < Dof) {
+    return work_bound<0>(p.template segment<0, Space>(), v.template segment<0, Space>()) +
+           work_bound<0>(p.template segment<Space, Dof - Space>(),
+                         v.template segment<Space, Dof - Space>());
+  } else {
+    return magnitude(p) * magnitude(v);
+  }
+}
+
+/// A row along a locked axis moves its bodies only through the rounding of J, and so at right
+/// angles to its impulse. Its N_kk must not pass for that of a row in other units.
+template <class S, int N>
+STICTION_INLINE void clear_locked_rows(Mat<S, N>& block, const Vec<S, N>& bounds) {
+  for (int k = 0; k < N; ++k) {
+    S kept = select(block[k][k] > S(square_root(epsilon<S>)) * bounds[k], S(1), S(0));
+    for (int j = 0; j < N; ++j) {
+      block[k][j] = kept * block[k][j];
+      block[j][k] = kept * block[j][k];
+    }
+  }
+}
+
+}  // namespace stiction::detail

@@ -1,0 +1,52 @@
+// Union-find, which gives each constraint the number of its island. Node 0 stands for all that does
+// not move. It joins nothing, and neither does a node that has not been added.
+#pragma once
+
+#include <cstddef>
+
+#include "stiction/core/storage.hpp"
+
+namespace stiction::detail {
+
+/// Its memory is lent. Of no use if the arena has failed.
+class DisjointSets {
+ public:
+  DisjointSets(Arena& arena, std::size_t nodes)
+      : parents_(arena.zeroed<int>(nodes, Arena::Use::lent)) {}
+
+  /// Returns the node.
+  int add(int node) {
+    if (parents_[node] == 0) parents_[node] = node;
+    return node;
+  }
+
+  /// Returns a node of their set, or 0 if neither has been added.
+  int join(int a, int b) {
+    a = root(a);
+    b = root(b);
+    if (a == 0 || b == 0) return a + b;
+    return a < b ? parents_[b] = a : parents_[a] = b;
+  }
+
+  /// Numbers the sets from 1, in the order of their first nodes, and returns how many there are.
+  int finish() {
+    int count = 0;
+    // A parent comes before its children, so it has its number already.
+    for (int node = 1; node < static_cast<int>(parents_.size()); ++node) {
+      parents_[node] = parents_[node] == node ? ++count : parents_[parents_[node]];
+    }
+    return count;
+  }
+  /// After finish().
+  int number_of(int node) const { return parents_[node]; }
+
+ private:
+  int root(int node) {
+    while (parents_[node] != node) node = parents_[node] = parents_[parents_[node]];
+    return node;
+  }
+
+  Span<int> parents_;
+};
+
+}  // namespace stiction::detail

@@ -1,0 +1,197 @@
+// Auto's choice, for each island, between more sweeps and a factorisation.
+//
+// Costs are counted from the island's sizes, in its own sweeps. The clock only ever rules Newton
+// out, under a time limit that it could not meet.
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <utility>
+
+#include "stiction/solvers/admm.hpp"
+#include "stiction/solvers/newton.hpp"
+
+namespace stiction::detail {
+
+/// Predicts the sweeps to a tolerance from the fall of the error since an earlier look.
+template <class T>
+class Forecast {
+ public:
+  /// Looks are a factor 1.5 apart. Between them there is no forecast, and it returns −1.
+  [[gnu::noinline]] T sweeps_left(int sweeps, T error, T tolerance) {
+    least_ = minimum(least_, error);
+    if (sweeps < next_) return -1;
+    const T fall = std::log(then_ / least_) / static_cast<T>(sweeps - at_);
+    const bool first = at_ == 0;
+    then_ = least_;
+    at_ = sweeps;
+    next_ = sweeps + sweeps / 2;
+    if (first) return -1;
+    if (!(fall > 0)) return huge<T>;
+    return maximum(std::log(least_ / maximum(tolerance, tiny<T>)) / fall, T(0));
+  }
+
+ private:
+  T least_ = huge<T>, then_ = huge<T>;
+  int at_ = 0;
+  long long next_ = 10;
+};
+
+template <class T>
+struct AutoNote : IslandNote<T> {
+  Forecast<T> forecast;
+  T cost;  ///< Of Newton's method, in sweeps: 0, then a lower bound, and then from the analysis.
+};
+
+/// Newton and ADMM in turns, while a turn of both halves the residual.
+template <class T, int D, int V>
+void finish_by_factorising(ProximalRun<T, D, V>& work) {
+  // A polish starts with a σ that already reaches the slowest mode. Where light bodies carry a
+  // heavy one, that is as slow as F(0) is small beside the load.
+  const T slowest = epsilon<T> / maximum(work.island().noise(), epsilon<T>);
+  const T sigma = work.polish ? maximum(minimum(slowest, T(3e-3)), 100 * epsilon<T>) : T(0.01);
+  for (T before = huge<T>; work.running(); before = work.best_shortfall()) {
+    work.run([&] { ProximalNewton(work).run(sigma); });
+    work.run([&] { ProximalAdmm(work).run(2000); });
+    if (!(work.best_shortfall() < before / 2)) break;
+  }
+}
+
+/// Decides, between sweeps, which islands to factorise.
+template <class Run>
+class AutoChoice {
+  using T = typename Run::Number;
+  using Factoriser = IslandFactoriser<Run, AutoNote<T>>;
+
+ public:
+  explicit AutoChoice(Run& run) : run_(&run), factoriser_(run, false), aim_(run.aim()) {}
+
+  /// Both say whether to go on sweeping.
+  bool before_sweeps() {
+    if (!any_warm() || !factoriser_.prepare()) return true;
+    for (int k = 0; k < std::ssize(run_->islands().all) && run_->running(); ++k) {
+      polish_if_at_rest(k);
+    }
+    aim_ = run_->aim();
+    return run_->running() && run_->settle();
+  }
+  bool after_sweep(T change) {
+    const int done = run_->shared_sweeps();
+    const T left = forecast_.sweeps_left(done, square_root(change), aim_);
+    const bool slow = left >= 0 && worth(left) > least_cost;
+    const bool jam = std::exchange(jams_, run_->jams_found()) != run_->jams_found();
+    if (!(slow || jam) || done > run_->settings().max_sweeps - 40 || !factoriser_.prepare()) {
+      return true;
+    }
+    // The sweeps' change tells of one island, but of several only that some are slow.
+    const bool alone = run_->sweeping() == 1;
+    if (!alone && !run_->review()) return false;
+    const Span<IslandState<T>> islands = run_->islands().all;
+    for (int k = 0; k < std::ssize(islands) && run_->running(); ++k) {
+      if (islands[k].done || islands[k].asleep) continue;
+      const T own = alone ? left
+                          : factoriser_.note(k).forecast.sweeps_left(
+                                done, run_->shortfall(islands[k]), run_->aim(islands[k]));
+      // Sweeps take long over a jam, and share it out only roughly.
+      if (own >= 0 || islands[k].jammed) consider(k, worth(islands[k].jammed ? huge<T> : own));
+    }
+    aim_ = run_->aim();
+    return run_->running() && run_->settle();
+  }
+
+ private:
+  static constexpr T newton_iterations = 20;  // Typical of a whole solve.
+  static constexpr T least_cost = 150;        // In sweeps. No island is cheaper to factorise.
+  /// The dearest Newton solve that is spent on an island at rest.
+  static constexpr T most_polish_cost = 6000;
+
+  /// Assume at least as many sweeps again as have been done, but no more than four times what the
+  /// sweep limit leaves.
+  T worth(T left) const {
+    const auto done = static_cast<T>(run_->shared_sweeps());
+    return minimum(maximum(left, done), 4 * (static_cast<T>(run_->settings().max_sweeps) - done));
+  }
+
+  /// In blocks.
+  std::size_t most_polished() const {
+    return 1024 + run_->delassus().packed().constraint_count() / 32;
+  }
+
+  bool any_warm() const {
+    bool any = false;
+    for (const IslandState<T>& island : run_->islands().all) {
+      any |= island.warm && !island.done && std::cmp_less_equal(island.size, most_polished());
+    }
+    return any;
+  }
+
+  /// Sweeps stop just under the tolerance, and what they leave comes back in the next step as new
+  /// gaps and speeds, for ever. Newton's method gets well under it, and the steps after need
+  /// nothing. Nor can sweeps tell when to stop if the tolerance is beyond reach: rounding hides
+  /// their slowest errors. A large problem spreads that over several steps.
+  void polish_if_at_rest(int k) {
+    if (!run_->islands().all[k].warm || run_->islands().all[k].done) return;
+    const auto& packed = run_->delassus().packed();
+    const Selection chosen = factoriser_.selection(k);
+    const std::size_t blocks = polished_ + chosen.constraints.size();
+    if (blocks > most_polished()) return;
+    T speed = 0, change = 0;
+    chosen.for_each(packed, [&](const auto& group, int place) {
+      group.for_each_moved(place, [&](int first, int count) {
+        for (int at = first; at < first + count; ++at) {
+          speed +=
+              absolute(packed.free_velocities().velocities[at] + packed.state().velocities[at]);
+          change += absolute(packed.state().velocities[at]);
+        }
+      });
+    });
+    const bool at_rest = speed < (T(0.03) + 10 * run_->settings().tolerance) * change;
+    if (!at_rest && !run_->beyond_reach(run_->islands().all[k])) return;
+    polished_ = blocks;
+    consider(k, minimum(most_polish_cost, worth(huge<T>)), true);
+  }
+
+  [[gnu::noinline]] void consider(int k, T worth, bool polish = false) {
+    AutoNote<T>& note = factoriser_.note(k);
+    IslandState<T>& island = run_->islands().all[k];
+    const RowCounts size = factoriser_.counts(k);
+    const auto price = [](const ProximalCosts<T>& costs) {
+      return newton_iterations * (costs.factors + costs.pass);
+    };
+    if (note.cost == 0) {
+      note.cost = price(ProximalCosts<T>::of(size, Factoriser::D, Factoriser::V > 0, 0));
+    }
+    const auto pays = [&] {
+      const auto done = static_cast<T>(run_->shared_sweeps());
+      const T share = static_cast<T>(size.blocks) /
+                      static_cast<T>(run_->delassus().packed().constraint_count());
+      // Early rates mislead, so a tenth of the price is spent on sweeps first.
+      return note.cost < worth && (polish || island.jammed || done >= note.cost / 10) &&
+             note.cost <= run_->work_left(note.attempts.effort) &&
+             note.cost * share * run_->seconds_spent() / (done + 1) <= run_->seconds_left() / 2;
+    };
+    if (!pays()) return;
+    const Code code = factoriser_.attempt(
+        k,
+        [&](const auto& work) {
+          note.cost = price(work.costs);
+          return pays();
+        },
+        [&](auto& work) {
+          work.polish = polish;
+          if (polish) run_->rest = Resting::polished;
+          finish_by_factorising(work);
+        });
+    if (code != Code::ok) note.cost = huge<T>;
+    if (note.given_up && run_->running()) island.finish(Code::stalled);
+  }
+
+  Run* run_;
+  Factoriser factoriser_;
+  Forecast<T> forecast_;
+  T aim_;
+  int jams_ = 0;
+  std::size_t polished_ = 0;  ///< Blocks.
+};
+
+}  // namespace stiction::detail

@@ -1,0 +1,178 @@
+// Hands the islands of a run to a proximal method, one at a time. An island with a dense matrix
+// lies in one part of the workspace, which each uses in turn, and any other on the heap. All of it
+// is charged to the memory limit before it is taken.
+#pragma once
+
+#include <cstddef>
+
+#include "stiction/core/detail/in_place.hpp"
+#include "stiction/problem/detail/packed/delassus.hpp"
+#include "stiction/solvers/detail/proximal_run.hpp"
+#include "stiction/solvers/scheme.hpp"
+
+namespace stiction::detail {
+
+inline constexpr Scratch proximal_scratch{.factorises_small = true, .factorises_large = true};
+
+/// What a scheme notes of each island.
+template <class T>
+struct IslandNote {
+  Attempts<T> attempts;
+  bool given_up;
+};
+
+/// Besides the dense island's memory and the scheme's own notes.
+constexpr std::size_t factoriser_bytes(std::size_t islands, const RowCounts& whole) {
+  return Lists<int>::bytes(islands, whole.blocks) + Arena::bytes<int>(whole.velocities + 1);
+}
+
+inline namespace STICTION_ISA {
+
+/// `Note` is an IslandNote, or derives from one.
+template <class Run, class Note>
+class IslandFactoriser {
+  using T = typename Run::Number;
+  using N = typename Run::Operator;
+
+ public:
+  static constexpr int D = N::most_rows, V = tile_dof(N::most_dof, Run::may_allocate);
+  using Work = ProximalRun<T, D, V>;
+
+  /// Without a heap, only a scheme that takes `any_size` gets islands of more than a few rows.
+  IslandFactoriser(Run& run, bool any_size) : run_(&run), any_size_(any_size) {}
+
+  /// Sorts the constraints by island, once. False if there is no memory for that.
+  bool prepare() {
+    if (!prepared_) sound_ = sort_constraints();
+    prepared_ = true;
+    return sound_;
+  }
+
+  Note& note(int island) const { return notes_[island]; }
+  Selection selection(int island) const { return {constraints_[island], numbers_}; }
+  RowCounts counts(int island) const { return selection(island).counts(run_->delassus().packed()); }
+
+  /// Analyses an island, and if worth_it(work) calls method(work) on it. Returns ok unless it could
+  /// not, for want of memory or of time.
+  Code attempt(int island, const auto& worth_it, const auto& method) {
+    const RowCounts size = counts(island);
+    Budget budget{.bytes = bytes_left_};
+    if (run_->timed()) {
+      budget.clock = static_cast<const Monitor<T>*>(run_);
+      budget.seconds_left = [](const void* clock) {
+        return static_cast<float>(
+            minimum(static_cast<const Monitor<T>*>(clock)->seconds_left(), T(1e30)));
+      };
+    }
+    if (is_dense(size)) {
+      if (Work::bytes(size, true) > dense_.size()) return Code::out_of_storage;
+      NestedWorkspace nested(dense_);
+      Arena arena(nested);
+      return attempt_in(arena, budget, island, worth_it, method);
+    }
+    if constexpr (Run::may_allocate) {
+      // No space of the linear solver has fewer tiles for each block.
+      if (Work::bytes(size, false) + 4 * size.blocks * sizeof(Mat<T, D>) <= budget.bytes) {
+        HeapArena heap;
+        heap.workspace.charge_to(budget);
+        return attempt_in(heap.arena, budget, island, worth_it, method);
+      }
+    }
+    return Code::out_of_storage;
+  }
+
+ private:
+  /// After so many answers that the run's confirmation has turned down, it is a matter of rounding.
+  static constexpr int most_attempts = 6;
+
+  bool is_dense(const RowCounts& size) const {
+    return size.blocks * D <= most_dense_rows || (any_size_ && !Run::may_allocate);
+  }
+
+  [[gnu::noinline, gnu::cold]] bool sort_constraints() {
+    const auto& packed = run_->delassus().packed();
+    const IslandTable<T>& islands = run_->islands();
+    Arena& arena = run_->delassus().backend().arena();
+    const RowCounts whole{.blocks = packed.constraint_count(),
+                          .velocities = packed.state().changes().size()};
+    const std::size_t own =
+        factoriser_bytes(islands.all.size(), whole) + Arena::bytes<Note>(islands.all.size());
+    if (own > run_->settings().memory_limit) return false;
+    bytes_left_ = run_->settings().memory_limit - own;
+    constraints_ = Lists<int>::of(arena, islands.all.size(), [&](const auto& add) {
+      int constraint = 0;
+      Selection{}.for_each(packed, [&](const auto& group, int place) {
+        add(islands.of_place[group.first_place + place], constraint++);
+      });
+    });
+    numbers_ = arena.zeroed<int>(whole.velocities + 1);
+    notes_ = arena.zeroed<Note>(islands.all.size());
+    if (arena.failed()) return false;
+
+    std::size_t most = 0;
+    for (int island = 0; island < constraints_.size(); ++island) {
+      const RowCounts size = counts(island);
+      const std::size_t bytes = is_dense(size) ? Work::bytes(size, true) : 0;
+      if (bytes > most && bytes <= bytes_left_) most = bytes;
+    }
+    dense_ = arena.uninitialised<std::byte>(most);
+    bytes_left_ -= most;
+    return !arena.failed();
+  }
+
+  Code attempt_in(Arena& arena, Budget& budget, int island, const auto& worth_it,
+                  const auto& method) {
+    IslandState<T>& state = run_->islands().all[island];
+    Attempts<T>& attempts = notes_[island].attempts;
+    Work work(*run_, run_->islands(), state, attempts);
+    const auto refusal = [&] {
+      return budget.out_of_time ? Code::time_limit : Code::out_of_storage;
+    };
+    if (!work.load(arena, budget, run_->delassus().packed(), selection(island))) return refusal();
+    if (!worth_it(work)) return Code::ok;
+    // A processor does 100 multiply-adds in a nanosecond at best.
+    if (!budget.has_time(static_cast<float>(work.linear.cost()) * 1e-11F) ||
+        !work.linear.allocate()) {
+      return refusal();
+    }
+    method(work);
+    notes_[island].given_up = !state.done;
+    if (++attempts.count == most_attempts && state.outcome == Code::ok) state.finish(Code::stalled);
+    return Code::ok;
+  }
+
+  Run* run_;
+  Lists<int> constraints_;
+  Span<int> numbers_;
+  Span<Note> notes_;
+  Span<std::byte> dense_;
+  std::size_t bytes_left_ = 0;
+  bool any_size_, prepared_ = false, sound_ = false;
+};
+
+/// Runs a method on every island, until the run ends or the method has given up on the rest.
+template <class Run>
+void run_proximal(Run& run, const auto& method) {
+  static_assert(WholeOperator<typename Run::Operator>);
+  IslandFactoriser<Run, IslandNote<typename Run::Number>> factoriser(run, true);
+  if (!factoriser.prepare()) run.end(Code::out_of_storage);
+  for (bool tried = true; tried && run.running();) {
+    tried = false;
+    for (int island = 0; island < std::ssize(run.islands().all) && run.running(); ++island) {
+      if (run.islands().all[island].done || factoriser.note(island).given_up) continue;
+      tried = true;
+      const Code code = factoriser.attempt(
+          island, [](const auto& /*work*/) { return true; },
+          [&](auto& work) { work.run([&] { method(work); }); });
+      if (code != Code::ok) run.end(code);
+    }
+    if (tried && run.running()) run.confirm();
+  }
+  // Another scheme may go on with what is left.
+  for (int island = 0; island < std::ssize(run.islands().all) && run.running(); ++island) {
+    if (!run.islands().all[island].done) run.rejoin(factoriser.note(island).attempts.effort);
+  }
+}
+
+}  // namespace STICTION_ISA
+}  // namespace stiction::detail
