@@ -50,8 +50,7 @@ class Joints {
         continue;
       }
       // No impulse can move such a row, so it may have no solution.
-      const double response = a.response(on_a) + b.response(on_b);
-      if (response == 0) continue;
+      if (a.response(on_a) + b.response(on_b) == 0) continue;
 
       JointRow row{{.a = a.index, .b = b.index, .block_a = on_a.row(), .block_b = on_b.row()}};
       row.cone = {from.lower, from.upper};
@@ -64,7 +63,6 @@ class Joints {
       row.compliance[0] = non_negative(from.cfm, stiction::Code::bad_compliance, fault) *
                           (a.cfm_scale(on_a, false) + b.cfm_scale(on_b, false));
       batch.rows.push_back(row);
-      batch.loads.push_back({body_of(row), r * r / response});
       sources_.push_back(&joint);
     }
   }

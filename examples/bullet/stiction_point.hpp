@@ -57,17 +57,12 @@ class Point {
     const double least = has(BT_CONTACT_FLAG_FRICTION_ANCHOR) ? anchor_cfm * response : 0;
     const double compliance = std::max(cfm / h, least);
     if (!add_with_friction(batch, split ? 0 : gap, bounce, compliance, fault)) return false;
-    const auto load = [&](double r) {
-      return Batch::Load{std::max(a_.index, b_.index), r * r / response};
-    };
-    batch.loads.push_back(load(split ? free : free + gap / h));
     if (split) {
       if (cfm == 0) {
         push.plain.push_back(plain(gap));
       } else {
         push.general.push_back(general(gap / h, cfm / h));
       }
-      push.loads.push_back(load(gap / h));
     }
     return true;
   }

@@ -18,8 +18,11 @@
 
 class StictionSolver : public btConstraintSolver {
  public:
-  stiction::Settings<> settings;  ///< The step comes from Bullet.
-  int failures = 0;               ///< Calls that met bad input, or did not converge.
+  stiction::Settings<> settings{.work_limit = 20'000};  ///< The step comes from Bullet.
+  int failures = 0;  ///< Calls that met bad input, or did not converge.
+  /// Calls in which a joint had to give way a little, as one of two hinges on a door does. They are
+  /// no failure.
+  int strained = 0;
   /// For a bad mass or velocity, the index is the body's in the world's array of objects.
   stiction::Status last_failure;
 
@@ -50,7 +53,12 @@ class StictionSolver : public btConstraintSolver {
       bodies_.copy_to(batch_.bodies);
       result = solver_.solve(batch_, settings);
     }
-    if (!result.converged()) fault = result.status;
+    if (result.status.jammed() && result.status.kind == stiction_bullet::BatchSolver::joint_rows &&
+        result.velocity_error * info.m_timeStep < info.m_erp * most_strain) {
+      ++strained;
+    } else if (!result.converged()) {
+      fault = result.status;
+    }
     contacts_.write(batch_);
     joints_.write(batch_, info);
     bodies_.write(batch_.bodies);
@@ -69,6 +77,8 @@ class StictionSolver : public btConstraintSolver {
   btConstraintSolverType getSolverType() const override { return BT_SEQUENTIAL_IMPULSE_SOLVER; }
 
  private:
+  static constexpr double most_strain = 0.005;  // In metres or radians.
+
   /// Bullet's split impulse. A few sweeps only: the exact way out of a wedge may be metres.
   void push_apart(const btContactSolverInfo& info) {
     for (const auto& body : batch_.bodies) push_.bodies.push_back({.mass = body.mass});

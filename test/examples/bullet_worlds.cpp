@@ -593,3 +593,29 @@ TEST_CASE("A joint's damping removes that share of the velocity") {
     return -load.getLinearVelocity().z();
   }).give(0.75 * g * h, 1e-5);
 }
+
+TEST_CASE("A door swings freely on two hinges that disagree by rounding, or by a millimetre") {
+  const auto swing = [](int hinges, const btVector3& on_door, const btVector3& on_frame) {
+    StictionSolver solver;
+    Scene scene(solver);
+    btRigidBody& door = scene.box(20, {0.45F, 0, 0}, {0.45F, 0.02F, 1});
+    btRigidBody& frame = scene.box(0, {-5, 0, 0});
+    door.setLinearVelocity({0, 0.9F, 0});
+    door.setAngularVelocity({0, 0, 2});
+    const btVector3 up(0, 0, 1);
+    for (int k = 0; k < hinges; ++k) {
+      const btScalar z = k == 0 ? -0.8F : 0.8F;
+      scene.joint<btHingeConstraint>(door, frame, btVector3(-0.45F, 0, z) + btScalar(k) * on_door,
+                                     btVector3(5, 0, z) + btScalar(k) * on_frame, up, up);
+    }
+    scene.run(120);
+    CHECK(solver.failures == 0);
+    return door.getAngularVelocity().z();
+  };
+  const btVector3 none(0, 0, 0), across(1e-3F, 0, 0), along(0, 0, 1e-3F);
+  const auto on_one = doctest::Approx(swing(1, none, none)).epsilon(5e-3);
+  CHECK(swing(2, none, none) == on_one);
+  CHECK(swing(2, none, across) == on_one);
+  CHECK(swing(2, none, along) == on_one);
+  CHECK(swing(2, across, none) == on_one);
+}
