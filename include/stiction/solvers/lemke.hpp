@@ -17,6 +17,7 @@
 
 #include "stiction/core/eigen.hpp"
 #include "stiction/core/status.hpp"
+#include "stiction/solvers/detail/lcp/check.hpp"
 #include "stiction/solvers/detail/lcp/pivoting.hpp"
 #include "stiction/solvers/detail/lcp/reduction.hpp"
 
