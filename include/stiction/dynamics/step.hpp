@@ -9,6 +9,7 @@
 
 #include "stiction/constraints/joint_rows.hpp"
 #include "stiction/core/detail/tasks.hpp"
+#include "stiction/dynamics/detail/rigid/resting_gap.hpp"
 #include "stiction/dynamics/detail/rigid/staged_joint.hpp"
 #include "stiction/dynamics/detail/rigid/step_parts.hpp"
 #include "stiction/dynamics/keyed_cache.hpp"
@@ -206,31 +207,16 @@ class Step {
   Code complete(Key key, X& contact, const Surface<T, space>& surface,
                 detail::KeyCursor& cursor) const {
     if (!known(contact.a) || !known(contact.b)) return Code::bad_index;
-    if (resting_ && !detail::finite(surface.stiffness)) close_within_noise(contact);
+    if (resting_ && !detail::finite(surface.stiffness)) {
+      detail::close_within_noise(contact, pose(contact.a).position, pose(contact.b).position,
+                                 slop_);
+    }
     const Status status =
         apply_surface<dof>(contact, surface, approach(contact.a), approach(contact.b), settings_);
     if (const auto* earlier = cursor.find(contacts_, key)) {
       warm_start(contact, *earlier, settings_.warm_start * settings_.step);
     }
     return status.code;
-  }
-
-  /// Once the solver has brought an island to rest, a gap that rounding or its tolerance could
-  /// account for counts as 0. Otherwise every step would work to remove what the last has left.
-  template <class X>
-  void close_within_noise(X& contact) const {
-    using namespace detail;
-    if constexpr (HasCompliance<X>) {
-      if (!is_zero(contact.compliance[0])) return;
-    }
-    T size = 0;
-    for (int k = 0; k < space; ++k) {
-      size += absolute(contact.normal[k]) *
-              (absolute(pose(contact.a).position[k]) + absolute(pose(contact.b).position[k]));
-    }
-    if constexpr (requires { contact.arm_b; }) size += magnitude(to_vec(contact.arm_b));
-    if constexpr (requires { contact.radius_b; }) size += absolute(contact.radius_b);
-    if (below(absolute(contact.gap), 16 * epsilon<T> * size + slop_)) contact.gap = 0;
   }
 
   /// A rigid contact that no impulse can satisfy. A bad one goes on, to be refused.
@@ -268,9 +254,7 @@ class Step {
     detail::remake(settings_, settings);
     time_ = time;
     resting_ = detail::Inside::rest(problem_) != detail::Resting::none;
-    // As far as a body drifts in 100 steps, at the tolerance's share of g h.
-    slop_ = 100 * minimum(settings.solver.tolerance, T(0.003)) * settings.step * settings.step *
-            detail::magnitude(detail::to_vec(settings.gravity));
+    slop_ = detail::resting_slop(settings);
     masses_known_ = masses_known;
     result_ = {};
     problem_.clear();
