@@ -95,10 +95,13 @@ Cubes<double> pyramid(int base, double friction, double noise, double spacing = 
 /// A cold solve of so many cubes on the floor, and of a pyramid among them.
 Cubes<double> crowd(int easy, bool hard) {
   Cubes<double> scene;
-  for (int k = 0; k < easy / 2; ++k) scene.add_stack({1}, 2 * (k % 100), 10 + 2 * (k / 100));
+  const auto add_cubes = [&](double y) {
+    for (int k = 0; k < easy / 2; ++k) scene.add_stack({1}, 2 * k, y);
+  };
+  add_cubes(5);
   if (hard) scene.add_stack({1, 1, 1, 1e6}, -5);
   if (hard) scene.add_pyramid(10);
-  for (int k = easy / 2; k < easy; ++k) scene.add_stack({1}, 2 * (k % 100), 10 + 2 * (k / 100));
+  add_cubes(10);
   return scene;
 }
 

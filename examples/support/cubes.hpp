@@ -77,7 +77,7 @@ class Cubes {
 
   template <class Scheme = stiction::Auto>
   stiction::StepResult<T> step(const Scheme& scheme = Scheme()) {
-    return stepper.step(bodies, [this](auto& step) { add_contacts(step); }, scheme);
+    return stepper.step(bodies, [this](auto& step) { this->add_contacts(step); }, scheme);
   }
 
   /// Of the first `count` bodies.

@@ -95,7 +95,7 @@ struct KrylovNewton {
     noise = 0;
     for (int k = 0; k < most_samples && rounding(v, k, sample); ++k) {
       floor = floor.cwiseMax(margin * sample.error.cwiseAbs());
-      noise = std::max({noise, sample.worst, sample.error.norm()});
+      noise = (std::max)({noise, sample.worst, sample.error.norm()});
       const T rest = significant(g).norm();
       if (rest <= tolerance * (1 + v.norm())) return true;
       if (!last_resort && k + 1 >= least_samples && rest > reach * noise) break;
