@@ -70,6 +70,19 @@ TEST_CASE_TEMPLATE("a ball that is too wide for its slot is named and held, and 
   CHECK(scene.bodies[ball].velocity.linear.z() == doctest::Approx(-g / 2).epsilon(1e-4));
 }
 
+TEST_CASE("friction holds a wedged ball on any budget, and with a low coefficient") {
+  for (const auto& [work, friction] : {std::pair{10, 0.5}, {20, 0.5}, {64, 0.5}, {20'000, 0.02}}) {
+    CAPTURE(work);
+    Cubes<double> scene;
+    scene.friction = friction;
+    scene.stepper.settings.solver.work_limit = work;
+    scene.add_in_slot(true, -2e-3, {0, 0, 10});
+    run(scene, 120);
+    CHECK(scene.bodies[0].pose.position.z() > 10 - 0.01);
+    CHECK(largest_force(scene) < 1000 * g);
+  }
+}
+
 TEST_CASE("a wedged cube that is freed in a step with no time is not thrown") {
   Cubes<double> scene;
   scene.add_in_slot(false, -1e-4, {0, 0, 10});

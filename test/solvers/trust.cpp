@@ -237,6 +237,23 @@ TEST_CASE("a huge mass ratio is not taken for a jam") {
   }
 }
 
+TEST_CASE("squeezed springs are no jam, however stiff") {
+  using Spring = Compliant<BodyRows<Interval<float>, 6>>;
+  std::vector<World<float>::Ball> balls{{SphereMass<float>::solid(1, 1)}};
+  for (const auto kind : {AnyScheme::accelerated, AnyScheme::newton}) {
+    Problem<World<float>::Ball, Spring> problem;
+    for (const float side : {1.0F, -1.0F}) {
+      Spring row{{.body = 0, .cone = {0, 1e30F}}};
+      row.block[0] = side;
+      row.bias[0] = -0.1F;
+      row.compliance[0] = 1e-9F;
+      problem.add(row);
+    }
+    CHECK(!solve(problem, balls, {.step = 0.01F, .max_sweeps = 300}, AnyScheme{kind})
+               .status.jammed());
+  }
+}
+
 TEST_CASE("a contact between two bodies that cannot move is named at once") {
   World<double> scene;
   scene.touch(world, scene.add_ball(1), {0, 0, 1}, 1);

@@ -179,8 +179,8 @@ class AutoChoice {
         },
         [&](auto& work) {
           work.polish = polish;
-          if (polish) run_->rest = Resting::polished;
           finish_by_factorising(work);
+          if (polish && !island.jammed) run_->rest = Resting::polished;
         });
     if (code != Code::ok) note.cost = huge<T>;
     if (note.given_up && run_->running()) island.finish(Code::stalled);

@@ -44,6 +44,9 @@ class ProximalJam {
     T size = 0;
     for (int i = 0; i < rows_->size(); ++i) {
       drift_[i] = impulses[i] - marked_[i];
+      for (int k = 0; k < D; ++k) {
+        if (rows_->blocks[i].compliance[k] > 0) drift_[i][k] = 0;
+      }
       size += square(i, drift_[i]);
     }
     // The steps of an iteration that converges get shorter.
@@ -56,6 +59,8 @@ class ProximalJam {
  private:
   /// The joints then disagree by less than a hundredth of their spacing.
   static constexpr T redundant_share = T(1e-4);
+  /// Motors with less of d would have to change their speed out of all proportion.
+  static constexpr T motor_share = T(1e-3);
 
   [[gnu::noinline, gnu::cold]] bool test(Field impulses, T least) {
     for (int i = 0; i < rows_->size(); ++i) {
@@ -80,7 +85,7 @@ class ProximalJam {
     }
     relieved_ = true;
     copy_to(impulses, marked_);
-    const bool motors = sums.in_motors > involved_share<T> * sums.size;
+    const bool motors = sums.in_motors > motor_share * sums.size;
     const T alpha = -slope / (motors ? sums.in_motors : sums.size);
     for (int i = 0; i < rows_->size(); ++i) {
       if (motors && cone(i).role != RowRole::motor) continue;
@@ -106,9 +111,9 @@ class ProximalJam {
       sums.size += square(i, drift_[i]);
       if (cone(i).role == RowRole::motor) sums.in_motors += square(i, drift_[i]);
       sums.along += dot(impulses[i], each_times(reciprocals(steps), drift_[i]));
-      // Ten times the impulse that would stop a contact's slip holds it, if μ is 0.1 or more.
+      // 100 times the impulse that would stop a contact's slip holds it, if μ is 0.01 or more.
       for (int k = 1; k < D && cone(i).role == RowRole::friction; ++k) {
-        sums.hold += 10 * absolute(bias(i)[k]) * square_root(steps[k] / steps[0]) * drift_[i][0];
+        sums.hold += 100 * absolute(bias(i)[k]) * square_root(steps[k] / steps[0]) * drift_[i][0];
       }
     }
     return sums;

@@ -4,6 +4,7 @@
 
 #include <boost/hana/for_each.hpp>
 #include <cstddef>
+#include <cstdint>
 #include <type_traits>
 
 #include "stiction/problem/detail/packed/group.hpp"
@@ -63,7 +64,7 @@ IslandTable<T> find_islands(Arena& arena, const Packed& packed, Span<Edge> edges
     for (const int place : group.schedule.places) {
       const int island = sets.number_of(edge->b != 0 ? edge->b : edge->a);
       table.of_place[group.first_place + place] = island;
-      ++table.all[island].size;
+      if (table.all[island].size < UINT16_MAX) ++table.all[island].size;
       ++edge;
     }
   });

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "stiction/core/detail/packing.hpp"
 #include "stiction/core/status.hpp"
@@ -18,10 +19,11 @@ template <class T>
 struct IslandState {
   Figures<T> now;  ///< As last measured.
   int worst;       ///< The place of the largest error, or −1.
-  int size;        ///< Its constraints, or 0 if the problem is not divided.
   T reference;     ///< The square of the residual's denominator.
   T before;        ///< For whoever watches its progress.
-  Code outcome;    ///< Once it is done.
+  /// Its constraints, counted no further than this type goes. 0 if the problem is not divided.
+  std::uint16_t size;
+  Code outcome;  ///< Once it is done.
   bool done : 1;
   bool waiting : 1;   ///< For faster islands to finish.
   bool asleep : 1;    ///< Follows `done` and `waiting` when the weights are next set.

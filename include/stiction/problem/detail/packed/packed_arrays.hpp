@@ -61,6 +61,7 @@ class PackedArrays<TypeList<MyBodies...>, TypeList<Xs...>, S, Rule, MayTile> {
   /// The most velocities of a body, or 0 if some body has no fixed size.
   static constexpr int most_dof =
       ((BodySet<MyBodies, S>::dof > 0) && ...) ? (std::max)({BodySet<MyBodies, S>::dof...}) : 0;
+  static constexpr bool has_compliance = (HasCompliance<Xs> || ...);
   static constexpr bool has_sparse_rows = (HasEntries<Xs> || ...);
   static constexpr bool may_tile = MayTile && most_dof > 0 && !has_sparse_rows;
 

@@ -5,14 +5,17 @@
 // evenly as the steps get small. So the
 // blocks of a jam start again from zero, with small steps. When the island drifts again, it is
 // done.
+// With no budget for that, it is done at once, and only gives the drift back.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "stiction/problem/detail/packed/delassus.hpp"
 #include "stiction/problem/detail/packed/row_role.hpp"
 #include "stiction/solvers/detail/jam.hpp"
+#include "stiction/solvers/detail/sweep/monitor.hpp"
 
 namespace stiction::detail {
 
@@ -25,7 +28,7 @@ class JamWatch {
  public:
   explicit JamWatch(N& /*delassus*/) {}
   static void test_motionless() {}
-  static Watched after_sweep(auto /*change*/) { return Watched::nothing; }
+  static Watched after_sweep(auto /*change*/, const auto& /*monitor*/) { return Watched::nothing; }
 };
 
 template <WholeOperator N>
@@ -50,11 +53,11 @@ class JamWatch<N> {
           const auto bias = get_lane<T, Vec<T, Group::dimension>>(group.block(batch).bias, lane);
           group.set_impulse_in_lane(drift_, batch, lane, -far_along<T> * bias);
         });
-    if (test()) motionless.finish(Code::stalled);
+    if (test(true)) motionless.finish(Code::stalled);
   }
 
   /// It compares the changes after 4, 8, 16, ... sweeps. Two in a row that have not fallen give d.
-  Watched after_sweep(T change) {
+  Watched after_sweep(T change, const Monitor<T>& monitor) {
     if (++sweeps_ < 4 || (sweeps_ & (sweeps_ - 1)) != 0) return Watched::nothing;
     const bool steady = change > T(0.9) * last_change_;
     last_change_ = change;
@@ -64,7 +67,7 @@ class JamWatch<N> {
       for (std::size_t i = 0; i < impulses.size(); ++i) {
         drift_.all[i] = far_along<T> * (impulses[i] - drift_.all[i]);
       }
-      if (test()) {
+      if (test(monitor.allows(sweeps_to_share))) {
         sweeps_ = 0;
         last_change_ = 0;
         marked_ = false;
@@ -79,12 +82,25 @@ class JamWatch<N> {
  private:
   /// Of the steps. The violation is then shared out to within about as much.
   static constexpr T slow = T(1) / 16, slow_motor = T(1) / 1024;
+  /// Fewer would not even build the friction up again.
+  static constexpr int sweeps_to_share = 256;
 
   void for_each_block(const auto& use) const {
     delassus_->packed().for_each_place(
         [&]<class Group>(const Group& group, int place, const IslandState<T>& island) {
           use(group, place / Group::width, place % Group::width, island);
         });
+  }
+
+  template <class Group>
+  void leave_out_compliant([[maybe_unused]] const Group& group, [[maybe_unused]] int batch,
+                           [[maybe_unused]] int lane, const IslandState<T>& /*island*/) const {
+    if constexpr (HasCompliance<typename Group::Constraint>) {
+      auto drift = group.impulse_at(drift_, batch * Group::width + lane);
+      const auto compliance = get_lane<T, decltype(drift)>(group.block(batch).compliance, lane);
+      for (int k = 0; k < Group::dimension; ++k) drift[k] = compliance[k] > 0 ? 0 : drift[k];
+      group.set_impulse_in_lane(drift_, batch, lane, drift);
+    }
   }
 
   /// If a block takes part in its island's new jam.
@@ -95,7 +111,10 @@ class JamWatch<N> {
     const auto drift = group.impulse_at(drift_, place);
     const T size = dot(drift, each_times(reciprocals(group.rho_at(place)), drift));
     if (size <= involved_share<T> * island.now.load) return;
-    group.set_impulse_in_lane(delassus_->state(), batch, lane, {});
+    const auto before = group.impulse_at(delassus_->state(), place) - (1 / far_along<T>)*drift;
+    group.set_impulse_in_lane(delassus_->state(), batch, lane,
+                              island.done ? before : decltype(drift){});
+    if (island.done) return;
     const auto cone =
         get_lane<T, ConeOf<typename Group::Constraint>>(group.block(batch).cone, lane);
     typename Group::Number factor(1);
@@ -104,14 +123,17 @@ class JamWatch<N> {
   }
 
   /// Tests the d of each island, and returns whether any is jammed.
-  [[gnu::noinline, gnu::cold]] bool test() {
+  [[gnu::noinline, gnu::cold]] bool test(bool share_out) {
+    if constexpr (std::remove_reference_t<decltype(delassus_->packed())>::has_compliance) {
+      for_each_block([this](const auto&... block) { this->leave_out_compliant(block...); });
+    }
     delassus_->recompute_velocities(drift_, true);
     delassus_->measure(drift_, false, 0);
     bool found = false;
     for (IslandState<T>& island : delassus_->islands().all) {
       const bool drifts = !island.asleep && finite_positive(island.now.load) &&
                           at_most(island.now.work, null_share<T, false> * island.now.load);
-      if (drifts && island.jammed) island.finish(Code::stalled);
+      if (drifts && (island.jammed || !share_out)) island.finish(Code::stalled);
       island.drifting = drifts && !island.jammed;
       island.jammed = island.jammed || drifts;
       found = found || drifts;

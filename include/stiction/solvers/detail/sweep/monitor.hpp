@@ -144,6 +144,13 @@ class Monitor {
     return work_left(extra) > 0 ? Code::ok : Code::work_limit;
   }
 
+  /// Whether the limits leave room for so many more sweeps, at the pace so far.
+  bool allows(int more) const {
+    const auto count = static_cast<T>(more);
+    return limit_reached({more, count}) == Code::ok &&
+           seconds_spent() * count / static_cast<T>(shared_ + 1) < seconds_left();
+  }
+
   /// Whether another sweep is allowed.
   [[gnu::noinline]] bool within_limits() {
     Code code = limit_reached(lead_);

@@ -275,19 +275,19 @@ class Run : public Monitor<typename N::Number> {
   /// Whether a bundle of islands could sleep. The residual is about half of the change.
   bool bundle_promising() {
     const auto bundles = delassus_->packed().bundles();
-    const int sweeps = this->shared_sweeps();
+    const auto sweeps = static_cast<unsigned>(this->shared_sweeps());
     if (!N::whole || bundles.size() < 2 || sweeps < next_for_bundles_) return false;
     const T enough = 2 * this->settings().tolerance;
     for (const Bundle<T>& bundle : bundles) {
       if (bundle.asleep || !(bundle.sum <= enough * enough)) continue;
-      next_for_bundles_ = sweeps + 4LL + sweeps / 4;
+      next_for_bundles_ = sweeps + 4 + sweeps / 4;
       return true;
     }
     return false;
   }
 
   bool watch_for_jams(T change) {
-    const Watched watched = jams_.after_sweep(change);
+    const Watched watched = jams_.after_sweep(change, *this);
     if (watched != Watched::nothing) measured_ = false;
     if (watched != Watched::found) return true;
     upset_ = Upset::start_afresh;
@@ -301,7 +301,7 @@ class Run : public Monitor<typename N::Number> {
   T trigger_ = 0;  ///< The change at which to measure.
   T first_estimate_ = 0;
   int jams_found_ = 0, not_before_ = 0, marked_at_ = 0;
-  long long next_for_bundles_ = 0;
+  unsigned next_for_bundles_ = 0;
   bool measured_ = false, concluded_ = false;
   Upset upset_ = Upset::none;
 };
