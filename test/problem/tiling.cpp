@@ -14,7 +14,7 @@ using detail::Edge;
 
 namespace {
 
-constexpr int width = 4;
+constexpr int lanes = 4;
 
 struct Links {
   std::vector<Edge> links;
@@ -40,7 +40,7 @@ struct Links {
 
   const detail::Tiling& lay_out(detail::TilingCache& kept) const {
     const int count = static_cast<int>(links.size());
-    const detail::Tiling* const layout = kept.of({links, {&count, 1}, bodies, width});
+    const detail::Tiling* const layout = kept.of({links, {&count, 1}, bodies, lanes});
     REQUIRE(layout != nullptr);
     return *layout;
   }
@@ -49,7 +49,7 @@ struct Links {
 /// Calls use(body) for the moving bodies of a stage's constraints.
 void for_each_body(const Links& graph, const detail::Schedule& schedule, const detail::Stage& stage,
                    const auto& use) {
-  for (const int member : schedule.members.subspan(stage.first * width, stage.count * width)) {
+  for (const int member : schedule.members.subspan(stage.first * lanes, stage.count * lanes)) {
     if (member < 0) continue;
     for (const int body : {graph.links[member].a, graph.links[member].b}) {
       if (body != 0) use(body);
@@ -104,7 +104,7 @@ TEST_CASE("colours share no moving body, and a crowded body overflows into a ser
   Growing::Workspace workspace;
   detail::Arena arena(workspace);
   std::vector<detail::Colours> taken(graph.bodies);
-  const auto schedule = detail::make_schedule(arena, 3000, width, graph.links.data(), taken);
+  const auto schedule = detail::make_schedule(arena, 3000, lanes, graph.links.data(), taken);
   check_schedule(graph, schedule);
   CHECK(bool{schedule.stages.back().serial});
 }
@@ -124,7 +124,7 @@ TEST_CASE("a shuffled pile gets its neighbours back, in tiles that can run at on
   CHECK(farthest < 2 * 24 * 30);  // Two cross-sections, of 17,280 bodies.
   CHECK(numbering.bundles.size() == 2);
   CHECK(schedules[0].tiles.size() > 3 * schedules[0].phases.size());
-  CHECK(schedules[0].batches * width < 1.02 * static_cast<double>(graph.links.size()));
+  CHECK(schedules[0].batches * lanes < 1.02 * static_cast<double>(graph.links.size()));
 }
 
 TEST_CASE("small islands share lanes, whatever lies between them") {
@@ -139,7 +139,7 @@ TEST_CASE("small islands share lanes, whatever lies between them") {
   check_schedule(graph, schedules[0]);
   CHECK(numbering.bundles.size() - 1 >= 7);
   CHECK(numbering.bundles.back() == graph.bodies - 5);
-  CHECK(schedules[0].batches * width < 1.02 * static_cast<double>(graph.links.size()));
+  CHECK(schedules[0].batches * lanes < 1.02 * static_cast<double>(graph.links.size()));
 }
 
 TEST_CASE("the tiles on one moving body run in turn, past the last phase too") {
