@@ -30,8 +30,8 @@ STICTION_INLINE auto figures_at_zero(const Group& group, int batch, const Rows& 
   return figures;
 }
 
-/// Packs the constraints X with their impulses, works out r = J v* + b, ρ
-/// and B, and tallies γ = 0. Returns Σ |γ|.
+/// Packs the constraints X with their impulses, brought into their cones, works out
+/// r = J v* + b, ρ and B, and tallies γ = 0. Returns Σ |γ|.
 template <class X, class T, class TheLaw, class Rule>
 struct Pack {
   const X* constraints;
@@ -53,6 +53,8 @@ struct Pack {
   STICTION_INLINE auto operator()(const Group& group, int batch,
                                   const Fetched<Group>& fetched) const {
     auto& block = group.block(batch);
+    auto impulse = block.cone.project(group.impulse(state, batch));
+    group.set_impulse(state, batch, impulse);
     auto port = group.port(free, batch, fetched.free_slots);
     typename Group::Gathered bodies;
     copy(block.bias + port.velocity(bodies), block.bias);
@@ -67,7 +69,7 @@ struct Pack {
     auto figures = figures_at_zero<TheLaw>(group, batch, speeds);
     figures.work = figures.work + trace(diagonal);
     islands->note(group.place_of(batch), figures);
-    return magnitude(group.impulse(state, batch));
+    return magnitude(impulse);
   }
 };
 
