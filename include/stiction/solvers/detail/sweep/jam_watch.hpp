@@ -2,10 +2,9 @@
 // the sweeps' change keeps falling.
 //
 // Gauss-Seidel leaves all of the violation to the blocks that it visits first, but shares it out
-// evenly as the steps get small. So the
-// blocks of a jam start again from zero, with small steps. When the island drifts again, it is
-// done.
-// With no budget for that, it is done at once, and only gives the drift back.
+// evenly as the steps get small. So the blocks of a jam start again from zero, with small steps.
+// When the island drifts again, it is done. With no budget for that, it is done at once, and only
+// gives the drift back.
 #pragma once
 
 #include <cstddef>
