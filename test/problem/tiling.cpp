@@ -46,15 +46,24 @@ struct Links {
   }
 };
 
-/// Calls use(body) for the moving bodies of a stage's constraints.
+/// Calls use(body) for the moving bodies of a stage's manifolds, whose points all have the same.
 void for_each_body(const Links& graph, const detail::Schedule& schedule, const detail::Stage& stage,
                    const auto& use) {
-  for (const int member : schedule.members.subspan(stage.first * lanes, stage.count * lanes)) {
-    if (member < 0) continue;
-    for (const int body : {graph.links[member].a, graph.links[member].b}) {
-      if (body != 0) use(body);
+  const auto members = schedule.members.subspan(stage.first * lanes, stage.count * lanes);
+  int strays = 0;
+  for (int place = 0; place < std::ssize(members); ++place) {
+    const int member = members[place];
+    if (place / lanes % stage.points > 0) {
+      const int before = members[place - lanes];
+      strays += before < 0 ? member >= 0
+                           : member != before + 1 || graph.links[member] != graph.links[before];
+    } else if (member >= 0) {
+      for (const int body : {graph.links[member].a, graph.links[member].b}) {
+        if (body != 0) use(body);
+      }
     }
   }
+  CHECK(strays == 0);
 }
 
 /// Each constraint has one place, and nothing that may run at once shares a body.
@@ -94,6 +103,29 @@ void check_schedule(const Links& graph, const detail::Schedule& schedule) {
 }
 
 }  // namespace
+
+TEST_CASE("up to four consecutive constraints on one pair share a lane and a colour") {
+  test::Dice dice(5);
+  Links graph{{}, 302};
+  int in_fours = 0;
+  for (int body = 1; body < 301; ++body) {
+    const int points = 1 + dice.below(9);
+    graph.links.insert(graph.links.end(), points, {body, body + 1});
+    in_fours += points / 4 * 4;
+  }
+  Growing::Workspace workspace;
+  detail::Arena arena(workspace);
+  std::vector<detail::Colours> taken(graph.bodies);
+  const auto count = static_cast<int>(graph.links.size());
+  const auto schedule = detail::make_schedule(arena, count, lanes, graph.links.data(), taken);
+  check_schedule(graph, schedule);
+  for (const detail::Stage& stage : schedule.stages) {
+    const auto members = schedule.members.subspan(stage.first * lanes, stage.count * lanes);
+    if (stage.points < 4) continue;
+    in_fours -= static_cast<int>(std::ranges::count_if(members, [](int i) { return i >= 0; }));
+  }
+  CHECK(in_fours == 0);
+}
 
 TEST_CASE("colours share no moving body, and a crowded body overflows into a serial stage") {
   test::Dice dice(7);

@@ -58,10 +58,12 @@ bool nearly_unit(const Vec<T, N>& x) {
 }
 
 /// Scales a nearly unit vector to unit length, by the series of 1 / √(1 + e).
-template <class T, int N>
-STICTION_INLINE Vec<T, N> to_unit(const Vec<T, N>& x) {
-  const T e = dot(x, x) - 1;
-  return (1 + e * (T(-0.5) + e * (T(0.375) + e * (T(-0.3125) + e * T(0.2734375))))) * x;
+template <class S, int N>
+STICTION_INLINE Vec<S, N> to_unit(const Vec<S, N>& x) {
+  using T = ScalarOf<S>;
+  S e = dot(x, x) - S(1);
+  S tail = S(T(0.375)) + e * (S(T(-0.3125)) + e * S(T(0.2734375)));
+  return (S(1) + e * (S(T(-0.5)) + e * tail)) * x;
 }
 
 }  // namespace stiction::detail

@@ -216,8 +216,9 @@ template <class S>
 struct Transposer;
 #endif
 
-/// Lane i of a record gets the numbers at records[i]. Reads padded<S>(N) numbers there.
-template <class S, class Record, class Pointer, int N = numbers_in<Record, S>>
+/// Lane i of a record gets the numbers at records[i]. Reads padded<S>(N) numbers there or, if
+/// they are not `Padded`, a last chunk that overlaps the one before.
+template <class S, bool Padded = true, class Record, class Pointer, int N = numbers_in<Record, S>>
 STICTION_INLINE void gather_into(Record& result, const Vec<Pointer, width_of<S>>& records) {
   if constexpr (width_of<S> == 1) {
     STICTION_UNROLL
@@ -225,7 +226,8 @@ STICTION_INLINE void gather_into(Record& result, const Vec<Pointer, width_of<S>>
   } else {
     using X = Transposer<S>;
     STICTION_UNROLL
-    for (int first = 0; first < N; first += X::chunk) {
+    for (int start = 0; start < N; start += X::chunk) {
+      const int first = Padded || start + X::chunk <= N ? start : N - X::chunk;
       Vec<S, X::chunk> rows{};
       STICTION_UNROLL
       for (int r = 0; r < X::chunk; ++r) {

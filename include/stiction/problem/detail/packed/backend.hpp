@@ -2,7 +2,7 @@
 // updates of whole vectors. Only here does a solve hand work to threads.
 //
 // A sum has the same bits on any number of threads. A colour is cut into pieces of about
-// `task_size` constraints, and the pieces of a tile, and then the tiles, are added in order.
+// `task_size` manifolds, and the pieces of a tile, and then the tiles, are added in order.
 #pragma once
 
 #include <array>
@@ -154,9 +154,9 @@ class CpuBackend {
   [[gnu::noinline]] static T run_stages(const auto& executor, const Task<T>& task,
                                         Span<const Stage> stages) {
     T total = 0;
-    const int length = task_size / task.width;
     for (std::size_t s = 0; s < stages.size(); ++s) {
       const Stage stage = stages[task.reversed ? stages.size() - 1 - s : s];
+      const int length = task_size / task.width * stage.points;
       if (stage.serial || stage.count <= length) {  // Every stage of a small problem.
         total += task(stage);
         continue;
@@ -164,7 +164,7 @@ class CpuBackend {
       map_in_order<slots>(
           executor, {stage.count, length},
           [&](Piece piece) {
-            return task({stage.first + piece.begin, piece.end - piece.begin, false});
+            return task({stage.first + piece.begin, piece.end - piece.begin, stage.points, false});
           },
           [&](Piece /*piece*/, T sum) {
             total += sum;

@@ -94,8 +94,9 @@ struct PackedBlock {
 /// The part of a group that does not depend on its Jacobian. For each batch, a group adds
 ///   fill, refill_bias   to pack it, or only its b; they note the `Slots` of its bodies' v*
 ///   block               its PackedBlock
-///   port                its bodies in a state: velocity (J δ), speeds (the size of its terms),
-///                       apply_impulse, delassus_block, copy
+///   port                its bodies in a state: gather and scatter, velocity (J δ), speeds (the
+///   size
+///                       of its terms), apply_impulse, delassus_block, copy
 ///   fetch_ahead         a hint, if it has several lanes
 /// and for each constraint `entries`, `jacobian_entries` and `most_entries`, to export its rows,
 /// and `for_each_moved`.
@@ -178,16 +179,17 @@ struct GroupBase {
       set_impulse_of(state, i, constraints[i].cone.project(constraints[i].row_impulse()));
     }
   }
-  /// For the constraints from `first` up to `last`.
-  void write_impulses(Span<X> constraints, std::size_t first, std::size_t last,
-                      const State<T>& state) const {
-    for (std::size_t i = first; i < last; ++i) {
-      if (width > 1 && i + ahead < last) {
-        prefetch(constraints[i + ahead]);
-        prefetch_array<dimension * width>(stored(state, schedule.places[i + ahead] / width));
+  /// Hands γ to the constraints, on the backend's threads.
+  void write_impulses(const auto& backend, Span<X> constraints, const State<T>& state) const {
+    backend.for_each_range(constraints.size(), [&](std::size_t first, std::size_t last) {
+      for (std::size_t i = first; i < last; ++i) {
+        if (width > 1 && i + ahead < last) {
+          prefetch(constraints[i + ahead]);
+          prefetch_array<dimension * width>(stored(state, schedule.places[i + ahead] / width));
+        }
+        constraints[i].set_row_impulse(impulse_of(state, i));
       }
-      constraints[i].set_row_impulse(impulse_of(state, i));
-    }
+    });
   }
 
  private:

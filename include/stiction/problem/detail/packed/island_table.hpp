@@ -47,6 +47,21 @@ struct IslandState {
   }
 };
 
+/// The figures of a manifold, added up over its points.
+template <class S>
+struct Tally {
+  Figures<S> sum;
+  S worst;  ///< How many places after the first point the largest error is.
+
+  STICTION_INLINE void add(const Figures<S>& figures, int places_on) {
+    worst = select(figures.error > sum.error, S(static_cast<ScalarOf<S>>(places_on)), worst);
+    sum.square = sum.square + figures.square;
+    sum.error = maximum(figures.error, sum.error);
+    sum.load = sum.load + figures.load;
+    sum.work = sum.work + figures.work;
+  }
+};
+
 /// Of the whole problem.
 template <class T>
 struct Measure {
@@ -59,7 +74,7 @@ class IslandTable {
  public:
   static constexpr std::size_t bytes(std::size_t islands, std::size_t places, bool threads) {
     return Arena::bytes<IslandState<T>>(islands) + Arena::bytes<int>(places) +
-           Arena::bytes<T>(places) + Arena::bytes<Figures<T>>(threads ? places : 0);
+           Arena::bytes<T>(places) + Arena::bytes<Tally<T>>(threads ? places : 0);
   }
 
   IslandTable() = default;
@@ -70,12 +85,10 @@ class IslandTable {
         weights(arena.uninitialised<T>(places)) {}
 
   /// Threads cannot add to one island at once, so their figures wait here until finish_tally().
-  void make_room_for_threads(Arena& arena) {
-    waiting_ = arena.uninitialised<Figures<T>>(of_place.size());
-  }
+  void make_room_for_threads(Arena& arena) { waiting_ = arena.zeroed<Tally<T>>(of_place.size()); }
 
-  /// A tally clears the figures, notes those of each batch, and is finished. It adds in the order
-  /// of the places, which does not depend on lanes or threads.
+  /// A tally clears the figures, notes those of each manifold at its first place, and is finished.
+  /// It adds in the order of those places, which does not depend on lanes or threads.
   [[gnu::noinline]] void start_tally(bool sleepers_too) {
     sleepers_too_ = sleepers_too;
     for (IslandState<T>& island : all) {
@@ -85,19 +98,17 @@ class IslandTable {
     }
   }
   template <class S>
-  STICTION_INLINE void note(std::size_t place, const Figures<S>& figures) const {
-    Vec<Figures<T>, width_of<S>> own;
-    Figures<T>* const lanes = waiting_.empty() ? own.entries : &waiting_[place];
-    for (int lane = 0; lane < width_of<S>; ++lane) {
-      lanes[lane] = get_lane<T, Figures<T>>(figures, lane);
-    }
+  STICTION_INLINE void note(std::size_t place, const Tally<S>& tally) const {
+    Vec<Tally<T>, width_of<S>> own;
+    Tally<T>* const lanes = waiting_.empty() ? own.entries : &waiting_[place];
+    for (int lane = 0; lane < width_of<S>; ++lane) lanes[lane] = get_lane<T, Tally<T>>(tally, lane);
     if (waiting_.empty()) add(place, {lanes, std::size_t{width_of<S>}});
   }
   void finish_tally() const { add(0, waiting_); }
 
   /// Adds the figures of consecutive places.
-  [[gnu::noinline]] void add(std::size_t first, Span<const Figures<T>> figures) const {
-    for (std::size_t i = 0; i < figures.size();) {
+  [[gnu::noinline]] void add(std::size_t first, Span<const Tally<T>> tallies) const {
+    for (std::size_t i = 0; i < tallies.size();) {
       const int number = of_place[first + i];
       IslandState<T>& island = all[number];
       if (island.asleep && !sleepers_too_) {
@@ -106,13 +117,14 @@ class IslandTable {
       }
       // Neighbours mostly lie in one island, whose sums then stay in registers.
       auto [square, error, load, work] = island.now;
-      for (; i < figures.size() && of_place[first + i] == number; ++i) {
-        square += figures[i].square;
-        load += figures[i].load;
-        work += figures[i].work;
-        if (!(figures[i].error > error)) continue;
-        error = figures[i].error;
-        island.worst = static_cast<int>(first + i);
+      for (; i < tallies.size() && of_place[first + i] == number; ++i) {
+        const Figures<T>& figures = tallies[i].sum;
+        square += figures.square;
+        load += figures.load;
+        work += figures.work;
+        if (!(figures.error > error)) continue;
+        error = figures.error;
+        island.worst = static_cast<int>(first + i) + static_cast<int>(tallies[i].worst);
       }
       island.now = {square, error, load, work};
     }
@@ -177,7 +189,7 @@ class IslandTable {
   int sweeping = 0;  ///< The islands that do not sleep.
 
  private:
-  Span<Figures<T>> waiting_;
+  Span<Tally<T>> waiting_;
   bool sleepers_too_ = true;
 };
 

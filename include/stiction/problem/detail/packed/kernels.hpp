@@ -2,6 +2,9 @@
 // describes. They are named types, so that problems with the same groups share their code.
 #pragma once
 
+#include <cstring>
+#include <utility>
+
 #include "stiction/problem/detail/packed/group.hpp"
 #include "stiction/problem/detail/packed/island_table.hpp"
 
@@ -30,47 +33,101 @@ STICTION_INLINE auto figures_at_zero(const Group& group, int batch, const Rows& 
   return figures;
 }
 
+/// The part of a visit that adds up the figures of its batches, and notes them as it leaves.
+template <class Group>
+class TallyVisit {
+ public:
+  using S = typename Group::Number;
+
+  STICTION_INLINE explicit TallyVisit(int first) : first_(first) { clear<S>(tally_); }
+
+  STICTION_INLINE S leave(const auto& kernel, const Group& group, int first) const {
+    kernel.islands->note(group.place_of(first), tally_);
+    return S(0);
+  }
+
+ protected:
+  STICTION_INLINE void add(const Figures<S>& figures, int batch) {
+    tally_.add(figures, (batch - first_) * Group::width);
+  }
+
+ private:
+  Tally<S> tally_;
+  int first_;
+};
+
+/// For a Pack that leaves its blocks as they are.
+struct AsGiven {
+  static constexpr bool tallied = true;
+  STICTION_INLINE void operator()(const auto& /*group*/, int /*batch*/,
+                                  const auto* /*constraints*/) const {}
+};
+
 /// Packs the constraints X with their impulses, brought into their cones, works out
-/// r = J v* + b, ρ and B, and tallies γ = 0. Returns Σ |γ|.
-template <class X, class T, class TheLaw, class Rule>
+/// r = J v* + b, ρ and B, and tallies γ = 0. Returns Σ |γ|. `adjust` may change r and R first.
+template <class X, class T, class TheLaw, class Rule, class Adjust = AsGiven>
 struct Pack {
   const X* constraints;
   T step;
   State<T> state, free;
   const IslandTable<T>* islands;
   [[no_unique_address]] Rule rule;
+  [[no_unique_address]] Adjust adjust{};
 
   template <class Group>
-  struct Fetched {
-    typename Group::Slots free_slots{};
+  class Visit : TallyVisit<Group> {
+    using typename TallyVisit<Group>::S;
 
-    STICTION_INLINE Fetched(const Pack& kernel, const Group& group, int batch) {
-      group.fill(batch, kernel.constraints, kernel.step, kernel.state, free_slots);
+   public:
+    STICTION_INLINE Visit(const Pack& /*kernel*/, const Group& /*group*/, int first)
+        : TallyVisit<Group>(first) {}
+
+    STICTION_INLINE void read(const Pack& kernel, const Group& group, int batch) {
+      const typename Group::Slots last = std::exchange(free_slots_, {});
+      group.fill(batch, kernel.constraints, kernel.step, kernel.state, free_slots_);
+      // Bodies that do not move may differ within a manifold.
+      if (std::exchange(gathered_, true) && std::memcmp(&last, &free_slots_, sizeof last) == 0)
+        return;
+      group.port(kernel.free, batch, free_slots_).gather(bodies_);
+      group.port(kernel.free, batch, free_slots_).gather(masses_);
     }
-  };
 
-  template <class Group>
-  STICTION_INLINE auto operator()(const Group& group, int batch,
-                                  const Fetched<Group>& fetched) const {
-    auto& block = group.block(batch);
-    auto impulse = block.cone.project(group.impulse(state, batch));
-    group.set_impulse(state, batch, impulse);
-    auto port = group.port(free, batch, fetched.free_slots);
-    typename Group::Gathered bodies;
-    copy(block.bias + port.velocity(bodies), block.bias);
-    auto speeds = port.speeds(bodies);
-    auto diagonal = port.delassus_block();
-    block.add_compliance(diagonal);
-    typename Group::Rows sizes;
-    STICTION_UNROLL
-    for (int k = 0; k < Group::dimension; ++k) sizes[k] = diagonal[k][k];
-    copy(residual_scales<ConeOf<X>>(sizes), group.rho[batch]);
-    block.steps = rule(block.cone, diagonal);
-    auto figures = figures_at_zero<TheLaw>(group, batch, speeds);
-    figures.work = figures.work + trace(diagonal);
-    islands->note(group.place_of(batch), figures);
-    return magnitude(impulse);
-  }
+    STICTION_INLINE void write(const Pack& kernel, const Group& group, int batch) {
+      auto& block = group.block(batch);
+      auto impulse = block.cone.project(group.impulse(kernel.state, batch));
+      group.set_impulse(kernel.state, batch, impulse);
+      sum_ = sum_ + magnitude(impulse);
+      auto port = group.port(kernel.free, batch);
+      auto moved = port.velocity(bodies_);
+      [[maybe_unused]] auto speeds = port.speeds(bodies_);
+      auto diagonal = port.delassus_block(masses_);
+      copy(block.bias + moved, block.bias);
+      kernel.adjust(group, batch, kernel.constraints);
+      block.add_compliance(diagonal);
+      typename Group::Rows sizes;
+      STICTION_UNROLL
+      for (int k = 0; k < Group::dimension; ++k) sizes[k] = diagonal[k][k];
+      copy(residual_scales<ConeOf<X>>(sizes), group.rho[batch]);
+      block.steps = kernel.rule(block.cone, diagonal);
+      if constexpr (Adjust::tallied) {
+        auto figures = figures_at_zero<TheLaw>(group, batch, speeds);
+        figures.work = figures.work + trace(diagonal);
+        this->add(figures, batch);
+      }
+    }
+
+    STICTION_INLINE S leave(const Pack& kernel, const Group& group, int first) const {
+      if constexpr (Adjust::tallied) TallyVisit<Group>::leave(kernel, group, first);
+      return sum_;
+    }
+
+   private:
+    typename Group::Slots free_slots_{};
+    bool gathered_ = false;
+    typename Group::Gathered bodies_;
+    typename Group::Masses masses_;
+    S sum_{0};
+  };
 };
 
 /// Works out r = J v* + b again, and tallies γ = 0.
@@ -82,18 +139,24 @@ struct ReplaceBias {
   const IslandTable<T>* islands;
 
   template <class Group>
-  STICTION_INLINE auto operator()(const Group& group, int batch) const {
-    using S = typename Group::Number;
-    typename Group::Slots free_slots{};
-    group.refill_bias(batch, constraints, step, free_slots);
-    auto& block = group.block(batch);
-    auto port = group.port(free, batch, free_slots);
+  struct Visit : TallyVisit<Group> {
+    STICTION_INLINE Visit(const ReplaceBias& /*kernel*/, const Group& /*group*/, int first)
+        : TallyVisit<Group>(first) {}
+
+    STICTION_INLINE void read(const ReplaceBias& kernel, const Group& group, int batch) {
+      typename Group::Slots free_slots{};
+      group.refill_bias(batch, kernel.constraints, kernel.step, free_slots);
+      group.port(kernel.free, batch, free_slots).gather(bodies);
+    }
+    STICTION_INLINE void write(const ReplaceBias& kernel, const Group& group, int batch) {
+      auto& block = group.block(batch);
+      auto port = group.port(kernel.free, batch);
+      copy(block.bias + port.velocity(bodies), block.bias);
+      this->add(figures_at_zero<TheLaw>(group, batch, port.speeds(bodies)), batch);
+    }
+
     typename Group::Gathered bodies;
-    copy(block.bias + port.velocity(bodies), block.bias);
-    islands->note(group.place_of(batch),
-                  figures_at_zero<TheLaw>(group, batch, port.speeds(bodies)));
-    return S(0);
-  }
+  };
 };
 
 /// Tallies the figures of a state, with the work γ'(N γ + c r).
@@ -104,27 +167,30 @@ struct MeasureFigures {
   const IslandTable<T>* islands;
 
   template <class Group>
-  struct Fetched {
-    typename Group::Rows moved;
+  struct Visit : TallyVisit<Group> {
+    using typename TallyVisit<Group>::S;
 
-    STICTION_INLINE Fetched(const MeasureFigures& kernel, const Group& group, int batch) {
-      copy(group.port(kernel.state, batch).velocity(), moved);
+    STICTION_INLINE Visit(const MeasureFigures& kernel, const Group& group, int first)
+        : TallyVisit<Group>(first) {
+      group.port(kernel.state, first).gather(bodies);
     }
-  };
 
-  template <class Group>
-  STICTION_INLINE auto operator()(const Group& group, int batch,
-                                  const Fetched<Group>& fetched) const {
-    using S = typename Group::Number;
-    const auto& block = group.block(batch);
-    auto impulse = group.impulse(state, batch);
-    auto moved = block.with_compliance(fetched.moved, impulse);
-    auto figures = block_figures(
-        block.cone, impulse, TheLaw::velocity(block.cone, moved + block.bias), group.rho[batch]);
-    figures.work = dot(impulse, moved) + S(c) * dot(impulse, block.bias);
-    islands->note(group.place_of(batch), figures);
-    return S(0);
-  }
+    STICTION_INLINE void read(const MeasureFigures& kernel, const Group& group, int batch) {
+      copy(group.port(kernel.state, batch).velocity(bodies), rows);
+    }
+    STICTION_INLINE void write(const MeasureFigures& kernel, const Group& group, int batch) {
+      const auto& block = group.block(batch);
+      auto impulse = group.impulse(kernel.state, batch);
+      auto moved = block.with_compliance(rows, impulse);
+      auto figures = block_figures(
+          block.cone, impulse, TheLaw::velocity(block.cone, moved + block.bias), group.rho[batch]);
+      figures.work = dot(impulse, moved) + S(kernel.c) * dot(impulse, block.bias);
+      this->add(figures, batch);
+    }
+
+    typename Group::Gathered bodies;
+    typename Group::Rows rows;  ///< J δ
+  };
 };
 
 /// δ += A⁻¹ J'γ, perhaps after projecting γ.
@@ -134,21 +200,29 @@ struct ApplyImpulses {
   bool project;
 
   template <class Group>
-  struct Fetched {
-    STICTION_INLINE Fetched(const ApplyImpulses& kernel, const Group& group, int batch) {
+  struct Visit {
+    STICTION_INLINE Visit(const ApplyImpulses& kernel, const Group& group, int first) {
+      group.port(kernel.state, first).gather(bodies);
+      group.port(kernel.state, first).gather(masses);
+    }
+
+    STICTION_INLINE void read(const ApplyImpulses& kernel, const Group& group, int batch) const {
       if (!kernel.project) return;
       auto inside = group.block(batch).cone.project(group.impulse(kernel.state, batch));
       group.set_impulse(kernel.state, batch, inside);
     }
-  };
+    STICTION_INLINE void write(const ApplyImpulses& kernel, const Group& group, int batch) {
+      group.port(kernel.state, batch)
+          .apply_impulse(group.impulse(kernel.state, batch), masses, bodies);
+    }
+    STICTION_INLINE auto leave(const ApplyImpulses& kernel, const Group& group, int first) const {
+      group.port(kernel.state, first).scatter(bodies);
+      return typename Group::Number(0);
+    }
 
-  template <class Group>
-  STICTION_INLINE auto operator()(const Group& group, int batch, Fetched<Group> /*fetched*/) const {
-    auto impulse = group.impulse(state, batch);
-    auto sum = magnitude(impulse);
-    if (any(!(sum <= decltype(sum)(0)))) group.port(state, batch).apply_impulse(impulse);
-    return sum;
-  }
+    typename Group::Gathered bodies;
+    typename Group::Masses masses;
+  };
 };
 
 /// γ'N γ, with each island's weight.

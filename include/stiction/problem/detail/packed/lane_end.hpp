@@ -12,9 +12,9 @@ template <class Set, class S>
 class End {
   using T = ScalarOf<S>;
   static constexpr int width = width_of<S>;
-  using Mass = typename Set::Mass::template With<S>;
 
  public:
+  using Mass = typename Set::Mass::template With<S>;
   using Slots = Vec<int, width>;
   using Velocity = Vec<S, Set::dof>;
 
@@ -25,10 +25,8 @@ class End {
     gather_into<S>(value, records(velocities_, Set::stride));
   }
 
-  STICTION_INLINE Mass mass() const {
-    Mass result;  // Filled in place: GCC takes a bit_cast through memory.
-    gather_into<S>(result, records(masses_, Set::mass_stride));
-    return result;
+  STICTION_INLINE void get_mass(Mass& mass) const {
+    gather_into<S>(mass, records(masses_, Set::mass_stride));
   }
 
   /// Slot 0 is never written: lanes and threads share it.
@@ -61,8 +59,9 @@ class End {
 /// Stands in for end a of a constraint on one body.
 struct NoEnd {
   struct Velocity {};
+  struct Mass {};
   STICTION_INLINE void get(Velocity& /*value*/) const {}
-  STICTION_INLINE static Velocity mass() { return {}; }
+  STICTION_INLINE void get_mass(Mass& /*mass*/) const {}
   STICTION_INLINE NoEnd(const auto& /*set*/, const auto& /*slots*/, const auto* /*velocities*/) {}
 };
 

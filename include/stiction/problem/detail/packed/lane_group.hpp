@@ -6,6 +6,7 @@
 #include <cstddef>
 
 #include "stiction/problem/detail/packed/body_set.hpp"
+#include "stiction/problem/detail/packed/contact_lanes.hpp"
 #include "stiction/problem/detail/packed/group.hpp"
 #include "stiction/problem/detail/packed/lane_end.hpp"
 
@@ -57,7 +58,13 @@ class LaneGroup : public GroupBase<X, S> {
     typename End<SetB, S>::Velocity b;
   };
 
-  /// A batch and its bodies.
+  /// Their A⁻¹.
+  struct Masses {
+    [[no_unique_address]] typename EndA::Mass a;
+    typename End<SetB, S>::Mass b;
+  };
+
+  /// A batch and its bodies. What it gathers serves for all batches of its manifold.
   class Port {
    public:
     STICTION_INLINE Port(const LaneGroup& group, const Batch& batch, const Slots& slots,
@@ -66,9 +73,21 @@ class LaneGroup : public GroupBase<X, S> {
           a_(group.a_, slots.a, velocities),
           b_(group.b_, slots.b, velocities) {}
 
-    /// J δ. What it gathers serves for one apply_impulse.
-    STICTION_INLINE Rows velocity(Gathered& bodies) const {
-      gather(bodies);
+    STICTION_INLINE void gather(Gathered& bodies) const {
+      a_.get(bodies.a);
+      b_.get(bodies.b);
+    }
+    STICTION_INLINE void gather(Masses& masses) const {
+      a_.get_mass(masses.a);
+      b_.get_mass(masses.b);
+    }
+    STICTION_INLINE void scatter(const Gathered& bodies) const {
+      if constexpr (two_ends) a_.set(bodies.a);
+      b_.set(bodies.b);
+    }
+
+    /// J δ
+    STICTION_INLINE Rows velocity(const Gathered& bodies) const {
       if constexpr (two_ends) {
         return jacobian_.velocity(bodies.a, bodies.b);
       } else {
@@ -77,6 +96,7 @@ class LaneGroup : public GroupBase<X, S> {
     }
     STICTION_INLINE Rows velocity() const {
       Gathered bodies;
+      gather(bodies);
       return velocity(bodies);
     }
 
@@ -89,45 +109,47 @@ class LaneGroup : public GroupBase<X, S> {
       }
     }
 
-    /// δ += A⁻¹ J' impulse
-    STICTION_INLINE void apply_impulse(const Rows& impulse, const Gathered& bodies) const {
+    /// δ += A⁻¹ J' impulse, yet to be scattered.
+    STICTION_INLINE void apply_impulse(const Rows& impulse, const Masses& masses,
+                                       Gathered& bodies) const {
       // Nothing is stored until the Jacobian has been read, so its frame is built only once.
       auto on_b = jacobian_.template on_b<SetB::dof>(impulse);
       if constexpr (two_ends) {
-        a_.set(bodies.a + a_.mass().respond(jacobian_.template on_a<SetA::dof>(impulse)));
+        auto on_a = jacobian_.template on_a<SetA::dof>(impulse);
+        detail::copy(bodies.a + masses.a.respond(on_a), bodies.a);
       }
-      b_.set(bodies.b + b_.mass().respond(on_b));
+      detail::copy(bodies.b + masses.b.respond(on_b), bodies.b);
     }
     STICTION_INLINE void apply_impulse(const Rows& impulse) const {
       Gathered bodies;
+      Masses masses;
       gather(bodies);
-      apply_impulse(impulse, bodies);
+      gather(masses);
+      apply_impulse(impulse, masses, bodies);
+      scatter(bodies);
     }
 
     /// Gives these bodies the velocities that they have in the other port.
     void copy(const Port& other) const {
       Gathered bodies;
       other.gather(bodies);
-      if constexpr (two_ends) a_.set(bodies.a);
-      b_.set(bodies.b);
+      scatter(bodies);
     }
 
     /// J A⁻¹ J' of these blocks.
-    STICTION_INLINE Mat<S, dimension> delassus_block() const {
+    STICTION_INLINE Mat<S, dimension> delassus_block(const Masses& masses) const {
       Mat<S, dimension> result;
       constexpr bool free_rows = scales_of<ConeOf<X>> > 1 && !HasFriction<ConeOf<X>>;
       [[maybe_unused]] Rows bounds;
-      [[maybe_unused]] auto mass_a = a_.mass();
-      auto mass_b = b_.mass();
       STICTION_UNROLL
       for (int k = 0; k < dimension; ++k) {
         Rows probe = unit<S, dimension>(k);
         auto on_b = jacobian_.template on_b<SetB::dof>(probe);
-        auto moved_b = mass_b.respond(on_b);
+        auto moved_b = masses.b.respond(on_b);
         if constexpr (free_rows) bounds[k] = work_bound<SetB::Mass::space>(on_b, moved_b);
         if constexpr (two_ends) {
           auto on_a = jacobian_.template on_a<SetA::dof>(probe);
-          auto moved_a = mass_a.respond(on_a);
+          auto moved_a = masses.a.respond(on_a);
           if constexpr (free_rows) {
             bounds[k] = bounds[k] + work_bound<SetA::Mass::space>(on_a, moved_a);
           }
@@ -141,11 +163,6 @@ class LaneGroup : public GroupBase<X, S> {
     }
 
    private:
-    STICTION_INLINE void gather(Gathered& bodies) const {
-      a_.get(bodies.a);
-      b_.get(bodies.b);
-    }
-
     const Jacobian& jacobian_;  // NOLINT(*-ref-data-members)
     [[no_unique_address]] EndA a_;
     End<SetB, S> b_;
@@ -188,19 +205,52 @@ class LaneGroup : public GroupBase<X, S> {
         prefetch(constraints[members[lane + ahead]]);
       }
       const X& constraint = constraints[members[lane]];
-      // All is read before anything is stored, so that what these share is worked out once.
       const Edge ends = slots_of(constraint);
-      auto jacobian = jacobian_for<width>(constraint);
-      auto impulse = constraint.row_impulse();
-      batch.block.set(lane, constraint, step);
+      if constexpr (!PacksInLanes<X, S>) {
+        // All is read before anything is stored, so that what these share is worked out once.
+        auto jacobian = jacobian_for<width>(constraint);
+        auto impulse = constraint.row_impulse();
+        batch.block.set(lane, constraint, step);
+        set_lane<T>(batch.jacobian, lane, jacobian);
+        this->set_impulse_in_lane(state, index, lane, impulse);
+      } else if constexpr (HasCompliance<X>) {
+        set_lane<T>(batch.block.compliance, lane, to_vec(constraint.compliance));
+      }
       batch.slots.a[lane] = ends.a < 0 ? 0 : ends.a;
       batch.slots.b[lane] = ends.b < 0 ? 0 : ends.b;
       free_slots.a[lane] = ends.a < 0 ? -ends.a : ends.a;
       free_slots.b[lane] = ends.b < 0 ? -ends.b : ends.b;
-      set_lane<T>(batch.jacobian, lane, jacobian);
-      this->set_impulse_in_lane(state, index, lane, impulse);
+    }
+    if constexpr (PacksInLanes<X, S>) {
+      this->set_impulse(
+          state, index,
+          pack_contacts<S>(constraints, members.data(), step, batch.jacobian, batch.block));
     }
     assert(lanes_are_independent(batch.slots));
+  }
+
+  /// Hands γ to the constraints, on the backend's threads.
+  void write_impulses(const auto& backend, Span<X> constraints, const State<T>& state) const {
+    if constexpr (PacksInLanes<X, S>) {
+      const auto members = this->schedule.members;
+      backend.for_each_range(members.size(), [&](std::size_t first, std::size_t last) {
+        for (std::size_t place = first; place < last; place += width) {
+          for (std::size_t k = place + ahead; k < place + ahead + width && k < last; ++k) {
+            if (members[k] >= 0) prefetch(constraints[members[k]].impulse);
+          }
+          const auto batch = static_cast<int>(place / width);
+          unpack_impulses(this->impulse(state, batch), batches_[batch].jacobian, &members[place],
+                          constraints.data());
+        }
+      });
+    } else {
+      Base::write_impulses(backend, constraints, state);
+    }
+  }
+
+  /// Whether a lane's constraint has a body that does not move.
+  STICTION_INLINE bool grounded(int batch, int lane) const {
+    return batches_[batch].slots.a[lane] == 0 || batches_[batch].slots.b[lane] == 0;
   }
 
   /// Puts b alone back into a batch.

@@ -75,13 +75,12 @@ class PackedProblem : public PackedArrays<BodyTypes, ConstraintTypes, S, Rule, M
     cold_ = false;
   }
 
-  /// Hands γ to the constraints.
-  [[gnu::noinline]] void store_impulses(const auto& backend, auto& problem) const {
+  /// Hands a state's γ to the constraints.
+  [[gnu::noinline]] void store_impulses(const auto& backend, auto& problem,
+                                        const State<T>& state) const {
     for_each_index<ConstraintTypes::size>([&](auto kind) {
-      const auto constraints = Inside::constraints<kind>(problem);
-      backend.for_each_range(constraints.size(), [&](std::size_t first, std::size_t last) {
-        hana::at_c<kind>(this->groups()).write_impulses(constraints, first, last, this->state());
-      });
+      hana::at_c<kind>(this->groups())
+          .write_impulses(backend, Inside::constraints<kind>(problem), state);
       return Status{};
     });
   }

@@ -36,11 +36,16 @@ class SparseGroup : public GroupBase<X, T> {
     PackedBlock<X, T, Rule> block;
   };
 
+  // It works on the velocities where they lie.
   struct Gathered {};
+  struct Masses {};
 
   class Port {
    public:
     Port(const Batch& batch, T* velocities) : batch_(&batch), velocities_(velocities) {}
+
+    static void gather(auto /*bodies*/) {}
+    static void scatter(Gathered /*bodies*/) {}
 
     STICTION_INLINE Rows velocity(Gathered /*bodies*/ = {}) const {
       Rows sum{};
@@ -54,7 +59,8 @@ class SparseGroup : public GroupBase<X, T> {
       }
       return sum;
     }
-    STICTION_INLINE void apply_impulse(Rows impulse, Gathered /*bodies*/ = {}) const {
+    STICTION_INLINE void apply_impulse(Rows impulse, Masses /*masses*/ = {},
+                                       Gathered /*bodies*/ = {}) const {
       if (is_zero(impulse)) return;
       for (const Strip& strip : batch_->response) {
         T* const v = velocities_ + strip.at;
@@ -70,7 +76,7 @@ class SparseGroup : public GroupBase<X, T> {
         }
       }
     }
-    Mat<T, dimension> delassus_block() const {
+    Mat<T, dimension> delassus_block(Masses /*masses*/) const {
       Mat<T, dimension> result{};
       for (const auto& [at, column] : batch_->jacobian) {
         for (const Strip& strip : batch_->response) {

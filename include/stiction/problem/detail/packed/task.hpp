@@ -1,13 +1,16 @@
 // Running a kernel over consecutive batches of one stage, and adding up what it returns. The sum
-// has the same bits for any SIMD width: constraint j adds to partial sum j mod 16, and those are
+// has the same bits for any SIMD width: manifold j adds to partial sum j mod 16, and those are
 // added in pairs.
 //
-// A kernel is kernel(group, batch), or comes in three parts, which run for neighbouring batches in
-// turn: one batch's chain of divisions and roots is longer than a processor looks ahead.
+// A kernel is kernel(group, batch), or has a Visit<Group> to the batches of one manifold. Its
+// members take (kernel, group, batch):
 //
-//   Fetched<Group>(kernel, group, batch)   fetches
-//   fetched.advance(kernel, group, batch)   computes; may be left out
-//   kernel(group, batch, fetched)   finishes, and returns its term
+//   the constructor        gathers the bodies, given the first batch
+//   read, advance, write   for each batch in turn; advance may be left out
+//   leave                  scatters the bodies, given the first batch, and returns the term
+//
+// Two visits take turns, since one's chain of divisions and roots is longer than a processor looks
+// ahead.
 #pragma once
 
 #include <bit>
@@ -24,27 +27,72 @@ namespace stiction::detail {
 inline constexpr int partial_sums = 16;
 
 template <class Kernel, class Group>
-concept InParts = requires { typename Kernel::template Fetched<Group>; };
+concept InParts = requires { typename Kernel::template Visit<Group>; };
 
-/// All of a kernel for one batch.
+/// All of a kernel for the batches of one manifold.
 template <class Kernel, class Group>
-STICTION_INLINE auto run_batch(const Kernel& kernel, const Group& group, int batch) {
+STICTION_INLINE auto run_batch(const Kernel& kernel, const Group& group, int first,
+                               int points = 1) {
   if constexpr (InParts<Kernel, Group>) {
-    typename Kernel::template Fetched<Group> fetched(kernel, group, batch);
-    if constexpr (requires { &decltype(fetched)::advance; }) fetched.advance(kernel, group, batch);
-    return kernel(group, batch, fetched);
+    typename Kernel::template Visit<Group> visit(kernel, group, first);
+    for (int batch = first; batch < first + points; ++batch) {
+      visit.read(kernel, group, batch);
+      if constexpr (requires { &decltype(visit)::advance; }) visit.advance(kernel, group, batch);
+      visit.write(kernel, group, batch);
+    }
+    return visit.leave(kernel, group, first);
   } else {
-    return kernel(group, batch);
+    typename Group::Number sum(0);
+    for (int batch = first; batch < first + points; ++batch) sum = sum + kernel(group, batch);
+    return sum;
   }
 }
 
-/// Room for what a kernel has fetched.
-template <class Fetched>
-union FetchedSlot {
-  static_assert(std::is_trivially_destructible_v<Fetched>);
-  FetchedSlot() {}  // NOLINT(*-use-equals-default, *-member-init): a Fetched has no default.
-  Fetched fetched;
+/// Room for a visit.
+template <class Visit>
+union VisitSlot {
+  static_assert(std::is_trivially_destructible_v<Visit>);
+  VisitSlot() {}  // NOLINT(*-use-equals-default, *-member-init): a Visit has no default.
+  Visit visit;
 };
+
+/// Visits `count` manifolds with no body in common, the even and the odd in turn. Each batch is
+/// read before the one ahead of it is written. Calls add(j, term) for manifold j.
+template <class Kernel, class Group>
+STICTION_INLINE void run_in_turn(const Kernel& kernel, const Group& group, int first, int count,
+                                 int points, const auto& add) {
+  using Visit = typename Kernel::template Visit<Group>;
+  Vec<VisitSlot<Visit>, 2> slots;
+  int before = -1;   // The batch that the other visit has read.
+  int leaving = -1;  // Its manifold, if that batch is the last.
+  for (int j = 0, point = 0; j < count || before >= 0;) {
+    Visit& own = slots[j & 1].visit;
+    Visit& other = slots[~j & 1].visit;
+    const int batch = j < count ? first + j * points + point : -1;
+    if constexpr (requires { &Visit::advance; }) {
+      if (before >= 0) other.advance(kernel, group, before);
+    }
+    if (batch >= 0) {
+      group.fetch_ahead(batch);
+      if (point == 0) ::new (&own) Visit(kernel, group, batch);
+      own.read(kernel, group, batch);
+    }
+    if (before >= 0) {
+      other.write(kernel, group, before);
+      if (leaving >= 0) add(leaving, other.leave(kernel, group, before + 1 - points));
+    }
+    before = batch;
+    leaving = point + 1 == points ? j : -1;
+    if ((j & 1) == 0) {
+      ++j;
+    } else if (++point < points) {
+      --j;
+    } else {
+      point = 0;
+      ++j;
+    }
+  }
+}
 
 /// Kept out of line, so that the kernel inlined here is compiled once and has the registers.
 template <class Group, class Kernel>
@@ -62,29 +110,20 @@ template <class Group, class Kernel>
   clear<S>(partial);
   const auto add = [&](int k, const S& term)
                        STICTION_INLINE_LAMBDA { partial[k & mask] = partial[k & mask] + term; };
+  const int points = task.points;
   if constexpr (InParts<Kernel, Group> && Group::width > 1) {  // Lanes never run in reverse.
-    // Batches with no body in common are each fetched before the one ahead of it is stored.
-    using Fetched = typename Kernel::template Fetched<Group>;
-    const int length = task.serial ? 1 : task.count;
-    for (int first = task.first; first < task.first + task.count; first += length) {
-      Vec<FetchedSlot<Fetched>, 2> slots;
-      for (int k = 0; k <= length; ++k) {
-        group.fetch_ahead(first + k);
-        Fetched& last = slots[(k + 1) & 1].fetched;
-        if constexpr (requires { &Fetched::advance; }) {
-          if (k > 0) last.advance(kernel, group, first + k - 1);
-        }
-        if (k < length) ::new (&slots[k & 1].fetched) Fetched(kernel, group, first + k);
-        if (k > 0) add(k - 1, kernel(group, first + k - 1, last));
-      }
+    const int count = task.serial ? 1 : task.count / points;
+    for (int first = task.first; first < task.first + task.count; first += count * points) {
+      run_in_turn(kernel, group, first, count, points, add);
     }
   } else {
-    const int stride = reversed ? -1 : 1;
-    int batch = reversed ? task.first + task.count - 1 : task.first;
-    for (int k = 0; k < task.count; ++k, batch += stride) add(k, run_batch(kernel, group, batch));
+    for (int k = 0, at = 0; at < task.count; ++k, at += points) {
+      const int first = task.first + (reversed ? task.count - points - at : at);
+      add(k, run_batch(kernel, group, first, points));
+    }
   }
 
-  if (task.count > 1 && !task.serial) {
+  if (task.count > points && !task.serial) {
     for (int half = registers / 2; half > 0; half /= 2) {
       for (int r = 0; r < half; ++r) partial[r] = partial[r] + partial[r + half];
     }
@@ -103,7 +142,7 @@ class Task {
             reversed,        sleepers_too};
   }
 
-  /// It leaves out the batches at either end in which all sleep. They would add zeros, and the
+  /// It leaves out the manifolds at either end in which all sleep. They would add zeros, and the
   /// pairs of partial sums stay the same when all move round, so that changes no bit.
   [[gnu::noinline]] T operator()(Stage stage) const {
     if (!sleepers_too) {
@@ -113,8 +152,10 @@ class Task {
       if (first == last) return 0;
       while (weights[last - 1] == 0) --last;
       const int shift = std::countr_zero(static_cast<unsigned>(width));
-      const auto start = static_cast<int>(first >> shift);
-      stage = {start, static_cast<int>((last - 1) >> shift) + 1 - start, stage.serial};
+      const int points = stage.points;
+      const int start = (static_cast<int>(first >> shift) - stage.first) / points;
+      const int end = (static_cast<int>((last - 1) >> shift) - stage.first) / points + 1;
+      stage = {stage.first + start * points, (end - start) * points, points, stage.serial};
     }
     return run(group, kernel, stage, reversed);
   }

@@ -1,5 +1,8 @@
 // Greedy colouring: constraints of one colour share no moving body, so they can be updated at once,
 // in lanes or on threads. The colours do not depend on the SIMD width.
+//
+// Up to four consecutive constraints on one pair of bodies are a manifold. They get one colour, and
+// the same lane in consecutive batches, so that a sweep gathers and scatters their bodies once.
 #pragma once
 
 #include <bit>
@@ -16,17 +19,23 @@ namespace stiction::detail {
 /// does not move.
 struct Edge {
   int a, b;
+
+  friend bool operator==(Edge, Edge) = default;
 };
 
-/// Consecutive batches. Those of a serial stage hold one constraint each, and run in order.
+inline constexpr int most_points = 4;
+
+/// Consecutive batches. Every `points` of them have the same bodies in each lane. Those of a serial
+/// stage have one lane filled, and run in order.
 struct Stage {
   int first;
-  int count : 31;
+  int count : 27;
+  int points : 4;
   bool serial : 1;
 
   Stage() = default;
-  Stage(int start, int batches, bool in_order)
-      : first(start), count(batches & 0x3FFFFFFF), serial(in_order) {}
+  Stage(int start, int batches, int of_a_manifold, bool in_order)
+      : first(start), count(batches & 0x3FFFFFF), points(of_a_manifold & 7), serial(in_order) {}
 };
 
 /// Consecutive stages, which cover neighbouring bodies of one bundle of islands.
@@ -59,38 +68,64 @@ using Colours = std::uint64_t;
 constexpr Colours only(int colour) { return colour < colour_count ? Colours{1} << colour : 0; }
 
 constexpr std::size_t most_stages(std::size_t constraints, std::size_t tiles = 1) {
-  return constraints < tiles * (colour_count + 1) ? constraints : tiles * (colour_count + 1);
+  const std::size_t most = tiles * most_points * (colour_count + 1);
+  return constraints < most ? constraints : most;
+}
+
+/// Marks the first edge of each manifold with minus its points, and the others with 0. Returns the
+/// set of those counts.
+inline unsigned find_manifolds(Span<const Edge> edges, int* marks) {
+  unsigned sizes = 0;
+  for (std::size_t i = 0, next = 0; i < edges.size(); i = next) {
+    while (++next < edges.size() && next - i < most_points && edges[next] == edges[i]) {
+      marks[next] = 0;
+    }
+    marks[i] = -static_cast<int>(next - i);
+    sizes |= 1U << (next - i);
+  }
+  return sizes;
 }
 
 /// Gives each edge a place, in new stages at the end of the schedule, which has room for them.
-/// `taken` has each body's colours so far.
+/// Manifolds of each size are coloured apart. `taken` has zeros, and is left so.
 inline void colour(Span<const Edge> edges, Colours* taken, int width, int* places,
                    Schedule& schedule) {
-  Vec<int, colour_count + 1> next{};
-  for (std::size_t i = 0; i < edges.size(); ++i) {
-    const auto [a, b] = edges[i];
-    const Colours of_a = a == 0 ? 0 : taken[a];
-    const Colours of_b = b == 0 ? 0 : taken[b];
-    const Colours used = of_a | of_b;
-    taken[a] = of_a | (~used & (used + 1));
-    taken[b] = of_b | (~used & (used + 1));
-    places[i] = std::countr_one(used);
-    ++next[places[i]];
-  }
+  // Until it has its place, the first edge of a manifold keeps its colour in that of its mark.
+  constexpr int coloured = -most_points - 1;
+  const unsigned sizes = find_manifolds(edges, places);
+  for (int points = most_points; points > 0; --points) {
+    if ((sizes >> points & 1U) == 0) continue;
+    Vec<int, colour_count + 1> next{};
+    for (std::size_t i = 0; i < edges.size(); ++i) {
+      if (places[i] != -points) continue;
+      const auto [a, b] = edges[i];
+      const Colours of_a = a == 0 ? 0 : taken[a];
+      const Colours of_b = b == 0 ? 0 : taken[b];
+      const Colours used = of_a | of_b;
+      taken[a] = of_a | (~used & (used + 1));
+      taken[b] = of_b | (~used & (used + 1));
+      const int c = std::countr_one(used);
+      places[i] = coloured - c;
+      ++next[c];
+    }
 
-  for (int c = 0; c <= colour_count && next[c] > 0; ++c) {
-    const bool serial = c == colour_count;
-    const int batches = serial ? next[c] : (next[c] + width - 1) / width;
-    schedule.stages = {schedule.stages.data(), schedule.stages.size() + 1};
-    schedule.stages.back() = {schedule.batches, batches, serial};
-    next[c] = schedule.batches * width;
-    schedule.batches += batches;
-  }
+    for (int c = 0; c <= colour_count && next[c] > 0; ++c) {
+      const bool serial = c == colour_count;
+      const int batches = points * (serial ? next[c] : (next[c] + width - 1) / width);
+      schedule.stages = {schedule.stages.data(), schedule.stages.size() + 1};
+      schedule.stages.back() = {schedule.batches, batches, points, serial};
+      next[c] = schedule.batches * width;
+      schedule.batches += batches;
+    }
 
-  for (int& place : Span<int>(places, edges.size())) {
-    const int c = place;
-    place = next[c];
-    next[c] += c == colour_count ? width : 1;
+    for (std::size_t i = 0; i < edges.size(); ++i) {
+      if (places[i] > coloured) continue;
+      const int c = coloured - places[i];
+      taken[edges[i].a] = taken[edges[i].b] = 0;
+      for (int k = 0; k < points; ++k) places[i + k] = next[c] + k * width;
+      next[c] += c == colour_count ? width : 1;
+      if ((next[c] & (width - 1)) == 0) next[c] += (points - 1) * width;
+    }
   }
 }
 
@@ -116,7 +151,7 @@ inline Schedule make_schedule(Arena& arena, int count, int width, const Edge* ed
   if (arena.failed() || count == 0) return {};
   if (taken.empty()) {
     schedule.stages = {schedule.stages.data(), 1};
-    schedule.stages[0] = {0, count, true};
+    schedule.stages[0] = {0, count, 1, true};
     schedule.batches = count;
     for (int i = 0; i < count; ++i) schedule.places[i] = i * width;
   } else {

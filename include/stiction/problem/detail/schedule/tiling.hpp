@@ -120,7 +120,6 @@ class Tiler {
     for (const auto [a, b] : edges) used |= phases_taken_[a] | phases_taken_[b];
     const int phase = std::countr_one(used);
     for (const auto [a, b] : edges) {
-      taken_[a] = taken_[b] = 0;
       phases_taken_[a] |= only(phase);
       phases_taken_[b] |= only(phase);
     }

@@ -42,46 +42,96 @@ struct UsersStep {
   }
 };
 
+/// What a sweep adds to u besides: nothing.
+struct Unbiased {
+  /// Whether the sweep returns the size of its change, and leaves out islands that sleep.
+  static constexpr bool monitored = true;
+
+  template <class Group>
+  struct Visit {
+    STICTION_INLINE Visit(const Unbiased& /*bias*/, const Group& /*group*/, int /*first*/) {}
+    STICTION_INLINE void add(const Unbiased& /*bias*/, const Group& /*group*/, int /*batch*/,
+                             const auto& /*impulse*/, auto& /*velocity*/) const {}
+  };
+};
+
 /// Returns the weighted Δ'B⁻¹Δ, for Δ = γ⁺ − γ, which is 0 in an island that sleeps. In place,
 /// later batches see Δ. Otherwise the state stays as it is, and Δ and its A⁻¹ J'Δ go to `change`.
-template <class TheLaw, class T, class Step, bool InPlace = true>
+template <class TheLaw, class T, class Step, bool InPlace = true, class Bias = Unbiased>
 struct ProjectedUpdate {
   State<T> state;
   Step step;
   [[no_unique_address]] std::conditional_t<InPlace, Absent<0>, State<T>> change{};
+  [[no_unique_address]] Bias bias{};
 
   template <class Group>
-  struct Fetched {
-    typename Group::Gathered bodies;
-    typename Group::Rows rows;  ///< u, and then Δ.
+  class Visit {
+    using S = typename Group::Number;
 
-    STICTION_INLINE Fetched(const ProjectedUpdate& kernel, const Group& group, int batch) {
-      auto moved = group.port(kernel.state, batch).velocity(bodies);
-      copy(group.block(batch).velocity(moved, group.impulse(kernel.state, batch)), rows);
+   public:
+    STICTION_INLINE Visit(const ProjectedUpdate& kernel, const Group& group, int first)
+        : bias_(kernel.bias, group, first) {
+      group.port(kernel.state, first).gather(bodies_);
+      group.port(kernel.state, first).gather(masses_);
+      if constexpr (!InPlace) group.port(kernel.change, first).gather(changes_);
+    }
+
+    STICTION_INLINE void read(const ProjectedUpdate& kernel, const Group& group, int batch) {
+      auto impulse = group.impulse(kernel.state, batch);
+      auto velocity =
+          group.block(batch).velocity(group.port(kernel.state, batch).velocity(bodies_), impulse);
+      bias_.add(kernel.bias, group, batch, impulse, velocity);
+      copy(velocity, rows_);
     }
 
     STICTION_INLINE void advance(const ProjectedUpdate& kernel, const Group& group, int batch) {
       auto old = group.impulse(kernel.state, batch);
-      auto next = kernel.step(group, batch, old, TheLaw::velocity(group.block(batch).cone, rows));
-      auto awake = group.weight(batch) > typename Group::Number(0);
-      STICTION_UNROLL
-      for (int k = 0; k < Group::dimension; ++k) next[k] = select(awake, next[k], old[k]);
-      copy(next - old, rows);
+      auto next = kernel.step(group, batch, old, TheLaw::velocity(group.block(batch).cone, rows_));
+      if constexpr (Bias::monitored) {
+        auto awake = group.weight(batch) > S(0);
+        STICTION_UNROLL
+        for (int k = 0; k < Group::dimension; ++k) next[k] = select(awake, next[k], old[k]);
+      }
+      copy(next - old, rows_);
       if constexpr (InPlace) group.set_impulse(kernel.state, batch, next);
     }
+
+    STICTION_INLINE void write(const ProjectedUpdate& kernel, const Group& group, int batch) {
+      if constexpr (Bias::monitored) {
+        size_ = size_ + group.weight(batch) * group.block(batch).steps.product(rows_, rows_);
+      }
+      if constexpr (!InPlace) group.set_impulse(kernel.change, batch, rows_);
+      group.port(kernel.target(), batch).apply_impulse(rows_, masses_, target());
+    }
+
+    STICTION_INLINE S leave(const ProjectedUpdate& kernel, const Group& group, int first) {
+      group.port(kernel.target(), first).scatter(target());
+      return size_;
+    }
+
+   private:
+    STICTION_INLINE typename Group::Gathered& target() {
+      if constexpr (InPlace) {
+        return bodies_;
+      } else {
+        return changes_;
+      }
+    }
+
+    typename Group::Gathered bodies_;
+    [[no_unique_address]] std::conditional_t<InPlace, Absent<0>, typename Group::Gathered> changes_;
+    typename Group::Masses masses_;
+    [[no_unique_address]] typename Bias::template Visit<Group> bias_;
+    typename Group::Rows rows_;  ///< u, and then Δ.
+    S size_{0};
   };
 
-  template <class Group>
-  STICTION_INLINE auto operator()(const Group& group, int batch,
-                                  const Fetched<Group>& fetched) const {
-    auto size = group.weight(batch) * group.block(batch).steps.product(fetched.rows, fetched.rows);
+  STICTION_INLINE const State<T>& target() const {
     if constexpr (InPlace) {
-      group.port(state, batch).apply_impulse(fetched.rows, fetched.bodies);
+      return state;
     } else {
-      group.set_impulse(change, batch, fetched.rows);
-      group.port(change, batch).apply_impulse(fetched.rows);
+      return change;
     }
-    return size;
   }
 };
 

@@ -37,7 +37,7 @@ Result<typename TheRun::Number> run_scheme(TheRun& run, auto& problem, const aut
     if (!finite(run.residual())) return {{Code::out_of_range}};
   }
   Inside::rest(problem) = run.rest;
-  delassus.packed().store_impulses(delassus.backend(), problem);
+  delassus.packed().store_impulses(delassus.backend(), problem, delassus.state());
   if (run.figures().status.jammed()) {
     if (status.usable()) status = run.figures().status;
     delassus.packed().pack(delassus.backend(), problem, run.settings().step);  // Its steps again.
