@@ -16,6 +16,7 @@
 #include "stiction/dynamics/instant_joints.hpp"
 #include "stiction/dynamics/stepper.hpp"
 #include "stiction/dynamics/theta.hpp"
+#include "stiction/geometry/boxes.hpp"
 #include "stiction/problem/assembled.hpp"
 #include "stiction/problem/problem.hpp"
 #include "stiction/solvers/apgd.hpp"
