@@ -1,0 +1,187 @@
+// Collision detection for boxes and balls on the floor z = 0, and three scenes of cubes.
+#pragma once
+
+#include <Eigen/Geometry>
+#include <algorithm>
+#include <cstdint>
+#include <random>
+#include <vector>
+
+#include "stiction/dynamics/keyed_cache.hpp"
+#include "stiction/dynamics/rigid_body.hpp"
+#include "stiction/geometry/boxes.hpp"
+#include "stiction/geometry/neighbour_grid.hpp"
+#include "support/require.hpp"
+
+namespace example {
+
+template <class T>
+class BoxWorld {
+ public:
+  using V = stiction::Vector<T, 3>;
+  using Manifold = stiction::geometry::Manifold<T>;
+
+  /// The normals point from a to b. Either a < b, or b is stiction::world, the floor.
+  struct Pair {
+    stiction::Key key;
+    int a, b;
+    Manifold manifold;
+  };
+
+  /// Change them freely, but add them with add_box and add_ball.
+  std::vector<stiction::RigidBody<T>> bodies;
+
+  int add_box(T mass, const V& half_size, const V& position,
+              const Eigen::Quaternion<T>& orientation = Eigen::Quaternion<T>::Identity()) {
+    bodies.push_back(stiction::RigidBody<T>::box(mass, half_size, position));
+    bodies.back().pose.orientation = orientation;
+    shapes_.push_back({{position, half_size}, half_size.norm(), false});
+    return static_cast<int>(bodies.size()) - 1;
+  }
+
+  int add_ball(T mass, T radius, const V& position) {
+    bodies.push_back(stiction::RigidBody<T>::sphere(mass, radius, position));
+    shapes_.push_back({{position, V::Constant(radius)}, radius, true});
+    return static_cast<int>(bodies.size()) - 1;
+  }
+
+  /// Of the sphere around a box. 0 for a ball, which does not come nearer by turning.
+  T radius(int body) const { return is_ball(body) ? 0 : shapes_[body].bound; }
+  bool is_ball(int body) const { return shapes_[body].ball; }
+  /// A ball has its radius on every axis.
+  const V& half_size(int body) const { return shapes_[body].box.half_size; }
+
+  /// The pairs with a gap of at most reach(a) + reach(b), or of reach(a) above the floor, by
+  /// ascending key. skip(a, b) leaves one out untested. Throws if a position or a reach is not
+  /// finite.
+  const std::vector<Pair>& collide(const auto& reach, const auto& skip) {
+    const int count = static_cast<int>(shapes_.size());
+    for (int i = 0; i < count; ++i) {
+      shapes_[i].box.centre = bodies[i].pose.position;
+      shapes_[i].box.rotation = bodies[i].pose.rotation();
+      shapes_[i].reach = reach(i);
+    }
+    // The grid sorts by the lower index and keys by the higher, so it gets the bodies backwards.
+    const int last = count - 1;
+    require(grid_.update(
+        shapes_.size(), [&](int i) { return shapes_[last - i].sphere(); },
+        [&](int i) { return shapes_[last - i].reach; }));
+    pairs_.clear();
+    const auto keep = [&](int a, int b, const Manifold& manifold) {
+      if (!manifold.empty()) pairs_.push_back({stiction::contact_key(a, b), a, b, manifold});
+    };
+    auto next = grid_.pairs().rbegin();
+    for (int b = 0; b < count; ++b) {
+      const Shape& shape = shapes_[b];
+      if (shape.box.centre.z() <= shape.bound + shape.reach && !skip(b, stiction::world)) {
+        keep(b, stiction::world, on_floor(shape));
+      }
+      for (; next != grid_.pairs().rend() && last - next->a == b; ++next) {
+        const int a = last - next->b;
+        if (!skip(a, b)) keep(a, b, between(shapes_[a], shape));
+      }
+    }
+    return pairs_;
+  }
+
+  const std::vector<Pair>& collide(const auto& reach) {
+    return collide(reach, [](int /*a*/, int /*b*/) { return false; });
+  }
+
+ private:
+  using Point = stiction::geometry::Proximity<T>;
+
+  struct Shape {
+    stiction::geometry::Box<T> box;
+    T bound;
+    bool ball;
+    T reach = 0;
+
+    stiction::geometry::Sphere<T> sphere() const { return {box.centre, bound}; }
+  };
+
+  /// A gap that is NaN is kept, for the stepper to refuse.
+  static Manifold single(const Point& point, T margin) {
+    Manifold manifold;
+    if (!(point.gap > margin)) manifold.push_back(point);
+    return manifold;
+  }
+
+  static Manifold between(const Shape& a, const Shape& b) {
+    const T margin = a.reach + b.reach;
+    if (!a.ball && !b.ball) return closest_points(a.box, b.box, margin);
+    if (a.ball && b.ball) return single(closest_points(a.sphere(), b.sphere()), margin);
+    if (a.ball) return single(closest_points(a.sphere(), b.box), margin);
+    const Point back = closest_points(b.sphere(), a.box);
+    return single({-back.normal, back.point_b, back.point_a, back.gap, back.feature}, margin);
+  }
+
+  /// The four deepest corners, in the order of their features.
+  static Manifold on_floor(const Shape& shape) {
+    const stiction::geometry::Plane<T> floor;
+    if (shape.ball) return single(closest_points(shape.sphere(), floor), shape.reach);
+    const auto corners = closest_points(shape.box, floor);
+    Manifold manifold;
+    for (const Point& corner : corners) {
+      if (corner.gap > shape.reach) continue;
+      const auto deeper = [&](const Point& other) {
+        return other.gap < corner.gap || (other.gap == corner.gap && &other < &corner);
+      };
+      if (std::count_if(corners.begin(), corners.end(), deeper) < 4) manifold.push_back(corner);
+    }
+    return manifold;
+  }
+
+  std::vector<Shape> shapes_;
+  stiction::geometry::NeighbourGrid<T> grid_;
+  std::vector<Pair> pairs_;
+};
+
+/// From -1 to 1, and the same with every standard library.
+inline double signed_fraction(std::mt19937& engine) {
+  return static_cast<double>(engine()) / 2147483648.0 - 1;
+}
+
+/// Of 1 m and 1 kg.
+template <class T>
+int add_cube(BoxWorld<T>& world, double x, double y, double z,
+             const Eigen::Quaterniond& orientation = Eigen::Quaterniond::Identity()) {
+  return world.add_box(1, {T(0.5), T(0.5), T(0.5)}, {T(x), T(y), T(z)}, orientation.cast<T>());
+}
+
+/// One cube thick, along x and centred on the origin, with neighbours touching. The top is last.
+template <class T>
+void add_pyramid(BoxWorld<T>& world, int base) {
+  for (int row = 0; row < base; ++row) {
+    for (int i = 0; i < base - row; ++i) add_cube(world, i + (row - base + 1) / 2.0, 0, row + 0.5);
+  }
+}
+
+/// Layers of 5 x 5 cubes, 1.8 m apart and turned at random. None touches another, or the floor.
+template <class T>
+void add_heap(BoxWorld<T>& world, std::uint32_t seed, int layers = 20) {
+  constexpr double spacing = 1.8;
+  std::mt19937 engine(seed);
+  for (int k = 0; k < 25 * layers; ++k) {
+    // A point in the unit ball has every direction equally often.
+    Eigen::Quaterniond turn;
+    do {
+      for (int i = 0; i < 4; ++i) turn.coeffs()[i] = signed_fraction(engine);
+    } while (turn.squaredNorm() > 1 || turn.squaredNorm() < 0.01);
+    const int column = k % 5 - 2, row = k / 5 % 5 - 2, layer = k / 25;
+    add_cube(world, spacing * column, spacing * row, 1 + spacing * layer, turn.normalized());
+  }
+}
+
+/// Each cube is off the z axis by up to 2 cm in x and y. The top is last.
+template <class T>
+void add_tower(BoxWorld<T>& world, int count, std::uint32_t seed) {
+  std::mt19937 engine(seed);
+  for (int k = 0; k < count; ++k) {
+    const double x = 0.02 * signed_fraction(engine);
+    const double y = 0.02 * signed_fraction(engine);
+    add_cube(world, x, y, k + 0.5);
+  }
+}
+
+}  // namespace example
