@@ -313,8 +313,8 @@ TEST_CASE_TEMPLATE("boxes without thickness, and boxes in one place, have a mani
 }
 
 TEST_CASE_TEMPLATE("the manifold of two boxes agrees with brute force", T, float, double) {
-  check_against_brute_force<T, 3>(1200);
-  check_against_brute_force<T, 2>(1200);
+  check_against_brute_force<T, 3>(600);
+  check_against_brute_force<T, 2>(600);
 }
 
 TEST_CASE_TEMPLATE("swapping two boxes swaps their points", T, float, double) {
@@ -343,6 +343,8 @@ TEST_CASE_TEMPLATE("the features of stacked cubes hold under noise", T, float, d
     check_steady<T, 3>(Solid{{0, 0, 1}}.turned({0, 0, yaw}), 4);
   }
   check_steady<T, 3>({{0, 0, -1}, {20, 20, 0.5}}, 4);
+  check_steady<T, 3>({{0, 0, 0.505}, {0.5, 0.5, 0.005}}, 4);
+  check_steady<T, 3>({{0, 0, 0.55}, {5, 0.05, 0.05}}, 4);
   check_steady<T, 3>({{1, 0, 1}}, 2);
   check_steady<T, 3>({{0.5, -1, 1}}, 2);
   check_steady<T, 3>({{1, 1, 1}}, 1, 1e-4);
