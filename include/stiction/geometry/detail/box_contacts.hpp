@@ -180,7 +180,7 @@ struct BoxContacts {
       const Vec<T, 2> place = along_quadrants(resized<2>(times(tangents, point - middle)));
       candidates[count++] = {place, point[D - 1], k};
     }
-    if (count > 4) keep_four(candidates, count, level());
+    if (count > 4) keep_four(candidates, count, tolerance / 2);
     return assign_quadrants(candidates, count > 4 ? 4 : count);
   }
 

@@ -30,16 +30,32 @@ Vec<T, 2> along_quadrants(const Vec<T, 2>& p) {
   return {T(0.55) * p[0] + T(0.835) * p[1], T(0.55) * p[1] - T(0.835) * p[0]};
 }
 
-/// Moves four of more than four to the front. One is within `level` of the deepest.
+/// Moves four of more than four to the front. Two of them stand for the two deepest, to within
+/// `level`. A body that leans on an edge would rock for ever if its ends were kept by turns.
 template <class T>
 void keep_four(ManifoldCandidates<T>& all, int count, T level) {
   const auto wedge = [](const Vec<T, 2>& u, const Vec<T, 2>& v) {
     return u[0] * v[1] - u[1] * v[0];
   };
-  T deepest = huge<T>, twice_area = 0;
+  int lowest = 0;
+  T twice_area = 0;
   for (int k = 0, last = count - 1; k < count; last = k++) {
-    deepest = minimum(deepest, all[k].gap);
+    if (all[k].gap < all[lowest].gap) lowest = k;
     twice_area += wedge(all[last].place, all[k].place);
+  }
+  // A vertex that adds next to no area supports nothing that its neighbours do not.
+  const T deepest = all[lowest].gap;
+  T second = huge<T> / 2;
+  for (int k = 0; k < count; ++k) {
+    const T ear = wedge(all[k].place - all[(k + count - 1) % count].place,
+                        all[(k + 1) % count].place - all[k].place);
+    if (k != lowest && 400 * absolute(ear) > absolute(twice_area))
+      second = minimum(second, all[k].gap);
+  }
+  unsigned like_deepest = 0, like_second = 0;
+  for (int k = 0; k < count; ++k) {
+    like_deepest |= (all[k].gap <= deepest + level ? 1U : 0U) << k;
+    like_second |= (all[k].gap <= second + level ? 1U : 0U) << k;
   }
   // More weight makes the choice steadier, and gives up more area.
   const T weight = square_root(absolute(twice_area)) / 4;
@@ -49,12 +65,12 @@ void keep_four(ManifoldCandidates<T>& all, int count, T level) {
     for (int j = i + 1; j < count; ++j) {
       for (int k = j + 1; k < count; ++k) {
         const Vec<T, 2> u = all[i].place - all[k].place;
-        const T gap = minimum(all[i].gap, minimum(all[j].gap, all[k].gap));
         for (int l = k + 1; l < count; ++l) {
           const Vec<T, 2> v = all[j].place - all[l].place;
           const T alignment = maximum(absolute(u[0] + v[1]), absolute(u[1] - v[0]));
           const T score = wedge(u, v) + weight * alignment;
-          if (score > most && minimum(gap, all[l].gap) <= deepest + level) {
+          const unsigned four = 1U << i | 1U << j | 1U << k | 1U << l;
+          if (score > most && (four & like_deepest) != 0 && std::popcount(four & like_second) > 1) {
             most = score;
             kept = {i, j, k, l};
           }
