@@ -24,3 +24,4 @@
 #include "stiction/solvers/lcp.hpp"
 #include "stiction/solvers/mixed_newton.hpp"
 #include "stiction/solvers/solve.hpp"
+#include "stiction/solvers/substeps.hpp"

@@ -76,6 +76,8 @@ TEST_CASE("friction holds a wedged ball on any budget, and with a low coefficien
     Cubes<double> scene;
     scene.friction = friction;
     scene.stepper.settings.solver.work_limit = work;
+    // Under a split impulse, it is the jam that tells of the squeeze, and a few sweeps find none.
+    scene.stepper.settings.split_impulse = work > 64;
     scene.add_in_slot(true, -2e-3, {0, 0, 10});
     run(scene, 120);
     CHECK(scene.bodies[0].pose.position.z() > 10 - 0.01);

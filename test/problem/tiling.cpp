@@ -146,7 +146,7 @@ TEST_CASE("a shuffled pile gets its neighbours back, in tiles that can run at on
   graph.add_block(24, 30);
   graph.shuffle();
   detail::TilingCache kept;
-  const auto& [numbering, schedules] = graph.lay_out(kept);
+  const auto& [numbering, schedules, tiled] = graph.lay_out(kept);
   check_schedule(graph, schedules[0]);
 
   int farthest = 0;
@@ -167,7 +167,7 @@ TEST_CASE("small islands share lanes, whatever lies between them") {
   graph.links.push_back({0, 0});
   graph.shuffle();
   detail::TilingCache kept;
-  const auto& [numbering, schedules] = graph.lay_out(kept);
+  const auto& [numbering, schedules, tiled] = graph.lay_out(kept);
   check_schedule(graph, schedules[0]);
   CHECK(numbering.bundles.size() - 1 >= 7);
   CHECK(numbering.bundles.back() == graph.bodies - 5);
@@ -189,7 +189,8 @@ TEST_CASE("a layout is kept until a link changes") {
   Links graph;
   graph.add_block(8, 8);
   detail::TilingCache one_island;
-  CHECK(graph.lay_out(one_island).schedules.empty());
+  CHECK(!graph.lay_out(one_island).tiled);
+  check_schedule(graph, graph.lay_out(one_island).schedules[0]);
 
   graph.add_block(8, 8);
   detail::TilingCache kept;

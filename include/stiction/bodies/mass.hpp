@@ -73,6 +73,7 @@ T inverse_of(const T& mass) {
 template <class T, int N>
 bool all_finite_non_negative(const Vec<T, N>& x) {
   bool all = true;
+  STICTION_UNROLL
   for (int i = 0; i < N; ++i) all &= finite_non_negative(x[i]);
   return all;
 }
@@ -81,6 +82,18 @@ bool all_finite_non_negative(const Vec<T, N>& x) {
 template <class T, int N>
 bool positive_semidefinite(const Mat<T, N>& m) {
   if (!finite(m)) return false;
+  if constexpr (N == 3) {
+    // Most inertias have leading minors that are positive beyond rounding.
+    const T size = absolute(m[0][0]) + absolute(m[1][1]) + absolute(m[2][2]);
+    const T x = (m[1][2] + m[2][1]) / 2, y = (m[0][2] + m[2][0]) / 2, z = (m[0][1] + m[1][0]) / 2;
+    const T minor = m[0][0] * m[1][1] - z * z;
+    const T whole = minor * m[2][2] + 2 * x * y * z - m[0][0] * x * x - m[1][1] * y * y;
+    const T least = T(1e-4) * size * size;
+    if (m[0][0] > 0 && x * x + y * y + z * z < size * size && minor > least && finite(whole) &&
+        whole > least * size + tiny<T>) {
+      return true;
+    }
+  }
   // Eliminating with a slightly raised diagonal keeps the pivots of a singular matrix positive.
   const T raise = 64 * N * epsilon<T> * trace(m) + tiny<T>;
   Mat<T, N> rest{};

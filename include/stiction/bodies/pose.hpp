@@ -64,6 +64,7 @@ inline constexpr int rigid_dof = Space == 2 ? 3 : 6;
 template <class T, int Space>
 Wrench<T, Space> to_wrench(const Vec<T, rigid_dof<Space>>& numbers) {
   Wrench<T, Space> result;
+  STICTION_UNROLL
   for (int k = 0; k < rigid_dof<Space>; ++k) result[k] = numbers[k];
   return result;
 }

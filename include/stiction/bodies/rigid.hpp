@@ -68,11 +68,14 @@ struct RigidMass {
       const S& mass, const Vector<S, 3>& moments,
       const Eigen::Matrix<S, 3, 3>& rotation = Eigen::Matrix<S, 3, 3>::Identity()) {
     Mat<S, 3> inverse{};
+    STICTION_UNROLL
     for (int k = 0; k < 3; ++k) {
       if (!detail::below(S(0), moments[k])) return {S(-1)};
       if (!detail::finite(moments[k])) continue;
       const Vec<S, 3> axis{rotation(0, k), rotation(1, k), rotation(2, k)};
-      for (int i = 0; i < 3; ++i) inverse[i] = inverse[i] + (axis[i] / moments[k]) * axis;
+      const Vec<S, 3> turned = (1 / moments[k]) * axis;
+      STICTION_UNROLL
+      for (int i = 0; i < 3; ++i) inverse[i] = inverse[i] + turned[i] * axis;
     }
     return {detail::inverse_of(mass), detail::pack_symmetric(inverse)};
   }

@@ -40,6 +40,11 @@ concept OnTwoBodies = requires(const X x) {
 template <class X>
 concept HasEntries = requires(const X x) { x.entries; };
 template <class X>
+concept HasGap = requires(const X x) {
+  x.normal;
+  x.gap;
+};
+template <class X>
 concept HasCompliance = requires(const X x) { x.compliance; };
 
 template <class X>

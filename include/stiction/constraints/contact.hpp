@@ -95,8 +95,14 @@ struct RoundContact {
   STICTION_INLINE static void set_impulse(auto& c, const Rows& rows) {
     c.impulse = to_eigen(transposed_times(frame(c), rows));
   }
+  static T magnitude_of(T radius) { return radius; }
+  static T magnitude_of(const Vec<T, Space>& arm) { return magnitude(arm); }
   static Code check(const auto& c, const auto&... arms) {
     if (!nearly_unit(to_vec(c.normal))) return Code::bad_normal;
+    // A finite sum has finite terms, and is the quicker test.
+    const Vec<T, Space> sum = to_vec(c.bias) + to_vec(c.impulse);
+    if (!STICTION_FAST_MATH && finite(c.gap + magnitude(sum) + (magnitude_of(arms) + ...)))
+      return Code::ok;
     return finite_or_bad_value(c.gap, to_vec(c.bias), to_vec(c.impulse), arms...);
   }
 };

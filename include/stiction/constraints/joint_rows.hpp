@@ -268,9 +268,8 @@ class JointRows {
     using namespace detail;
     State result;
     if constexpr (HasAxis<J>) {
-      result.speed =
-          dot(axis_.on_a, to_vec<T, dof>(velocity_a)) + dot(axis_.on_b, to_vec<T, dof>(velocity_b));
-      result.position = axis_.value + step_ * result.speed;
+      result.speed = speed(velocity_a, velocity_b);
+      result.position = position(velocity_a, velocity_b);
     }
     if (block_ < 0) return result;
     const auto& held = problem.template constraints<JointBlock<J>>()[block_];
@@ -287,7 +286,17 @@ class JointRows {
     return result;
   }
 
+  /// Of a hinge or a slider, after its bodies have moved for a step at these velocities.
+  T position(const auto& velocity_a, const auto& velocity_b) const {
+    return axis_.value + step_ * speed(velocity_a, velocity_b);
+  }
+
  private:
+  T speed(const auto& velocity_a, const auto& velocity_b) const {
+    return dot(axis_.on_a, detail::to_vec<T, dof>(velocity_a)) +
+           dot(axis_.on_b, detail::to_vec<T, dof>(velocity_b));
+  }
+
   template <class X>
   static Status append(auto& problem, const X& constraint, int& index) {
     const Status status = problem.add(constraint);

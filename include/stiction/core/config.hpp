@@ -23,16 +23,20 @@
 #endif
 
 // A kernel keeps its operands in registers only if every piece is inlined and unrolled. GCC 12
-// also leaves a const local struct in memory, so kernels do not declare their locals const.
+// also leaves a const local struct in memory, so kernels do not declare their locals const. Scalar
+// code is flattened where it passes structs about: one that is stored number by number, and then
+// copied whole, stalls the processor.
 #if STICTION_GNU_EXTENSIONS && defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__) && \
     !defined(STICTION_NO_FORCED_INLINING)
 #define STICTION_INLINE [[gnu::always_inline]] inline
 #define STICTION_INLINE_LAMBDA __attribute__((always_inline))
 #define STICTION_UNROLL _Pragma("GCC unroll 18")
+#define STICTION_FLATTEN [[gnu::flatten]]
 #else
 #define STICTION_INLINE STICTION_DEVICE inline
 #define STICTION_INLINE_LAMBDA
 #define STICTION_UNROLL
+#define STICTION_FLATTEN
 #endif
 
 // On bare metal the standard clocks would link in system calls that nothing implements.

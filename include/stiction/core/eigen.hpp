@@ -18,6 +18,7 @@ namespace detail {
 template <class T, int N, class From>
 Vec<T, N> to_vec(const From& from) {
   Vec<T, N> result{};
+  STICTION_UNROLL
   for (int i = 0; i < N; ++i) result[i] = from[i];
   return result;
 }
@@ -30,6 +31,7 @@ Vec<T, N> to_vec(const Vector<T, N>& from) {
 template <class T, int N>
 Vector<T, N> to_eigen(const Vec<T, N>& from) {
   Vector<T, N> result;
+  STICTION_UNROLL
   for (int i = 0; i < N; ++i) result.data()[i] = from[i];
   return result;
 }

@@ -32,8 +32,9 @@ concept Storage = requires(typename S::template List<int> list, typename S::Work
 struct Capacity {
   int bodies = 0;
   int contacts = 0;
-  int joints = 0;  ///< Of a stepper.
-  int blocks = 0;  ///< Of each other type of constraint, such as DenseRows.
+  int joints = 0;     ///< Of a stepper.
+  int blocks = 0;     ///< Of each other type of constraint, such as DenseRows.
+  int manifolds = 0;  ///< That a stepper is given whole. Their points count among the contacts.
 };
 
 /// Storage on the heap. It keeps what it has grown to, so repeated solves stop allocating.
@@ -42,7 +43,12 @@ struct Growing {
   class List {
    public:
     bool push(const X& item) {
-      items_.push_back(item);
+      // Only a copy goes where the list grows, so that the caller's item can stay in registers.
+      if (items_.size() == items_.capacity()) [[unlikely]] {
+        items_.push_back(X(item));
+      } else {
+        items_.push_back(item);
+      }
       return true;
     }
     bool reserve(int count) {

@@ -18,6 +18,7 @@ template <class T>
 Vec<T, 3> precessed(Mat<T, 3> w, const Vec<T, 3>& spin, T step) {
   const T size = trace(w);
   if (!(size > tiny<T>)) return spin;
+  STICTION_UNROLL
   for (int i = 0; i < 3; ++i) w[i] = (1 / size) * w[i];
   const Vec<T, 3> turned = cross(times(w, spin), spin);
   const T rounding = 4 * epsilon<T> * dot(spin, spin);
@@ -56,13 +57,17 @@ Velocity free_velocity(const Mass& mass, Velocity velocity, std::type_identity_t
   constexpr int dof = Mass::dof;
   if constexpr (dof == 6) {
     Mat<T, 3> w{};
+    STICTION_UNROLL
     for (int k = 0; k < 3; ++k)
       w[k] = mass.respond(detail::unit<T, 6>(3 + k)).template segment<3, 3>();
     const auto spin = detail::precessed(w, Vec<T, 3>{velocity[3], velocity[4], velocity[5]}, step);
+    STICTION_UNROLL
     for (int k = 0; k < 3; ++k) velocity[3 + k] = spin[k];
   }
   const auto acceleration = mass.respond(detail::to_vec<T, dof>(applied));
+  STICTION_UNROLL
   for (int k = 0; k < dof; ++k) velocity[k] += step * acceleration[k];
+  STICTION_UNROLL
   for (int k = 0; k < Mass::space; ++k) {
     if (mass.respond(detail::unit<T, dof>(k))[k] > 0) velocity[k] += step * gravity[k];
   }

@@ -89,17 +89,33 @@ class KeyedCache {
   std::span<const Entry> pending() const { return lists_[open_].items(); }
 
   Status put(Key key, const Value& value) {
-    Entry entry;
+    Value* const place = open(key);
+    if (place == nullptr) return {Code::out_of_storage};
+    *place = value;
+    return {};
+  }
+
+  /// As `put`, for a value that is then written in place. Null if there is no room.
+  Value* open(Key key) {
+    const std::size_t index = pending().size();
+    if (!lists_[open_].push(Entry{})) return nullptr;
+    Entry& entry = lists_[open_].items()[index];
     entry.key = key;
-    entry.value = value;
+    // As long as the keys are those of the last commit, so is their table.
+    repeats_ = repeats_ && index < entries().size() && entries()[index].key == key;
+    if (repeats_) {
+      entry.first_ = entries()[index].first_;
+      entry.next_ = entries()[index].next_;
+    }
     checked_ = false;
-    return {lists_[open_].push(entry) ? Code::ok : Code::out_of_storage};
+    return &entry.value;
   }
 
   /// Whether a commit would succeed. A refusal gives the index of a key's second entry.
   Status check() {
-    if (checked_) return {};
     const std::span<Entry> list = lists_[open_].items();
+    if (checked_ || (repeats_ && list.size() == entries().size())) return {};
+    repeats_ = false;
     for (Entry& entry : list) entry.first_ = -1;
     int second = -1;
     for (int i = 0; i < static_cast<int>(list.size()); ++i) {
@@ -130,6 +146,7 @@ class KeyedCache {
       discard();
       if (distinct) return dropped;
       // A list cannot shrink, so the entries move to the other one.
+      repeats_ = false;
       for (const Entry& entry : entries()) {
         if (entry.next_ == repeated || !lists_[open_].push(entry)) ++dropped;
       }
@@ -140,9 +157,13 @@ class KeyedCache {
     return count >= 0 && lists_[0].reserve(count) && lists_[1].reserve(count);
   }
   /// Drops what was put.
-  void discard() { lists_[open_].clear(); }
+  void discard() {
+    lists_[open_].clear();
+    repeats_ = true;
+  }
   void clear() {
-    for (auto& list : lists_) list.clear();
+    lists_[1 - open_].clear();
+    discard();
   }
 
  private:
@@ -166,7 +187,7 @@ class KeyedCache {
 
   std::array<typename TheStorage::template List<Entry>, 2> lists_;
   std::size_t open_ = 0;
-  bool checked_ = false;
+  bool checked_ = false, repeats_ = true;
 };
 
 }  // namespace stiction

@@ -3,61 +3,69 @@
 #pragma once
 
 #include <cstddef>
+#include <ranges>
 #include <span>
 #include <tuple>
 #include <type_traits>
 
 #include "stiction/constraints/joint_rows.hpp"
 #include "stiction/core/detail/tasks.hpp"
-#include "stiction/dynamics/detail/rigid/resting_gap.hpp"
+#include "stiction/dynamics/detail/rigid/contact_maker.hpp"
+#include "stiction/dynamics/detail/rigid/read_back.hpp"
 #include "stiction/dynamics/detail/rigid/staged_joint.hpp"
-#include "stiction/dynamics/detail/rigid/step_parts.hpp"
 #include "stiction/dynamics/keyed_cache.hpp"
+#include "stiction/dynamics/sleep.hpp"
 #include "stiction/dynamics/step_settings.hpp"
 #include "stiction/dynamics/surface.hpp"
 #include "stiction/problem/problem.hpp"
 
 namespace stiction {
 
-template <class MyBody, class... Parts>
-class Stepper;
+namespace detail {
+template <class Points, class Point>
+concept RangeOf = std::ranges::forward_range<const Points> &&
+                  std::same_as<std::ranges::range_value_t<const Points>, Point>;
+}  // namespace detail
 
 template <FixedMassLayout Mass, class... Parts>
 class Step {
   using T = typename Mass::Number;
   static constexpr int space = Mass::space;
   static constexpr int dof = Mass::dof;
-  using Motion = Vec<T, dof>;
+  static constexpr bool may_sleep = (std::is_same_v<Parts, Sleep> || ...);
   using TheProblem = decltype(detail::problem_of(
       typename detail::WithParts<detail::TypeList<Body<Mass>>, Parts...>::type{}));
   using TheStorage = typename TheProblem::Storage;
-  template <class X>
-  using List = detail::ListForEach<TheStorage, &Capacity::bodies, X>;
+  static constexpr bool may_substep = !requires { requires TheStorage::without_substeps; };
+  using Forces = detail::CarriedForces<T, space, TheStorage, Parts...>;
+  using Carried = detail::ForcesAndStarts<Forces, may_substep>;
+  using Closest = geometry::Proximity<T, space>;
+  using Note = detail::ContactNote<T>;
   template <class X>
   using Added = detail::AddedList<X, TheStorage>;
-  template <class Value, int Capacity::* Count, bool Needed>
-  using Cache = std::conditional_t<
-      Needed, KeyedCache<Value, typename detail::StorageForEach<TheStorage, Count>::type>,
-      detail::NoCache<Value>>;
 
  public:
   Step() = default;
 
-  /// A joint. Joints and contacts have separate keys.
+  /// A joint. Joints, contacts and other constraints have separate keys.
   template <Joint J>
   void add(Key key, const J& joint) {
     if (!result_.status) return;
     const auto [a, b] = detail::joint_ends(joint).entries;
-    if (!known(a) || !known(b)) return refuse(&key, Code::bad_index);
+    if (!bodies_.known(a) || !bodies_.known(b)) return refuse(&key, Code::bad_index);
+    if (asleep(a, b) || wakes(a) || wakes(b)) return;
     detail::AddedJoint<J> added{key, joint, {}};
     detail::StagedJoint<TheProblem, J> rows(problem_);
     const JointSettings<T> how{settings_.step, time_, settings_.stabilisation,
                                settings_.max_push_speed, settings_.warm_start};
-    const Status made = added.rows.add_to(rows, joint, pose(a), pose(b), how, joints_.find(key));
+    const Status made =
+        added.rows.add_to(rows, joint, bodies_.pose(a), bodies_.pose(b), how,
+                          carried_.start(&Forces::joints, key, cursors_.joints.entries));
     if (!made) return refuse(&key, made.code);
     const bool ignored = motionless(a, b);
     if (ignored) added.rows.forget_rows();
-    if (!has_room<true>(joints_) || !(ignored || rows.fits()) || !list<J>().push(added)) {
+    if (!has_room<true>(carried_.forces.joints) || !(ignored || rows.fits()) ||
+        !list<J>().push(added)) {
       return refuse(&key, Code::out_of_storage);
     }
     if (!ignored) fail(&key, rows.flush().code);
@@ -65,20 +73,27 @@ class Step {
 
   /// A contact, however wide its gap.
   template <ContactType X>
-  void add(Key key, X contact, const Surface<T, space>& surface = {}) {
-    const Code code = complete(key, contact, surface, cursor_);
-    if (code != Code::ok || !ignores(contact)) append(key, code, contact);
+  STICTION_INLINE void add(Key key, X contact, const Surface<T, space>& surface = {}) {
+    Contacts<X>(this, nullptr, &cursors_).add(key, contact, surface);
   }
 
   /// A contact of type X from the closest points of a and b, unless the gap is beyond their reach.
   template <ContactType X = typename detail::FirstContact<Parts...>::type>
-  void add(Key key, int a, int b, const geometry::Proximity<T, space>& closest,
-           const detail::ConeOf<X>& cone, const Surface<T, space>& surface = {}) {
-    add_if_near<X>(*this, key, a, b, closest, cone, surface);
+  STICTION_INLINE void add(Key key, int a, int b, const Closest& closest,
+                           const detail::ConeOf<X>& cone, const Surface<T, space>& surface = {}) {
+    Contacts<X>(this, nullptr, &cursors_).add(key, a, b, closest, cone, surface);
+  }
+
+  /// The same for each point of a manifold, under one key. Their features tell them apart.
+  template <ContactType X = typename detail::FirstContact<Parts...>::type,
+            detail::RangeOf<Closest> Points>
+  STICTION_INLINE void add(Key key, int a, int b, const Points& points,
+                           const detail::ConeOf<X>& cone, const Surface<T, space>& surface = {}) {
+    Contacts<X>(this, nullptr, &cursors_).add(key, a, b, points, cone, surface);
   }
 
   /// Calls add_item(i, contacts) for each i below `count`, on the executor and so perhaps at once.
-  /// `contacts` has the two `add` above, for the type X. The step gets them in the order of i.
+  /// `contacts` has the three `add` above, for the type X. The step gets them in the order of i.
   template <ContactType X = typename detail::FirstContact<Parts...>::type, class AddItem,
             Executor E>
   void add_each(std::size_t count, const AddItem& add_item, const E& executor) {
@@ -95,8 +110,8 @@ class Step {
         };
         detail::map_in_order(executor, cut, work,
                              [&](detail::Piece /*piece*/, const auto* entries) {
-                               for (const auto& [key, code, contact] : *entries)
-                                 append(key, code, contact);
+                               for (const auto& [note, code, contact] : *entries)
+                                 append(note, code, contact);
                                return Status{};
                              });
         return;
@@ -106,21 +121,37 @@ class Step {
   }
 
   /// Any other constraint, as it is. Its impulse comes back in the stepper's problem().
-  template <Constraint X>
-    requires(!ContactType<X>)
+  template <detail::Block X>
   void add(const X& constraint) {
-    // Otherwise it is the solve that finds a bad index.
-    if (settings_.skip_refused &&
-        !detail::indices_exist(constraint, static_cast<int>(poses().size()), dof)) {
-      return refuse(nullptr, Code::bad_index);
+    add_block(nullptr, constraint);
+  }
+
+  /// The same, but it starts from the force that its key had in the last step, if it had one.
+  template <detail::Block X>
+  void add(Key key, X constraint) {
+    if (const auto* const last = carried_.start(&Forces::blocks, key, cursors_.blocks.entries)) {
+      constraint.set_row_impulse((settings_.warm_start * settings_.step) *
+                                 last->template segment<0, detail::ConeOf<X>::dimension>());
     }
-    if (const Status added = problem_.add(constraint); !added) refuse(nullptr, added.code);
+    const auto index = static_cast<int>(problem_.template constraints<X>().size());
+    if (add_block(&key, constraint) && !list<X>().push({key, index})) {
+      fail(&key, Code::out_of_storage);
+    }
+  }
+
+  /// Whether anything between a and b would be left out, as one sleeps and the other sleeps or is
+  /// fixed. Collision detection can skip such a pair.
+  bool asleep([[maybe_unused]] int a, [[maybe_unused]] int b) const {
+    if constexpr (may_sleep) {
+      return (sleep_.sleeps(a) || sleep_.sleeps(b)) && !sleep_.stirs(a) && !sleep_.stirs(b);
+    }
+    return false;
   }
 
   /// How far to look around a body: half of the margin, and the step's travel of a point at
   /// `radius` from its centre. A sphere does not come nearer by turning, so its radius can be 0.
   T margin(int body, T radius = 0) const {
-    const Motion v = approach(body).free;
+    const auto v = bodies_.velocity(bodies_.known(body) ? body : world);
     T speed = norm(v.template segment<0, space>());
     if constexpr (dof > space) speed += radius * norm(v.template segment<space, dof - space>());
     return settings_.margin / 2 + settings_.step * speed;
@@ -128,18 +159,17 @@ class Step {
 
   /// At the start of the step.
   T time() const { return time_; }
-  std::span<const Pose<T, space>> poses() const { return poses_.items(); }
+  std::span<const Pose<T, space>> poses() const { return bodies_.poses.items(); }
 
   /// Calls use(joint, index) for each joint in the problem, with its index among the JointBlock<J>.
   void for_each_joint(const auto& use) const {
-    const auto of_type = [&]<class X>(const Added<X>& all) {
+    for_each_list([&]<class X>(const Added<X>& all) {
       if constexpr (Joint<X>) {
         for (const auto& added : all.items()) {
           if (added.rows.block() >= 0) use(added.joint, added.rows.block());
         }
       }
-    };
-    std::apply([&](const auto&... lists) { (of_type(lists), ...); }, added_);
+    });
   }
 
  private:
@@ -151,94 +181,133 @@ class Step {
   /// What `add_each` hands out. With a list of its own it only reads the step.
   template <class X>
   class Contacts {
-   public:
-    Contacts(Step* step, detail::MadeContacts<X>* made) : step_(step), made_(made) {}
+    using Cone = detail::ConeOf<X>;
+    using TheSurface = Surface<T, space>;
 
-    void add(Key key, X contact, const Surface<T, space>& surface = {}) {
-      const Code code = step_->complete(key, contact, surface, cursor_);
-      if (code == Code::ok && step_->ignores(contact)) return;
-      if constexpr (!detail::FixedStorage<TheStorage>) {
-        if (made_ != nullptr) return made_->entries.push_back({key, code, contact});
-      }
-      step_->append(key, code, contact);
+   public:
+    Contacts(Step* step, detail::MadeContacts<X>* made, detail::KeyCursors* cursors)
+        : step_(step), made_(made), cursors_(cursors) {}
+
+    STICTION_INLINE void add(Key key, X contact, const TheSurface& surface = {}) {
+      if (!step_->asleep(contact.a, contact.b)) take(key, contact, unless_plain(surface));
     }
-    void add(Key key, int a, int b, const geometry::Proximity<T, space>& closest,
-             const detail::ConeOf<X>& cone, const Surface<T, space>& surface = {}) {
-      step_->template add_if_near<X>(*this, key, a, b, closest, cone, surface);
+    STICTION_INLINE void add(Key key, int a, int b, const Closest& closest, const Cone& cone,
+                             const TheSurface& surface = {}) {
+      if (!step_->asleep(a, b)) take(key, a, b, closest, cone, unless_plain(surface));
+    }
+    template <detail::RangeOf<Closest> Points>
+    STICTION_INLINE void add(Key key, int a, int b, const Points& points, const Cone& cone,
+                             const TheSurface& surface = {}) {
+      static_assert(detail::InUse<decltype(Forces::manifolds)>,
+                    "stiction: to take manifolds, Fixed needs a Capacity with `manifolds`");
+      if (!step_->asleep(a, b)) take_manifold(key, a, b, points, cone, unless_plain(surface));
     }
 
    private:
+    STICTION_INLINE static const TheSurface* unless_plain(const TheSurface& surface) {
+      return detail::is_plain(surface) ? nullptr : &surface;
+    }
+    detail::ContactMaker<typename TheProblem::Law, Mass, TheStorage, Carried> maker() const {
+      return {&step_->settings_, &step_->rule_, &step_->bodies_, &step_->carried_, cursors_};
+    }
+    auto deliver() const {
+      return [this](const Note& note, Code code, const X& contact) STICTION_INLINE_LAMBDA {
+        if (code == Code::ok) {
+          code = contact.a == contact.b ? Code::same_body : detail::check_constraint(contact);
+        }
+        if (code == Code::ok && step_->ignores(contact)) return;
+        if constexpr (!detail::FixedStorage<TheStorage>) {
+          if (made_ != nullptr) return made_->entries.push_back({note, code, contact});
+        }
+        step_->append(note, code, contact);
+      };
+    }
+
+    STICTION_FLATTEN void take(Key key, X& contact, const TheSurface* surface) const {
+      maker().make(key, contact, surface, deliver());
+    }
+    STICTION_FLATTEN void take(Key key, int a, int b, const Closest& closest, const Cone& cone,
+                               const TheSurface* surface) const {
+      maker().template make<X>(key, a, b, closest, cone, surface, deliver());
+    }
+    STICTION_FLATTEN void take_manifold(Key key, int a, int b, const auto& points, const Cone& cone,
+                                        const TheSurface* surface) const {
+      maker().template make_manifold<X>(key, a, b, points, cone, surface, deliver());
+    }
+
     Step* step_;
     detail::MadeContacts<X>* made_;
-    detail::KeyCursor cursor_;
+    detail::KeyCursors* cursors_;
   };
 
   /// Out of line, so that the caller's narrow phase rounds alike for every executor.
   template <class X, class AddItem>
   [[gnu::noinline]] void add_items(int begin, int end, const AddItem& add_item,
                                    detail::MadeContacts<X>* made) {
-    Contacts<X> contacts(this, made);
+    detail::KeyCursors cursors;
+    Contacts<X> contacts(this, made, &cursors);
     for (int i = begin; i < end; ++i) add_item(i, contacts);
   }
 
+  /// A rigid contact that no impulse can satisfy.
   template <class X>
-  void add_if_near(auto& target, Key key, int a, int b,
-                   const geometry::Proximity<T, space>& closest, const detail::ConeOf<X>& cone,
-                   const Surface<T, space>& surface) const {
-    using namespace detail;
-    static_assert(Isotropic<ConeOf<X>>, "stiction: this cone needs a tangent; add a FramedContact");
-    const auto point_a = to_vec(closest.point_a);
-    const auto point_b = to_vec(closest.point_b);
-    const T speed = speed_at(a, point_a) + speed_at(b, point_b);
-    const T ahead = settings_.step + absolute(surface.dissipation_time);
-    // A bad index is refused at any gap.
-    if (below(opaque(settings_.margin) + ahead * speed, closest.gap) && known(a) && known(b))
-      return;
-    // One point for both keeps angular momentum. Against a fixed body it is the other's own.
-    const T share = moves(a) == moves(b) ? T(0.5) : T(moves(b) ? 1 : 0);
-    target.add(key,
-               make_contact<X>(a, b, closest, to_eigen(point_a + share * (point_b - point_a)),
-                               pose(a).position, pose(b).position, cone),
-               surface);
-  }
-
-  /// Gives a contact its surface and its warm start.
-  template <class X>
-  Code complete(Key key, X& contact, const Surface<T, space>& surface,
-                detail::KeyCursor& cursor) const {
-    if (!known(contact.a) || !known(contact.b)) return Code::bad_index;
-    if (resting_ && !detail::finite(surface.stiffness)) {
-      detail::close_within_noise(contact, pose(contact.a).position, pose(contact.b).position,
-                                 slop_);
-    }
-    const Status status =
-        apply_surface<dof>(contact, surface, approach(contact.a), approach(contact.b), settings_);
-    if (const auto* earlier = cursor.find(contacts_, key)) {
-      warm_start(contact, *earlier, settings_.warm_start * settings_.step);
-    }
-    return status.code;
-  }
-
-  /// A rigid contact that no impulse can satisfy. A bad one goes on, to be refused.
-  template <class X>
-  bool ignores(const X& contact) const {
+  STICTION_INLINE bool ignores(const X& contact) const {
     if (!motionless(contact.a, contact.b)) return false;
+    if constexpr (may_sleep) {
+      if (sleep_.sleeps(contact.a) || sleep_.sleeps(contact.b)) return false;
+    }
     if constexpr (detail::HasCompliance<X>) {
       if (!detail::is_zero(contact.compliance[0])) return false;
     }
-    return contact.a != contact.b && detail::check_constraint(contact) == Code::ok;
+    return true;
   }
 
-  /// `code` is what `complete` said.
+  /// `code` is what the maker said.
   template <class X>
-  void append(Key key, Code code, const X& contact) {
+  STICTION_INLINE void append(const Note& note, Code code, const X& contact) {
     if (!result_.status) return;
+    if (code == Code::ok && (wakes(contact.a) || wakes(contact.b))) return;
     if constexpr ((int{ContactType<Parts>} + ...) > 1) {
-      if (code == Code::ok && !has_room<false>(contacts_)) code = Code::out_of_storage;
+      if (code == Code::ok && !has_room<false>(carried_.forces.contacts))
+        code = Code::out_of_storage;
     }
-    if (code == Code::ok) code = problem_.add(contact).code;
+    if (code == Code::ok && !detail::Inside::push(problem_, contact)) code = Code::out_of_storage;
+    const Key key = note.key;
     if (code != Code::ok) return refuse(&key, code);
-    if (!list<X>().push(key)) fail(&key, Code::out_of_storage);
+    if (!list<X>().push(note)) fail(&key, Code::out_of_storage);
+    pushes_ = pushes_ || note.pushes();
+  }
+
+  /// Says whether it is in the problem.
+  template <class X>
+  bool add_block(const Key* key, const X& constraint) {
+    // Otherwise it is the solve that finds a bad index.
+    if ((settings_.skip_refused || key != nullptr) &&
+        !detail::indices_exist(constraint, bodies_.count(), dof)) {
+      refuse(key, Code::bad_index);
+      return false;
+    }
+    if constexpr (may_sleep) {
+      bool sleeps = false, stirs = false;
+      detail::for_each_body(constraint, [&](int body) {
+        sleeps = sleeps || sleep_.sleeps(body);
+        stirs = stirs || sleep_.stirs(body);
+      });
+      if (sleeps && stirs) detail::for_each_body(constraint, [&](int body) { wakes(body); });
+      if (sleeps) return false;
+    }
+    const Status added = problem_.add(constraint);
+    if (!added) refuse(key, added.code);
+    return static_cast<bool>(added);
+  }
+
+  /// For a body that is touched. If it sleeps, the step is begun again with its island awake.
+  bool wakes([[maybe_unused]] int body) {
+    if constexpr (may_sleep) {
+      if (sleep_.sleeps(body)) sleep_.wake(body);
+      return sleep_.sleeps(body);
+    }
+    return false;
   }
 
   /// For one more joint, or contact. Each type has a list of its own, but they share the cache.
@@ -250,60 +319,97 @@ class Step {
     return true;
   }
 
-  void begin(const StepSettings<T, space>& settings, T time, bool masses_known) {
+  void begin(const StepSettings<T, space>& settings, T time, bool masses_known,
+             detail::PushOut push_out) {
     detail::remake(settings_, settings);
     time_ = time;
-    resting_ = detail::Inside::rest(problem_) != detail::Resting::none;
-    slop_ = detail::resting_slop(settings);
+    rule_ = rule_.of(settings, push_out, detail::Inside::rest(problem_) != detail::Resting::none);
     masses_known_ = masses_known;
+    pushes_ = false;
+    cursors_ = {};
     result_ = {};
     problem_.clear();
     bodies_.clear();
-    poses_.clear();
-    before_.clear();
-    contacts_.discard();
-    joints_.discard();
+    carried_.for_each_cache([](auto& cache) { cache.discard(); });
     std::apply([](auto&... lists) { (lists.clear(), ...); }, added_);
   }
 
   /// All but the problem.
   void reserve_lists(const Capacity& capacity) {
     bodies_.reserve(capacity.bodies);
-    poses_.reserve(capacity.bodies);
-    before_.reserve(capacity.bodies);
-    contacts_.reserve(capacity.contacts);
-    joints_.reserve(capacity.joints);
-    (list<Parts>().reserve(Joint<Parts> ? capacity.joints : capacity.contacts), ...);
+    carried_.for_each_set([&](Forces& set) { set.reserve(capacity); });
+    if constexpr (may_sleep) sleep_.reserve(capacity);
+    (list<Parts>().reserve(Joint<Parts>         ? capacity.joints
+                           : ContactType<Parts> ? capacity.contacts
+                                                : capacity.blocks),
+     ...);
+  }
+
+  /// From the solve for velocities to that for poses, or back.
+  [[gnu::noinline]] void switch_to_poses(bool on) {
+    detail::Inside::jam_marks(problem_) = on ? bodies_.marks() : nullptr;
+    const auto swap = [this]<class X>(Added<X>& all) {
+      if constexpr (ContactType<X>) {
+        constexpr int kind = TheProblem::ConstraintTypes::template find<X>();
+        X* contact = detail::Inside::constraints<kind>(problem_).data();
+        for (Note& note : all.items()) std::swap(note.other_gap, (contact++)->gap);
+      }
+    };
+    std::apply([&](auto&... lists) { (swap(lists), ...); }, added_);
+  }
+
+  /// Calls hold(block, index, error) for each joint, with the part of its bias that is β g / h.
+  void for_each_joint_error(const auto& hold) const {
+    for_each_joint([&]<class J>(const J& joint, int index) {
+      const auto& block = problem_.template constraints<JointBlock<J>>()[index];
+      if constexpr (detail::UserJoint<J>) {
+        const auto error = joint.error(bodies_.pose(joint.a), bodies_.pose(joint.b), time_);
+        hold(block, index, (settings_.stabilisation / settings_.step) * detail::to_vec(error));
+      } else {
+        hold(block, index, detail::to_vec(block.bias));
+      }
+    });
+  }
+
+  void read_forces(Forces& set, detail::Purpose purpose) {
+    for_each_list([&](const auto& all) {
+      const Key* const full =
+          detail::read_back(all, problem_, bodies_, settings_.step, set, purpose);
+      if (full != nullptr) fail(full, Code::out_of_storage);
+    });
   }
 
   /// Puts the solved forces into the caches, ready to be committed.
   void read_back() {
-    std::apply([this](const auto&... lists) { (this->read_back(lists), ...); }, added_);
-    const auto check = [this](auto& cache) {
-      if constexpr (requires { cache.pending(); }) {
+    const bool has_starts = rule_.push_out == detail::PushOut::soft;
+    read_forces(carried_.forces, has_starts ? detail::Purpose::report : detail::Purpose::both);
+    if constexpr (may_sleep) {
+      carried_.for_each_set([this](Forces& set) { fail(nullptr, sleep_.carry(set).code); });
+    }
+    carried_.forces.for_each([this]<class Cache>(Cache& cache) {
+      if constexpr (detail::InUse<Cache>) {
         if (const Status s = cache.check(); !s) {
           note(&cache.pending()[s.index].key, s.code, settings_.skip_refused);
         }
       }
-    };
-    check(contacts_);
-    check(joints_);
+    });
   }
 
-  template <class X>
-  void read_back(const Added<X>& all) {
-    if constexpr (Joint<X>) {
-      for (const auto& [key, joint, rows] : all.items()) {
-        const auto [a, b] = detail::joint_ends(joint).entries;
-        fail(&key, joints_.put(key, rows.state(problem_, velocity(a), velocity(b))).code);
-      }
-    } else if constexpr (ContactType<X>) {
-      const auto keys = all.items();
-      const auto solved = problem_.template constraints<X>();
-      for (std::size_t i = 0; i < keys.size(); ++i) {
-        fail(&keys[i], contacts_.put(keys[i], reaction(solved[i], settings_.step)).code);
-      }
+  /// After a step that is taken.
+  void send_to_sleep() {
+    if (!sleep_.any_drowsy(bodies_, settings_.step)) return;
+    detail::Arena arena(detail::Inside::workspace(problem_));
+    if (!sleep_.fall_asleep(arena,
+                            [this](const auto& link) { detail::for_each_link(problem_, link); })) {
+      return;
     }
+    for_each_list([this]<class X>(const Added<X>& all) {
+      detail::for_each_key(all, problem_, [this](Key key, int a, int b) {
+        if constexpr (Joint<X>) sleep_.park(sleep_.joints_, key, a, b);
+        if constexpr (ContactType<X>) sleep_.park(sleep_.contacts_, key, a, b);
+        if constexpr (detail::Block<X>) sleep_.park(sleep_.blocks_, key, a, b);
+      });
+    });
   }
 
   /// Null if the constraint has no key.
@@ -315,7 +421,7 @@ class Step {
   }
 
   /// For a constraint of which nothing was added, so that the step can go on without it.
-  void refuse(const Key* key, Code code) {
+  [[gnu::noinline]] void refuse(const Key* key, Code code) {
     note(key, code, settings_.skip_refused);
     if (!settings_.skip_refused) return;
     ++result_.skipped;
@@ -326,7 +432,7 @@ class Step {
   void fail(const Key* key, Code code) { note(key, code, false); }
 
   /// Keeps the first refusal, and the first constraint skipped.
-  void note(const Key* key, Code code, bool skipped) {
+  [[gnu::noinline]] void note(const Key* key, Code code, bool skipped) {
     Code& first = skipped ? result_.skipped_code : result_.status.code;
     if (code == Code::ok || first != Code::ok) return;
     first = code;
@@ -340,37 +446,26 @@ class Step {
     return std::get<Added<X>>(added_);
   }
 
-  bool exists(int body) const { return body >= 0 && body < static_cast<int>(poses().size()); }
-  bool known(int body) const { return body == world || exists(body); }
-  const Pose<T, space>& pose(int body) const { return exists(body) ? poses()[body] : origin_; }
-  Motion velocity(int body) const {
-    return exists(body) ? detail::to_vec<T, dof>(bodies_.items()[body].velocity) : Motion{};
+  void for_each_list(const auto& use) const {
+    std::apply([&](const auto&... lists) { (use(lists), ...); }, added_);
   }
-  Approach<Motion> approach(int body) const {
-    return {exists(body) ? before_.items()[body] : Motion{}, velocity(body)};
-  }
-  bool moves(int body) const {
-    return exists(body) && detail::responds(bodies_.items()[body].mass);
-  }
-  bool motionless(int a, int b) const { return masses_known_ && !moves(a) && !moves(b); }
-  T speed_at(int body, const Vec<T, space>& point) const {
-    return norm(detail::velocity_at(velocity(body), point - detail::to_vec(pose(body).position)));
+
+  STICTION_INLINE bool motionless(int a, int b) const {
+    return masses_known_ && !bodies_.moves(b) && !bodies_.moves(a);
   }
 
   StepSettings<T, space> settings_;
-  T time_ = 0, slop_ = 0;
-  bool resting_ = false;
-  detail::KeyCursor cursor_;
+  T time_ = 0;
+  detail::GapRule<T> rule_;
   bool masses_known_ = true;  ///< Not where some bodies are ghosts of another process's.
+  bool pushes_ = false;       ///< Whether some contact calls for a second solve.
+  detail::KeyCursors cursors_;
   StepResult<T> result_;
-  Pose<T, space> origin_;
   TheProblem problem_;
-  List<Body<Mass>> bodies_;
-  List<Pose<T, space>> poses_;
-  List<Motion> before_;
+  detail::StepBodies<Mass, TheStorage> bodies_;
   std::tuple<Added<Parts>...> added_;
-  Cache<Wrench<T, space>, &Capacity::contacts, (ContactType<Parts> || ...)> contacts_;
-  Cache<JointState<T, space>, &Capacity::joints, (Joint<Parts> || ...)> joints_;
+  Carried carried_;
+  [[no_unique_address]] std::conditional_t<may_sleep, Sleepers<T, space, TheStorage>, Sleep> sleep_;
 };
 
 }  // namespace stiction

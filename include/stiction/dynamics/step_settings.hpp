@@ -35,6 +35,9 @@ struct StepSettings {
   Settings<T> solver{};
   /// Leave out a contact or a joint that is refused, and report it, in place of refusing the step.
   bool skip_refused = false;
+  /// Rigid contacts lose their overlap in a second solve, which moves the poses and leaves no speed
+  /// behind. If false, the one solve takes φ / h as a velocity, as in the paper.
+  bool split_impulse = true;
 };
 
 template <class T = double>
@@ -49,6 +52,8 @@ struct [[nodiscard]] StepResult : Result<T> {
   int skipped = 0;
   Code skipped_code = Code::ok;
   std::optional<Key> skipped_key{};
+  /// Of the second solve under `split_impulse`. `sweeps` does not count them.
+  int push_sweeps = 0;
 };
 
 namespace detail {

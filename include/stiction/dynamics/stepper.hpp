@@ -3,7 +3,8 @@
 //
 //   v* = v + h M⁻¹ f,     M (v⁺ − v*) = J'γ,     q⁺ = q + h v⁺,
 //
-// with J and the gaps taken at q. It works on a copy, and writes the bodies last.
+// with J and the gaps taken at q. Under Substeps, or where a second solve removes overlap, the
+// poses advance by a velocity of their own. It works on a copy, and writes the bodies last.
 #pragma once
 
 #include <concepts>
@@ -16,6 +17,7 @@
 #include "stiction/dynamics/step.hpp"
 #include "stiction/problem/detail/input.hpp"
 #include "stiction/solvers/capacity.hpp"
+#include "stiction/solvers/substeps.hpp"
 
 namespace stiction {
 
@@ -76,30 +78,48 @@ class Stepper {
   explicit Stepper(const StepSettings<T, space>& initial)
       : settings(detail::copy_of(initial)), step_(initial) {}
 
-  /// Takes one step. `add_constraints(Step&)` adds all its joints and contacts. A scheme may have
+  /// Takes one step. `add_constraints(Step&)` adds all its joints and contacts, and is called
+  /// again if one of them wakes an island. A scheme may have
   /// solve(problem, bodies, settings, step), if it needs the poses. The scheme's executor also
   /// runs the work on each body, but BodyTraits are only called on this thread.
   template <class Arrays, std::invocable<Step&> Add, class Scheme = Auto>
   StepResult<T> step(Arrays&& bodies, Add&& add_constraints,  // NOLINT(*-missing-std-forward)
                      Scheme&& scheme = Scheme()) {            // NOLINT(*-missing-std-forward)
+    static_assert(!Step::may_sleep || !detail::SpansProcesses<Scheme>,
+                  "stiction: islands that span processes cannot sleep");
     const auto threads = detail::executor_of(scheme);
-    step_.begin(settings, time, !detail::SpansProcesses<Scheme>);
     Status& status = step_.result_.status;
-    if constexpr (sound) {
-      const Status loaded = load(bodies);
-      // These bodies precede any that `load` refused.
-      const Status freed = for_bodies<&Stepper::set_free>(threads);
-      status = freed ? loaded : freed;
-    }
-    if (status) add_constraints(step_);
+    do {
+      step_.begin(settings, time, !detail::SpansProcesses<Scheme>, push_out<Scheme>());
+      if constexpr (sound) {
+        const Status loaded = load(bodies);
+        // These bodies precede any that `load` refused.
+        const Status freed = for_bodies<&Stepper::set_free>(threads);
+        status = freed ? loaded : freed;
+      }
+      if (status && !waking()) add_constraints(step_);
+    } while (status && woken());
     if (agreed(scheme, status)) finish(bodies, scheme, threads);
     return step_.result_;
   }
 
-  /// Of the last step taken: each contact's force on its body b, by key.
-  const auto& contacts() const { return step_.contacts_; }
+  /// Of the last step taken: each contact's or manifold's force on its body b, by key.
+  const auto& contacts() const { return step_.carried_.forces.contacts; }
   /// Of the last step taken: each joint's JointState, by key.
-  const auto& joints() const { return step_.joints_; }
+  const auto& joints() const { return step_.carried_.forces.joints; }
+  /// Of the last step taken: the impulse over h of each other constraint that has a key.
+  const auto& blocks() const { return step_.carried_.forces.blocks; }
+  /// With the part Sleep: its settings, and who sleeps.
+  auto& sleep()
+    requires(Step::may_sleep)
+  {
+    return step_.sleep_;
+  }
+  const auto& sleep() const
+    requires(Step::may_sleep)
+  {
+    return step_.sleep_;
+  }
   /// The rows of the last step tried.
   const auto& problem() const { return step_.problem_; }
 
@@ -119,17 +139,20 @@ class Stepper {
     return status;
   }
 
-  /// Forgets the carried forces and the turns of hinges, as after a jump to another state.
+  /// Forgets the carried forces and the turns of hinges, as after a jump to another state. All
+  /// bodies wake.
   void forget() {
-    step_.contacts_.clear();
-    step_.joints_.clear();
+    step_.carried_.for_each_cache([](auto& cache) { cache.clear(); });
+    if constexpr (Step::may_sleep) step_.sleep_.forget();
   }
 
-  /// Replaces the carried forces of all contacts, or the states of all joints, by entries that each
-  /// have a `key` and a `value`: from a checkpoint, or from another stepper. A refusal changes
-  /// nothing.
+  /// Replaces the carried forces of all contacts or blocks, or the states of all joints, by entries
+  /// that each have a `key` and a `value`: from a checkpoint, or from another stepper. A refusal
+  /// changes nothing.
   Status remember(const auto& entries) {
-    const auto refill = [&](auto& cache) {
+    using Forces = typename Step::Forces;
+    const auto refill = [&](auto which) {
+      auto& cache = step_.carried_.forces.*which;
       cache.discard();
       int index = 0;
       for (const auto& entry : entries) {
@@ -137,12 +160,21 @@ class Stepper {
           return Status{put.code, index};
         ++index;
       }
-      return cache.commit();
+      const Status status = cache.commit();
+      if constexpr (Step::may_substep) {
+        if (status) (step_.carried_.starts.*which).clear();
+      }
+      return status;
     };
-    if constexpr (std::is_same_v<decltype(std::begin(entries)->value), Wrench<T, space>>) {
-      return refill(step_.contacts_);
+    using Value = decltype(std::begin(entries)->value);
+    if constexpr (std::is_same_v<Value, Wrench<T, space>>) {
+      const Status status = refill(&Forces::contacts);
+      if (status) step_.carried_.for_each_set([](Forces& set) { set.manifolds.clear(); });
+      return status;
+    } else if constexpr (std::is_same_v<Value, typename Forces::RowForces>) {
+      return refill(&Forces::blocks);
     } else {
-      return refill(step_.joints_);
+      return refill(&Forces::joints);
     }
   }
 
@@ -153,18 +185,47 @@ class Stepper {
     return static_cast<bool>(status);
   }
 
+  template <class Scheme>
+  static constexpr bool takes_substeps = std::derived_from<std::remove_cvref_t<Scheme>, Substeps>;
+  template <class Scheme>
+  static constexpr bool needs_poses =
+      requires(Scheme& scheme, typename Step::TheProblem& problem, std::span<Body<Mass>> moving,
+               Settings<T> how, const Step& step) { scheme.solve(problem, moving, how, step); };
+
+  template <class Scheme>
+  detail::PushOut push_out() const {
+    if (takes_substeps<Scheme>) return detail::PushOut::soft;
+    const bool can_split = !needs_poses<Scheme> && !detail::SpansProcesses<Scheme>;
+    return can_split && settings.split_impulse ? detail::PushOut::split : detail::PushOut::velocity;
+  }
+
+  bool waking() const {
+    if constexpr (Step::may_sleep) return step_.sleep_.waking_;
+    return false;
+  }
+  bool woken() {
+    if constexpr (Step::may_sleep) return step_.sleep_.take_wakes();
+    return false;
+  }
+  bool sleeps([[maybe_unused]] int body) const {
+    if constexpr (Step::may_sleep) return step_.sleep_.sleeps(body);
+    return false;
+  }
+
   /// Solves and, if all goes well, writes the bodies.
   template <class Scheme>
   void finish(auto& bodies, Scheme& scheme, const auto& threads) {
     StepResult<T>& result = step_.result_;
-    const Result<T> solved = solve_with(scheme);
+    const Result<T> solved = solve_step(scheme);
     if (solved.status.usable()) {
       step_.read_back();
       if (result.status) result.status = for_bodies<&Stepper::move>(threads);
       if (!agreed(scheme, result.status)) return;
 
       if constexpr (sound) store(bodies);
-      result.skipped += step_.contacts_.commit_first() + step_.joints_.commit_first();
+      if constexpr (sound && Step::may_sleep) send_to_sleep(bodies);
+      result.skipped += step_.carried_.forces.commit();
+      if constexpr (Step::may_substep) step_.carried_.starts.commit();
       result.advanced = true;
       time += step_.settings_.step;
     }
@@ -178,84 +239,173 @@ class Stepper {
   /// The work is out of line and knows no executor, so that it rounds alike under all of them.
   template <Status (Stepper::*Work)(int begin, int end)>
   Status for_bodies(const auto& threads) {
-    return detail::for_each_piece(
-        threads, {static_cast<int>(step_.before_.items().size())},
-        [this](detail::Piece piece) { return (this->*Work)(piece.begin, piece.end); });
+    return detail::for_each_piece(threads, {step_.bodies_.count()}, [this](detail::Piece piece) {
+      return (this->*Work)(piece.begin, piece.end);
+    });
   }
 
-  /// Leaves the applied force in the place of the velocity, for `set_free`.
-  Status load(const auto& bodies) {
+  static Wrench<T, space> applied_to(const auto& bodies, int i) {
+    return detail::with_body<MyBody>(bodies, i, [](const auto&... one) -> Wrench<T, space> {
+      if constexpr (requires { Traits::force(one...); }) return Traits::force(one...);
+      return {};
+    });
+  }
+
+  /// Leaves the applied force in the place of the velocity, for `set_free`. A body that sleeps gets
+  /// no mass.
+  STICTION_FLATTEN Status load(const auto& bodies) {
     using namespace detail;
     if (const Code code = check_step_settings(settings); code != Code::ok) return {code};
     if (!finite(time)) return {Code::bad_setting};
+    [[maybe_unused]] auto& sleepers = step_.sleep_;
+    if constexpr (Step::may_sleep) {
+      if (!sleepers.valid()) return {Code::bad_setting};
+      sleepers.begin(Access::size(bodies), settings.gravity);
+    }
     for (int i = 0; i < Access::size(bodies); ++i) {
       const Pose<T, space> pose = pose_of<MyBody>(bodies, i);
+      const Wrench<T, space> applied = applied_to(bodies, i);
+      if constexpr (Step::may_sleep) {
+        if (sleeps(i)) {
+          const auto velocity = to_vec<T, Mass::dof>(Access::velocity(bodies, i));
+          if (!sleepers.undisturbed(i, sleepers.to_keep(pose, applied), velocity)) sleepers.wake(i);
+          if (!step_.bodies_.push({}, pose, {})) return {Code::out_of_storage, i};
+          continue;
+        }
+      }
       if (const Code code = check_pose(pose); code != Code::ok) return {code, i};
       Body<Mass> body{Access::mass(bodies, i)};
       Vec<T, Mass::dof> before{};
       const Code read = read_body(body.mass, Access::velocity(bodies, i), before.entries);
       if (read != Code::ok) return {read, i};
-      const auto applied = with_body<MyBody>(bodies, i, [](const auto&... one) -> Wrench<T, space> {
-        if constexpr (requires { Traits::force(one...); }) return Traits::force(one...);
-        return {};
-      });
       if (!finite(to_vec<T, Mass::dof>(applied))) return {Code::bad_value, i};
+      STICTION_UNROLL
       for (int k = 0; k < Mass::dof; ++k) body.velocity[k] = applied[k];
-      if (!step_.bodies_.push(body) || !step_.poses_.push(pose) || !step_.before_.push(before)) {
-        return {Code::out_of_storage, i};
+      if (!step_.bodies_.push(body, pose, before)) return {Code::out_of_storage, i};
+      if constexpr (Step::may_sleep) {
+        sleepers.sort(i, step_.bodies_.moves(i), sleepers.to_keep(pose, applied), before);
       }
     }
+    if constexpr (Step::may_sleep) sleepers.wake_what_rests_on_driven();
     return {};
   }
 
-  [[gnu::noinline]] Status set_free(int begin, int end) {
+  [[gnu::noinline]] STICTION_FLATTEN Status set_free(int begin, int end) {
     for (int i = begin; i < end; ++i) {
-      Body<Mass>& body = step_.bodies_.items()[i];
-      Wrench<T, space> applied;
-      for (int k = 0; k < Mass::dof; ++k) applied[k] = body.velocity[k];
-      const auto free = free_velocity(body.mass, step_.before_.items()[i], settings.step,
+      if (sleeps(i)) continue;
+      const auto applied = detail::padded_wrench<space>(step_.bodies_.velocity(i));
+      Body<Mass>& body = step_.bodies_.solved.items()[i];
+      const auto free = free_velocity(body.mass, step_.bodies_.motion(i), settings.step,
                                       settings.gravity, applied);
       if (!detail::finite(free)) return {Code::out_of_range, i};
+      STICTION_UNROLL
       for (int k = 0; k < Mass::dof; ++k) body.velocity[k] = free[k];
     }
     return {};
   }
 
-  Result<T> solve_with(auto& scheme) {
+  /// Gives the bodies their new velocities, and their motions.
+  template <class Scheme>
+  Result<T> solve_step(Scheme& scheme) {
     Settings<T> how = step_.settings_.solver;
     how.step = step_.settings_.step;
     if (!how.work_limit) {
       how.work_limit = maximum(T(detail::least_work_limit),
                                detail::work_per_sweep_allowed * static_cast<T>(how.max_sweeps));
     }
-    std::span<Body<Mass>> moving = step_.bodies_.items();
-    if constexpr (requires { scheme.solve(step_.problem_, moving, how, std::as_const(step_)); }) {
-      return scheme.solve(step_.problem_, moving, how, std::as_const(step_));
+    auto& problem = step_.problem_;
+    auto& bodies = step_.bodies_;
+    std::span<Body<Mass>> moving = bodies.solved.items();
+    if constexpr (takes_substeps<Scheme>) {
+      static_assert(Step::may_substep, "stiction: name Substeps among the schemes of Fixed");
+      return detail::substep(
+          problem, moving, bodies.motions.items(), how, scheme, step_.settings_.max_push_speed,
+          [this] { step_.read_forces(step_.carried_.starts, detail::Purpose::start); },
+          [this](const auto& hold) { step_.for_each_joint_error(hold); }, true);
+    } else if constexpr (needs_poses<Scheme>) {
+      const Result<T> solved = scheme.solve(problem, moving, how, std::as_const(step_));
+      bodies.keep_velocities(false);
+      return solved;
     } else {
-      return solve(step_.problem_, moving, how, scheme);
+      return solve_split(
+          [&](const Settings<T>& these) { return solve(problem, moving, these, scheme); }, how);
     }
   }
 
-  [[gnu::noinline]] Status move(int begin, int end) {
-    const auto poses = step_.poses_.items();
+  /// Solves for the velocities and, if some contact calls for it, again for the motions. An overlap
+  /// that cannot be removed squeezes its bodies, so a jammed island takes all from the second
+  /// solve.
+  Result<T> solve_split(const auto& solve_with, Settings<T>& how) {
+    auto& problem = step_.problem_;
+    auto& bodies = step_.bodies_;
+    if (step_.pushes_) {
+      bodies.keep_velocities(false);
+      if (detail::finite(how.time_limit)) how.time_limit /= 2;
+    }
+    Result<T> solved = solve_with(how);
+    const bool pushes = step_.pushes_ && solved.status.usable();
+    bodies.keep_velocities(pushes);
+    if (!pushes) return solved;
+
+    // From v* again, and from the impulses just found. It need only get well within the slop.
+    how.tolerance = maximum(how.tolerance, minimum(10 * how.tolerance, T(0.003)));
+    const auto rest = std::exchange(detail::Inside::rest(problem), detail::Resting::none);
+    step_.switch_to_poses(true);
+    Result<T> pushed = solve_with(how);
+    step_.switch_to_poses(false);
+    detail::Inside::rest(problem) = rest;
+    bodies.keep_velocities(true);
+    step_.result_.push_sweeps = pushed.sweeps;
+
+    if (pushed.status.usable() && !pushed.status.jammed() &&
+        (pushed.converged() || !solved.converged())) {
+      return solved;
+    }
+    pushed.sweeps = solved.sweeps;
+    return pushed;
+  }
+
+  [[gnu::noinline]] STICTION_FLATTEN Status move(int begin, int end) {
+    const auto poses = step_.bodies_.poses.items();
     for (int i = begin; i < end; ++i) {
-      const auto v = step_.velocity(i);
+      if (sleeps(i)) continue;
+      const auto& motion = step_.bodies_.motions.items()[i];
       Vec<T, detail::rigid_dof<space>> twist{};  // A particle does not turn.
-      for (int k = 0; k < Mass::dof; ++k) twist[k] = v[k];
+      STICTION_UNROLL
+      for (int k = 0; k < Mass::dof; ++k) twist[k] = motion[k];
       poses[i] = advanced(poses[i], twist, step_.settings_.step);
       if (detail::check_pose(poses[i]) != Code::ok) return {Code::out_of_range, i};
     }
     return {};
   }
 
+  static void set_velocity(auto& bodies, int i, const auto& value) {
+    auto velocity = Access::velocity(bodies, i);
+    STICTION_UNROLL
+    for (int k = 0; k < Mass::dof; ++k) velocity[k] = value[k];
+    Access::set_velocity(bodies, i, velocity);
+  }
+
   void store(auto& bodies) const {
-    for (int i = 0; i < static_cast<int>(step_.poses().size()); ++i) {
-      auto velocity = Access::velocity(bodies, i);
-      for (int k = 0; k < Mass::dof; ++k) velocity[k] = step_.bodies_.items()[i].velocity[k];
+    for (int i = 0; i < step_.bodies_.count(); ++i) {
+      if (sleeps(i)) continue;
       // The pose goes first, for traits that keep the velocity in body axes.
       detail::with_body<MyBody>(bodies, i,
                                 [&](auto&... one) { Traits::set_pose(one..., step_.poses()[i]); });
-      Access::set_velocity(bodies, i, velocity);
+      set_velocity(bodies, i, step_.bodies_.solved.items()[i].velocity);
+    }
+  }
+
+  /// Poses are read back, since the user's type may round them.
+  void send_to_sleep(auto& bodies) {
+    step_.send_to_sleep();
+    auto& sleepers = step_.sleep_;
+    for (int i = 0; i < step_.bodies_.count(); ++i) {
+      // What sleeps and has a mass has only now fallen asleep.
+      if (sleeps(i) != step_.bodies_.moves(i)) continue;
+      if (sleeps(i)) set_velocity(bodies, i, Vec<T, Mass::dof>{});
+      sleepers.at(i).kept =
+          sleepers.to_keep(detail::pose_of<MyBody>(bodies, i), applied_to(bodies, i));
     }
   }
 

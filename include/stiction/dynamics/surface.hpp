@@ -126,6 +126,74 @@ struct Approach {
 template <class Velocity>
 Approach(Velocity, Velocity) -> Approach<Velocity>;
 
+namespace detail {
+
+/// Whether it is rigid and does nothing beyond its cone. For a default argument, this folds away.
+template <class T, int Space>
+STICTION_INLINE bool is_plain(const Surface<T, Space>& s) {
+  bool plain = is_zero(s.restitution) && below(huge<T>, s.stiffness) &&
+               is_zero(s.dissipation_time) && is_zero(s.sliding_ratio - 1) &&
+               finite_positive(s.slip_speed);
+  STICTION_UNROLL
+  for (int k = 0; k < Space; ++k)
+    plain = plain && is_zero(s.velocity_a[k]) && is_zero(s.velocity_b[k]);
+  return plain;
+}
+
+/// Adds a velocity in world axes to the bias.
+template <class X, class T, int Space>
+void add_to_bias(X& contact, const Vec<T, Space>& velocity) {
+  if constexpr (Framed<X>) {
+    const auto rows = frame_at_point(contact).velocity(MotionOf<X>{}, join(velocity, Vec<T, 3>{}));
+    contact.bias = to_eigen(to_vec(contact.bias) + rows);
+  } else {
+    contact.bias = to_eigen(to_vec(contact.bias) + velocity);
+  }
+}
+
+/// All of a checked surface but the gap of a rigid contact. Returns e u⁻ if it bounces, and else 0.
+template <int Dof, class X, class Velocity, class T, int Space>
+T write_surface(X& contact, const Surface<T, Space>& surface, const Approach<Velocity>& a,
+                const Approach<Velocity>& b, const StepSettings<T, Space>& settings) {
+  add_to_bias(contact, to_vec(surface.velocity_b) - to_vec(surface.velocity_a));
+  if constexpr (ScalableFriction<ConeOf<X>>) {
+    if (surface.sliding_ratio != 1) {
+      const auto u = contact_velocity<Dof>(contact, a.before, b.before);
+      const T slip = norm(u.template segment<1, Space - 1>()) / surface.slip_speed;
+      const T ratio = surface.sliding_ratio;
+      contact.cone.friction =
+          (ratio + (1 - ratio) * std::exp(-slip * slip)) * contact.cone.friction;
+    }
+  }
+
+  const T step = settings.step;
+  if constexpr (HasCompliance<X>) {
+    if (finite(surface.stiffness)) {
+      const ContactSpring<T> spring{surface.stiffness, surface.dissipation_time};
+      contact.compliance[0] = spring.compliance(step);
+      contact.gap = step * spring.bias(contact.gap, step);
+    }
+  }
+  if (!(surface.restitution > 0)) return 0;
+  // The velocity before gravity decides, so a resting body has nothing to bounce with.
+  const T before = contact_velocity<Dof>(contact, a.before, b.before)[0];
+  const T free = contact_velocity<Dof>(contact, a.free, b.free)[0];
+  const bool hits = before < -opaque(settings.bounce_speed) && contact.gap + step * free < 0;
+  return hits ? surface.restitution * before : 0;
+}
+
+/// h times the bias of a rigid contact.
+template <class T, int Space>
+T rigid_gap(T gap, T bounce, T dissipation_time, const StepSettings<T, Space>& settings) {
+  const T step = settings.step;
+  if (gap < 0) {
+    gap = step * maximum(gap / (step + dissipation_time), -opaque(settings.max_push_speed));
+  }
+  return bounce < 0 ? minimum(gap, step * bounce) : gap;
+}
+
+}  // namespace detail
+
 /// Writes the surface into the contact's gap, bias, cone and compliance. `Dof` counts a body's
 /// velocities. A refusal leaves the contact as it was.
 template <int Dof, ContactType X, class Velocity, class T = detail::NumberOf<X>,
@@ -138,44 +206,9 @@ Status apply_surface(X& contact, const std::type_identity_t<Surface<T, Space>>& 
   if (const Code code = check_surface<X>(surface); code != Code::ok) return {code};
   if (!finite(contact.gap)) return {Code::bad_value};
   if (!contact.cone.valid()) return {Code::bad_cone};
-
-  const auto belt = to_vec(surface.velocity_b) - to_vec(surface.velocity_a);
-  if constexpr (Framed<X>) {
-    const auto rows = frame_at_point(contact).velocity(MotionOf<X>{}, join(belt, Vec<T, 3>{}));
-    contact.bias = to_eigen(to_vec(contact.bias) + rows);
-  } else {
-    contact.bias = to_eigen(to_vec(contact.bias) + belt);
-  }
-
-  if constexpr (ScalableFriction<ConeOf<X>>) {
-    if (surface.sliding_ratio != 1) {
-      const auto u = contact_velocity<Dof>(contact, a.before, b.before);
-      const T slip = norm(u.template segment<1, Space - 1>()) / surface.slip_speed;
-      const T ratio = surface.sliding_ratio;
-      contact.cone.friction =
-          (ratio + (1 - ratio) * std::exp(-slip * slip)) * contact.cone.friction;
-    }
-  }
-
-  const T step = settings.step;
-  const T gap = contact.gap;
-  const ContactSpring<T> spring{surface.stiffness, surface.dissipation_time};
-  if constexpr (HasCompliance<X>) {
-    if (finite(surface.stiffness)) {
-      contact.compliance[0] = spring.compliance(step);
-      contact.gap = step * spring.bias(gap, step);
-      return {};
-    }
-  }
-  if (gap < 0)
-    contact.gap = step * maximum(spring.bias(gap, step), -opaque(settings.max_push_speed));
-  if (surface.restitution > 0) {
-    // The velocity before gravity decides, so a resting body has nothing to bounce with.
-    const T before = contact_velocity<Dof>(contact, a.before, b.before)[0];
-    const T free = contact_velocity<Dof>(contact, a.free, b.free)[0];
-    if (before < -opaque(settings.bounce_speed) && gap + step * free < 0) {
-      contact.gap = minimum(contact.gap, step * surface.restitution * before);
-    }
+  const T bounce = write_surface<Dof>(contact, surface, a, b, settings);
+  if (!finite(surface.stiffness)) {
+    contact.gap = rigid_gap(contact.gap, bounce, surface.dissipation_time, settings);
   }
   return {};
 }

@@ -150,9 +150,21 @@ struct Inside {
   static auto constraints(auto& problem) {
     return hana::at_c<Kind>(problem.lists_).items();
   }
+  /// For a constraint that has been checked. False if there is no room.
+  template <class P, class X>
+  static bool push(P& problem, const X& constraint) {
+    if constexpr (P::template takes<X>()) {
+      return hana::at_c<P::template kind_of<X>()>(problem.lists_).push(constraint);
+    }
+    return true;
+  }
   static void forget_refusal(auto& problem) { problem.status_ = {}; }
   static auto& workspace(auto& problem) { return problem.workspace_; }
   static Resting& rest(auto& problem) { return problem.rest_; }
+  /// While it is set, a solve gives velocities but leaves the impulses as they are. Only islands
+  /// that it finds jammed get theirs, and `jam_mark` is then set in the bytes of their bodies.
+  static std::uint8_t*& jam_marks(auto& problem) { return problem.jam_marks_; }
+  static constexpr std::uint8_t jam_mark = 2;
   static auto& tiling(auto& problem) { return problem.tiling_; }
   static auto& matrix_free(auto& assembled) { return assembled.problem_; }
   static auto& bodies(auto& assembled) { return assembled.bodies_; }
@@ -260,6 +272,7 @@ class Problem {
   typename detail::WorkspaceOf<Storage, BodyTypes, ConstraintTypes>::type workspace_;
   [[no_unique_address]] std::conditional_t<detail::HasRoomForTiles<Storage>, detail::TilingCache,
                                            std::false_type> tiling_;
+  std::uint8_t* jam_marks_ = nullptr;
   Status status_;
   detail::Resting rest_ = detail::Resting::none;
 };

@@ -16,7 +16,8 @@ namespace detail {
 
 constexpr bool valid_capacity(const Capacity& c) {
   const auto good = [](int count) { return count >= 0 && count <= 1 << 28; };
-  return good(c.bodies) && good(c.contacts) && good(c.joints) && good(c.blocks);
+  return good(c.bodies) && good(c.contacts) && good(c.joints) && good(c.blocks) &&
+         good(c.manifolds);
 }
 
 }  // namespace detail
@@ -30,6 +31,7 @@ template <Capacity TheCapacity, class... Schemes>
 struct Fixed {
   static_assert(detail::valid_capacity(TheCapacity), "stiction: a capacity is out of range");
   static constexpr bool fixed = true;
+  static constexpr bool without_substeps = !(detail::scratch_of<Schemes>().substeps || ...);
 
   template <class X>
   using List = detail::InPlaceList<X, detail::room_for<X>(TheCapacity)>;

@@ -136,8 +136,8 @@ struct AsStepsNeed {
   static constexpr bool uses_steps = true;
 };
 
-// What a batch stores of B. `advance` is Π(γ − ω B û); `product` is x'B⁻¹y; `scale`
-// multiplies B.
+// What a batch stores of B. `advance` is Π(γ − ω B û); `weigh` is B⁻¹x; `product` is x'B⁻¹y;
+// `scale` multiplies B.
 
 template <class C, class Given>
 class DiagonalSteps {
@@ -181,11 +181,14 @@ class DiagonalSteps {
     if constexpr (keeps_inverses) inverses_ = (1 / factor) * inverses_;
   }
 
-  STICTION_INLINE S product(const RowsOf<C>& x, const RowsOf<C>& y) const {
+  STICTION_INLINE RowsOf<C> weigh(const RowsOf<C>& x) const {
     RowsOf<C> weighted{};
     STICTION_UNROLL
     for (int row = 0; row < C::dimension; ++row) weighted[row] = inverse(index(row)) * x[row];
-    return dot(weighted, y);
+    return weighted;
+  }
+  STICTION_INLINE S product(const RowsOf<C>& x, const RowsOf<C>& y) const {
+    return dot(weigh(x), y);
   }
 
  private:
@@ -234,8 +237,9 @@ struct BlockSteps {
     block = scaled(block, S(1) / factor);
     inverse = scaled(inverse, factor);
   }
+  STICTION_INLINE Vec<S, N> weigh(const Vec<S, N>& x) const { return times(block, x); }
   STICTION_INLINE S product(const Vec<S, N>& x, const Vec<S, N>& y) const {
-    return dot(x, times(block, y));
+    return dot(x, weigh(y));
   }
 };
 

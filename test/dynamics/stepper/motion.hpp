@@ -95,13 +95,15 @@ struct Crowd {
 
 TEST_CASE_TEMPLATE("collisions conserve linear and angular momentum", S, ExactStepper,
                    RelaxedStepper) {
-  for (unsigned seed = 0; seed < 6; ++seed) {
-    Crowd<S> crowd(seed, false);
+  for (unsigned seed = 0; seed < 12; ++seed) {
+    Crowd<S> crowd(seed / 2, false);
+    // A push that moves poses and not velocities changes x × m v.
+    const bool split = crowd.stepper.settings.split_impulse = seed % 2 == 1;
     const Twist<> before = crowd.momentum();
-    for (int k = 0; k < 50; ++k) crowd.step(seed % 2 * 0.7);
+    for (int k = 0; k < 50; ++k) crowd.step(seed / 2 % 2 * 0.7);
     CHECK(crowd.collisions >= 8);
     CHECK((crowd.momentum().linear - before.linear).norm() < 1e-12);
-    CHECK((crowd.momentum().angular - before.angular).norm() < 1e-12);
+    CHECK((crowd.momentum().angular - before.angular).norm() < (split ? 1e-3 : 1e-12));
   }
 }
 

@@ -210,6 +210,52 @@ struct Transposer {
     std::memcpy(records[First] + offset, &part, sizeof part);
     if constexpr (First + chunk < width) store<First + chunk>(records, offset, row);
   }
+
+#if STICTION_REGISTER_BYTES == 64
+  // A register of four chunks takes two chunks of a record at once, which halves the loads and
+  // stores, and the addresses to be kept.
+  static constexpr bool in_pairs = width == 4 * chunk;
+  using Half = Part<width / 2>;
+
+  /// Chunks C0 to C3 of the eight in a and b.
+  template <int C0, int C1, int C2, int C3, int... I>
+  STICTION_INLINE static S pick(S a, S b, std::integer_sequence<int, I...> /*lanes*/) {
+    constexpr Vec<int, 4> chunks{C0, C1, C2, C3};
+    return S(__builtin_shufflevector(a.value, b.value, (chunks[I / chunk] * chunk + I % chunk)...));
+  }
+  template <int... C>
+  STICTION_INLINE static S pick(S a, S b) {
+    return pick<C...>(a, b, std::make_integer_sequence<int, width>{});
+  }
+
+  template <class Pointer>
+  STICTION_INLINE static S load_halves(const Pointer* records, int offset) {
+    Half low, high;
+    std::memcpy(&low, records[0] + offset, sizeof low);
+    std::memcpy(&high, records[chunk] + offset, sizeof high);
+    return S(
+        Part<width>(_mm512_insertf64x4(_mm512_castpd256_pd512(__m256d(low)), __m256d(high), 1)));
+  }
+  STICTION_INLINE static void store_halves(T* const* records, int offset, const S& row) {
+    const __m256d high = _mm512_extractf64x4_pd(__m512d(row.value), 1);
+    std::memcpy(records[0] + offset, &row.value, sizeof(Half));
+    std::memcpy(records[chunk] + offset, &high, sizeof(Half));
+  }
+
+  /// What `load` gives at `offset` and at the next chunk.
+  template <class Pointer>
+  STICTION_INLINE static void load_pair(const Pointer* records, int offset, S& first, S& second) {
+    S a = load_halves(records, offset), b = load_halves(records + 2 * chunk, offset);
+    first = pick<0, 2, 4, 6>(a, b);
+    second = pick<1, 3, 5, 7>(a, b);
+  }
+  STICTION_INLINE static void store_pair(T* const* records, int offset, S first, S second) {
+    store_halves(records, offset, pick<0, 4, 1, 5>(first, second));
+    store_halves(records + 2 * chunk, offset, pick<2, 6, 3, 7>(first, second));
+  }
+#else
+  static constexpr bool in_pairs = false;
+#endif
 };
 #else
 template <class S>
@@ -225,19 +271,34 @@ STICTION_INLINE void gather_into(Record& result, const Vec<Pointer, width_of<S>>
     for (int k = 0; k < N; ++k) set_number<S>(result, k, records[0][k]);
   } else {
     using X = Transposer<S>;
+    const auto set = [&](int first, const Vec<S, X::chunk>& chunks) STICTION_INLINE_LAMBDA {
+      auto rows = X::transpose(chunks);
+      STICTION_UNROLL
+      for (int r = 0; r < X::chunk; ++r) {
+        if (first + r < N) set_number(result, first + r, rows[r]);
+      }
+    };
+    constexpr int pair = 2 * X::chunk;
+    constexpr int paired = X::in_pairs ? (Padded ? padded<S>(N) : N) / pair * pair : 0;
+    if constexpr (paired > 0) {
+      STICTION_UNROLL
+      for (int first = 0; first < paired; first += pair) {
+        Vec<S, X::chunk> low{}, high{};
+        STICTION_UNROLL
+        for (int r = 0; r < X::chunk; ++r) X::load_pair(&records[r], first, low[r], high[r]);
+        set(first, low);
+        set(first + X::chunk, high);
+      }
+    }
     STICTION_UNROLL
-    for (int start = 0; start < N; start += X::chunk) {
+    for (int start = paired; start < N; start += X::chunk) {
       const int first = Padded || start + X::chunk <= N ? start : N - X::chunk;
       Vec<S, X::chunk> rows{};
       STICTION_UNROLL
       for (int r = 0; r < X::chunk; ++r) {
         rows[r] = S(X::template load<X::width>(&records[r], first));
       }
-      rows = X::transpose(rows);
-      STICTION_UNROLL
-      for (int r = 0; r < X::chunk; ++r) {
-        if (first + r < N) set_number(result, first + r, rows[r]);
-      }
+      set(first, rows);
     }
   }
 }
@@ -257,14 +318,27 @@ STICTION_INLINE void scatter(const Vec<ScalarOf<S>*, width_of<S>>& records, cons
     for (int k = 0; k < N; ++k) records[0][k] = x[k];
   } else {
     using X = Transposer<S>;
-    STICTION_UNROLL
-    for (int first = 0; first < N; first += X::chunk) {
+    const auto chunks = [&](int first) STICTION_INLINE_LAMBDA {
       Vec<S, X::chunk> rows{};
       STICTION_UNROLL
       for (int r = 0; r < X::chunk; ++r) {
         if (first + r < N) rows[r] = x[first + r];
       }
-      rows = X::transpose(rows);
+      return X::transpose(rows);
+    };
+    constexpr int pair = 2 * X::chunk;
+    constexpr int paired = X::in_pairs ? padded<S>(N) / pair * pair : 0;
+    if constexpr (paired > 0) {
+      STICTION_UNROLL
+      for (int first = 0; first < paired; first += pair) {
+        auto low = chunks(first), high = chunks(first + X::chunk);
+        STICTION_UNROLL
+        for (int r = 0; r < X::chunk; ++r) X::store_pair(&records[r], first, low[r], high[r]);
+      }
+    }
+    STICTION_UNROLL
+    for (int first = paired; first < N; first += X::chunk) {
+      auto rows = chunks(first);
       STICTION_UNROLL
       for (int r = 0; r < X::chunk; ++r) X::store(&records[r], first, rows[r]);
     }

@@ -157,6 +157,7 @@ class PartedProblem<P, TypeList<Xs...>, std::integer_sequence<int, Kind...>> : P
   hana::tuple<View<Border<Xs>>..., View<Xs>...> lists_;
   decltype(Inside::tiling(std::declval<P&>())) tiling_;
   Resting rest_ = Resting::none;
+  std::uint8_t* jam_marks_ = nullptr;
 };
 
 }  // namespace stiction::detail::distributed

@@ -14,6 +14,7 @@ namespace stiction::detail {
 template <class T>
 STICTION_INLINE bool read_velocity(const auto& velocity, int size, T* into) {
   bool good = true;
+  STICTION_UNROLL
   for (int k = 0; k < size; ++k) {
     into[k] = velocity[k];
     good &= finite(into[k]);
@@ -36,8 +37,9 @@ STICTION_INLINE Code read_body(const Mass& mass, const auto& velocity, T* into) 
 }
 
 template <class MyBody, class T>
-void add_to_velocity(auto& bodies, int i, int size, const T* change) {
+STICTION_INLINE void add_to_velocity(auto& bodies, int i, int size, const T* change) {
   auto velocity = Access<MyBody>::velocity(bodies, i);
+  STICTION_UNROLL
   for (int k = 0; k < size; ++k) velocity[k] += change[k];
   Access<MyBody>::set_velocity(bodies, i, velocity);
 }
@@ -45,9 +47,17 @@ void add_to_velocity(auto& bodies, int i, int size, const T* change) {
 /// Whether impulses move a body: a static or kinematic one has only zeros in its mass layout.
 template <FixedMassLayout Mass, class T = typename Mass::Number>
 bool responds(const Mass& mass) {
-  bool any = false;
-  for (const T x : std::bit_cast<Vec<T, numbers_in<Mass, T>>>(mass).entries) any |= x != 0;
-  return any;
+  return !is_zero(magnitude(std::bit_cast<Vec<T, numbers_in<Mass, T>>>(mass)));
+}
+
+/// Calls use(body) for the bodies of a constraint.
+template <class X>
+void for_each_body(const X& constraint, const auto& use) {
+  if constexpr (HasEntries<X>) {
+    for (const auto& entry : constraint.entries) use(entry.body);
+  } else {
+    for (const int body : ends_of(constraint).entries) use(body);
+  }
 }
 
 /// Whether a constraint's bodies are among so many of each end's type.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <new>
 #include <type_traits>
 #include <vector>
@@ -12,7 +13,15 @@
 #include "stiction/problem/detail/input.hpp"
 #include "stiction/problem/problem.hpp"
 
+namespace stiction {
+struct Sleep;
+}  // namespace stiction
+
 namespace stiction::detail {
+
+/// A constraint that is no contact.
+template <class X>
+concept Block = Constraint<X> && !ContactType<X> && !Joint<X>;
 
 /// The problem with these parts, each named once, and each joint replaced by its rows.
 template <class P, class... Parts>
@@ -24,6 +33,8 @@ struct WithParts<TypeList<Have...>, X, Rest...>
     : WithParts<std::conditional_t<(std::is_same_v<X, Have> || ...), TypeList<Have...>,
                                    TypeList<Have..., X>>,
                 Rest...> {};
+template <class... Have, class... Rest>
+struct WithParts<TypeList<Have...>, Sleep, Rest...> : WithParts<TypeList<Have...>, Rest...> {};
 template <class... Have, Joint J, class... Rest>
 struct WithParts<TypeList<Have...>, J, Rest...>
     : WithParts<TypeList<Have...>, JointBlock<J>,
@@ -46,11 +57,37 @@ struct FirstContact<X, Rest...>
 template <class TheStorage, int Capacity::* Count, class X>
 using ListForEach = typename StorageForEach<TheStorage, Count>::type::template List<X>;
 
+enum class Role : std::uint8_t { alone, first_point, later_point };
+
+/// What a step keeps beside a contact.
+template <class T>
+class ContactNote {
+ public:
+  Key key;
+  T other_gap = 0;  ///< For the solve that the contact is not set up for.
+
+  explicit ContactNote(Key of, Role role = Role::alone, int feature = 0)
+      : key(of), tag_(tag_of(feature) | static_cast<std::uint32_t>(role)) {}
+
+  /// All that is kept of a feature: its low 29 bits.
+  static std::uint32_t tag_of(int feature) { return static_cast<std::uint32_t>(feature) << 3U; }
+  std::uint32_t feature() const { return static_cast<std::uint32_t>(tag_) & ~7U; }
+  Role role() const { return static_cast<Role>(tag_ & 3U); }
+
+  /// Whether the two gaps differ by enough to call for the solve for poses.
+  bool pushes() const { return (tag_ & 4U) != 0; }
+  void set_pushes(bool does) { tag_ |= does ? 4U : 0U; }
+
+ private:
+  /// Padding would keep the note out of registers.
+  std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t> tag_;
+};
+
 /// The contacts that one task has made, until their turn comes. On a cache line of its own.
 template <class X>
 struct alignas(64) MadeContacts {
   struct Entry {
-    Key key;
+    ContactNote<NumberOf<X>> note;
     Code code;
     X contact;
   };
@@ -64,11 +101,18 @@ struct AddedList {
   void reserve(int /*count*/) {}
 };
 template <ContactType X, class TheStorage>
-struct AddedList<X, TheStorage> : ListForEach<TheStorage, &Capacity::contacts, Key> {
+struct AddedList<X, TheStorage>
+    : ListForEach<TheStorage, &Capacity::contacts, ContactNote<NumberOf<X>>> {
   struct None {};
   [[no_unique_address]] std::conditional_t<FixedStorage<TheStorage>, None,
                                            std::vector<MadeContacts<X>>> made;
 };
+struct KeyedBlock {
+  Key key;
+  int index;
+};
+template <Block X, class TheStorage>
+struct AddedList<X, TheStorage> : ListForEach<TheStorage, &Capacity::blocks, KeyedBlock> {};
 template <class J>
 struct AddedJoint {
   Key key;
@@ -82,12 +126,12 @@ struct AddedList<J, TheStorage> : ListForEach<TheStorage, &Capacity::joints, Add
 template <class Types, class X, class TheStorage>
 const Key* key_in(const AddedList<X, TheStorage>& all, ConstraintId id) {
   if constexpr (Joint<X>) {
-    using Block = JointBlock<X>;
+    using Held = JointBlock<X>;
     using Axis = AxisRow<typename ShapeOfJoint<X>::Number, ShapeOfJoint<X>::space>;
-    const bool block = id.kind == Types::template find<Block>();
+    const bool block = id.kind == Types::template find<Held>();
     if (!block && !(HasAxis<X> && id.kind == Types::template find<Axis>())) return nullptr;
     for (const auto& added : all.items()) {
-      if (block ? added.rows.template has_row<Block>(id.index)
+      if (block ? added.rows.template has_row<Held>(id.index)
                 : added.rows.template has_row<Axis>(id.index)) {
         return &added.key;
       }
@@ -95,7 +139,11 @@ const Key* key_in(const AddedList<X, TheStorage>& all, ConstraintId id) {
   } else if constexpr (ContactType<X>) {
     const auto index = static_cast<std::size_t>(id.index);
     if (id.kind == Types::template find<X>() && index < all.items().size()) {
-      return &all.items()[index];
+      return &all.items()[index].key;
+    }
+  } else if constexpr (Block<X>) {
+    for (const auto& [key, index] : all.items()) {
+      if (id.kind == Types::template find<X>() && index == id.index) return &key;
     }
   }
   return nullptr;
@@ -134,15 +182,5 @@ void remake(X& to, const X& from) {
   static_assert(std::is_trivially_destructible_v<X>);
   ::new (&to) X(copy_of(from));
 }
-
-/// Stands in for a cache that no part needs.
-template <class Value>
-struct NoCache {
-  static Status check() { return {}; }
-  static int commit_first() { return 0; }
-  static void discard() {}
-  static void clear() {}
-  static void reserve(int /*count*/) {}
-};
 
 }  // namespace stiction::detail

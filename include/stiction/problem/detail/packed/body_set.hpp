@@ -53,14 +53,15 @@ struct BodySet {
 
   /// Checks the bodies, and writes v* into `velocities`. With `keep_motionless` every body counts
   /// as moving, so that J keeps its columns.
-  Status load(const auto& bodies, T* velocities, bool keep_motionless) {
+  Status load(const auto& bodies, T* velocities, bool keep_motionless, bool masses_checked) {
     for (int i = 0; i < count; ++i) {
       const Mass mass = Access<MyBody>::mass(bodies, i);
       std::memcpy(&masses[(i + 1) * mass_stride], &mass, sizeof mass);
       slots[i + 1] = keep_motionless || responds(mass) ? i + 1 : -(i + 1);
-      const Code code =
-          read_body(mass, Access<MyBody>::velocity(bodies, i), velocities + first_in(i + 1));
-      if (code != Code::ok) return {code, i};
+      if (!masses_checked && !mass.valid()) return {Code::bad_mass, i};
+      if (!read_velocity(Access<MyBody>::velocity(bodies, i), dof, velocities + first_in(i + 1))) {
+        return {Code::bad_velocity, i};
+      }
     }
     return {};
   }
@@ -141,7 +142,8 @@ struct BodySet<MyBody, S> {
     return firsts[count] - first;
   }
 
-  Status load(const auto& bodies, T* velocities, bool /*keep_motionless*/) const {
+  Status load(const auto& bodies, T* velocities, bool /*keep_motionless*/,
+              bool /*masses_checked*/) const {
     return reread(bodies, velocities);
   }
 

@@ -65,7 +65,7 @@ struct NumbersAt {
 /// empty lane.
 template <class S, class X>
 STICTION_INLINE auto pack_contacts(const X* contacts, const int* members, ScalarOf<S> step,
-                                   auto& jacobian, auto& block) {
+                                   auto& jacobian, auto& block, S& gaps) {
   using T = ScalarOf<S>;
   using Base = RoundBaseOf<X>;
   static constexpr Vec<T, numbers_in<typename Base::Numbers, T>> nothing{};
@@ -82,6 +82,7 @@ STICTION_INLINE auto pack_contacts(const X* contacts, const int* members, Scalar
   copy(to_unit(numbers.normal), jacobian.axes[0]);
   jacobian.arms = numbers.arms;
   block.cone = numbers.cone;
+  gaps = numbers.gap;
   auto frame = jacobian.frame();
   auto bias = times(frame, numbers.bias);
   bias[0] = bias[0] + numbers.gap / S(step);

@@ -92,7 +92,9 @@ struct PackedBlock {
 };
 
 /// The part of a group that does not depend on its Jacobian. For each batch, a group adds
-///   fill, refill_bias   to pack it, or only its b; they note the `Slots` of its bodies' v*
+///   fill_slots, fill    to pack it; the first notes the `Slots` of its bodies' v*
+///   repeat_slots        for a later batch of a manifold
+///   refill_bias         to pack only its b, and note those slots
 ///   block               its PackedBlock
 ///   port                its bodies in a state: gather and scatter, velocity (J δ), speeds (the
 ///   size

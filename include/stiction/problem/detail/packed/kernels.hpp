@@ -2,9 +2,6 @@
 // describes. They are named types, so that problems with the same groups share their code.
 #pragma once
 
-#include <cstring>
-#include <utility>
-
 #include "stiction/problem/detail/packed/group.hpp"
 #include "stiction/problem/detail/packed/island_table.hpp"
 
@@ -47,6 +44,7 @@ class TallyVisit {
   }
 
  protected:
+  int first() const { return first_; }
   STICTION_INLINE void add(const Figures<S>& figures, int batch) {
     tally_.add(figures, (batch - first_) * Group::width);
   }
@@ -58,9 +56,9 @@ class TallyVisit {
 
 /// For a Pack that leaves its blocks as they are.
 struct AsGiven {
-  static constexpr bool tallied = true;
-  STICTION_INLINE void operator()(const auto& /*group*/, int /*batch*/,
-                                  const auto* /*constraints*/) const {}
+  static constexpr bool tallied = true, keeps_masses = false;
+  STICTION_INLINE void operator()(const auto& /*group*/, int /*batch*/, const auto& /*gaps*/,
+                                  const auto& /*diagonal*/) const {}
 };
 
 /// Packs the constraints X with their impulses, brought into their cones, works out
@@ -83,13 +81,14 @@ struct Pack {
         : TallyVisit<Group>(first) {}
 
     STICTION_INLINE void read(const Pack& kernel, const Group& group, int batch) {
-      const typename Group::Slots last = std::exchange(free_slots_, {});
-      group.fill(batch, kernel.constraints, kernel.step, kernel.state, free_slots_);
-      // Bodies that do not move may differ within a manifold.
-      if (std::exchange(gathered_, true) && std::memcmp(&last, &free_slots_, sizeof last) == 0)
-        return;
-      group.port(kernel.free, batch, free_slots_).gather(bodies_);
-      group.port(kernel.free, batch, free_slots_).gather(masses_);
+      if (batch == this->first() || !group.repeat_slots(batch, kernel.constraints)) {
+        typename Group::Slots free_slots;
+        group.fill_slots(batch, kernel.constraints, free_slots);
+        group.port(kernel.free, batch, free_slots).gather(bodies_);
+        group.port(kernel.free, batch, free_slots).gather(masses_);
+        if constexpr (Adjust::keeps_masses && Group::width > 1) group.kept_masses[batch] = masses_;
+      }
+      gaps_ = group.fill(batch, kernel.constraints, kernel.step, kernel.state);
     }
 
     STICTION_INLINE void write(const Pack& kernel, const Group& group, int batch) {
@@ -102,7 +101,7 @@ struct Pack {
       [[maybe_unused]] auto speeds = port.speeds(bodies_);
       auto diagonal = port.delassus_block(masses_);
       copy(block.bias + moved, block.bias);
-      kernel.adjust(group, batch, kernel.constraints);
+      kernel.adjust(group, batch, gaps_, diagonal);
       block.add_compliance(diagonal);
       typename Group::Rows sizes;
       STICTION_UNROLL
@@ -122,8 +121,7 @@ struct Pack {
     }
 
    private:
-    typename Group::Slots free_slots_{};
-    bool gathered_ = false;
+    S gaps_;
     typename Group::Gathered bodies_;
     typename Group::Masses masses_;
     S sum_{0};

@@ -168,6 +168,10 @@ class LaneGroup : public GroupBase<X, S> {
     End<SetB, S> b_;
   };
 
+  /// If there is room for them, each manifold's masses, at its first batch. They spare a sweep a
+  /// quarter of its transposing.
+  Span<Masses> kept_masses;
+
   /// Checks the constraints' bodies. The sets count theirs from `first_a` + 1 and `first_b` + 1.
   static Status list_edges(Span<const X> constraints, const SetA& a, int first_a, const SetB& b,
                            int first_b, Edge* edges) {
@@ -188,24 +192,51 @@ class LaneGroup : public GroupBase<X, S> {
     batches_ = arena.uninitialised<Batch>(this->schedule.batches);
   }
 
-  /// Packs one batch. `free_slots` gets the slots that hold its bodies' v*, moving or not.
-  STICTION_INLINE void fill(int index, const X* constraints, T step, const State<T>& state,
-                            Slots& free_slots) const {
+  /// Notes the bodies of a batch. `free_slots` gets the slots that hold their v*, moving or not.
+  STICTION_INLINE void fill_slots(int index, const X* constraints, Slots& free_slots) const {
     Batch& batch = batches_[index];
     const auto members = this->schedule.members.subspan(std::size_t(index) * width);
-    if (width > 1 && members[width - 1] < 0) {
-      batch.slots = {};
-      clear<S>(batch.jacobian);
-      clear<S>(batch.block);
-      this->set_impulse(state, index, Rows::filled(S(0)));
-    }
+    if (width > 1 && members[width - 1] < 0) batch.slots = free_slots = {};
     // The constraints lie anywhere in their list, so the processor cannot guess the next ones.
     for (int lane = 0; lane < width && members[lane] >= 0; ++lane) {
       if (width > 1 && std::size_t(lane) + ahead < members.size() && members[lane + ahead] >= 0) {
         prefetch(constraints[members[lane + ahead]]);
       }
-      const X& constraint = constraints[members[lane]];
-      const Edge ends = slots_of(constraint);
+      const Edge ends = slots_of(constraints[members[lane]]);
+      batch.slots.a[lane] = ends.a < 0 ? 0 : ends.a;
+      batch.slots.b[lane] = ends.b < 0 ? 0 : ends.b;
+      free_slots.a[lane] = ends.a < 0 ? -ends.a : ends.a;
+      free_slots.b[lane] = ends.b < 0 ? -ends.b : ends.b;
+    }
+    assert(lanes_are_independent(batch.slots));
+  }
+
+  /// In place of that, for a later batch of a manifold. False if its bodies are not those of the
+  /// batch before, as those that do not move may differ.
+  STICTION_INLINE bool repeat_slots(int index, const X* constraints) const {
+    const auto members = this->schedule.members.subspan(std::size_t(index) * width);
+    int differ = 0;
+    for (int lane = 0; lane < width && members[lane] >= 0; ++lane) {
+      const auto own = ends_of(constraints[members[lane]]);
+      const auto before = ends_of(constraints[members[lane] - 1]);
+      differ |= (own[0] ^ before[0]) | (own[1] ^ before[1]);
+    }
+    batches_[index].slots = batches_[index - 1].slots;
+    return differ == 0;
+  }
+
+  /// Packs the rest of a batch. Returns the gaps, if its constraints have any.
+  STICTION_INLINE S fill(int index, const X* constraints, T step, const State<T>& state) const {
+    Batch& batch = batches_[index];
+    const auto members = this->schedule.members.subspan(std::size_t(index) * width);
+    if (width > 1 && members[width - 1] < 0) {
+      clear<S>(batch.jacobian);
+      clear<S>(batch.block);
+      this->set_impulse(state, index, Rows::filled(S(0)));
+    }
+    S gaps(0);
+    for (int lane = 0; lane < width && members[lane] >= 0; ++lane) {
+      [[maybe_unused]] const X& constraint = constraints[members[lane]];
       if constexpr (!PacksInLanes<X, S>) {
         // All is read before anything is stored, so that what these share is worked out once.
         auto jacobian = jacobian_for<width>(constraint);
@@ -213,20 +244,17 @@ class LaneGroup : public GroupBase<X, S> {
         batch.block.set(lane, constraint, step);
         set_lane<T>(batch.jacobian, lane, jacobian);
         this->set_impulse_in_lane(state, index, lane, impulse);
+        if constexpr (HasGap<X>) set_lane<T>(gaps, lane, T(constraint.gap));
       } else if constexpr (HasCompliance<X>) {
         set_lane<T>(batch.block.compliance, lane, to_vec(constraint.compliance));
       }
-      batch.slots.a[lane] = ends.a < 0 ? 0 : ends.a;
-      batch.slots.b[lane] = ends.b < 0 ? 0 : ends.b;
-      free_slots.a[lane] = ends.a < 0 ? -ends.a : ends.a;
-      free_slots.b[lane] = ends.b < 0 ? -ends.b : ends.b;
     }
     if constexpr (PacksInLanes<X, S>) {
       this->set_impulse(
           state, index,
-          pack_contacts<S>(constraints, members.data(), step, batch.jacobian, batch.block));
+          pack_contacts<S>(constraints, members.data(), step, batch.jacobian, batch.block, gaps));
     }
-    assert(lanes_are_independent(batch.slots));
+    return gaps;
   }
 
   /// Hands γ to the constraints, on the backend's threads.
@@ -248,9 +276,14 @@ class LaneGroup : public GroupBase<X, S> {
     }
   }
 
-  /// Whether a lane's constraint has a body that does not move.
-  STICTION_INLINE bool grounded(int batch, int lane) const {
-    return batches_[batch].slots.a[lane] == 0 || batches_[batch].slots.b[lane] == 0;
+  /// The lanes whose constraint has a body that does not move.
+  STICTION_INLINE auto grounded(int batch) const {
+    const Slots& slots = batches_[batch].slots;
+    Vec<T, width> least;
+    for (int lane = 0; lane < width; ++lane) {
+      least[lane] = static_cast<T>(slots.a[lane] < slots.b[lane] ? slots.a[lane] : slots.b[lane]);
+    }
+    return load<S>(least.entries) < S(1);
   }
 
   /// Puts b alone back into a batch.

@@ -29,6 +29,7 @@ struct Packing {
   /// Whether J keeps its columns at static and kinematic bodies.
   bool keep_motionless = false;
   bool in_islands = false;  ///< Otherwise everything is in island 0.
+  bool masses_checked = false;
 };
 
 inline namespace STICTION_ISA {
@@ -93,7 +94,7 @@ class PackedArrays<TypeList<MyBodies...>, TypeList<Xs...>, S, Rule, MayTile> {
         const Tiling* const tiling = Inside::tiling(problem).of(graph);
         if (tiling == nullptr) return {Code::out_of_storage};
         schedules = tiling->schedules;
-        if (!schedules.empty()) reorder(arena, tiling->numbering);
+        if (tiling->tiled) reorder(arena, tiling->numbering);
       }
     }
     place_groups(arena, graph, schedules, how.coloured);
@@ -109,6 +110,14 @@ class PackedArrays<TypeList<MyBodies...>, TypeList<Xs...>, S, Rule, MayTile> {
       set_zero(own.subspan(group.impulse_count()));
     });
     return {};
+  }
+
+  void make_room_for_masses(Arena& arena) {
+    hana::for_each(groups_, [&]<class Group>(Group& group) {
+      if constexpr (Group::width > 1) {
+        group.kept_masses = arena.uninitialised<typename Group::Masses>(group.schedule.batches);
+      }
+    });
   }
 
   /// Adds the state's δ to the bodies, which still hold v*.
@@ -170,7 +179,9 @@ class PackedArrays<TypeList<MyBodies...>, TypeList<Xs...>, S, Rule, MayTile> {
     if (arena.failed()) return {Code::out_of_storage};
     return for_each_index<set_count>([&](auto kind) {
       auto& set = hana::at_c<kind>(sets_);
-      return of_kind(set.load(std::get<kind>(bodies), free_.data(), how.keep_motionless), kind);
+      return of_kind(
+          set.load(std::get<kind>(bodies), free_.data(), how.keep_motionless, how.masses_checked),
+          kind);
     });
   }
 

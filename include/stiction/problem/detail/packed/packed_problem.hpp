@@ -57,10 +57,11 @@ class PackedProblem : public PackedArrays<BodyTypes, ConstraintTypes, S, Rule, M
   }
 
   /// Fills the batches from the constraints, γ too. Returns Σ |γ|.
-  [[gnu::noinline]] T pack(const auto& backend, auto& problem, T step) {
+  template <class Adjust = AsGiven>
+  [[gnu::noinline]] T pack(const auto& backend, auto& problem, T step, Adjust adjust = {}) {
     return tally_groups(backend, problem, [&]<class X>(const X* list) {
-      return Pack<X, T, Law, Rule>{
-          list, step, this->state(), this->free_velocities(), &this->islands(), rule_};
+      return Pack<X, T, Law, Rule, Adjust>{
+          list, step, this->state(), this->free_velocities(), &this->islands(), rule_, adjust};
     });
   }
 
@@ -79,8 +80,21 @@ class PackedProblem : public PackedArrays<BodyTypes, ConstraintTypes, S, Rule, M
   [[gnu::noinline]] void store_impulses(const auto& backend, auto& problem,
                                         const State<T>& state) const {
     for_each_index<ConstraintTypes::size>([&](auto kind) {
-      hana::at_c<kind>(this->groups())
-          .write_impulses(backend, Inside::constraints<kind>(problem), state);
+      const auto& group = hana::at_c<kind>(this->groups());
+      const auto list = Inside::constraints<kind>(problem);
+      std::uint8_t* const marks = Inside::jam_marks(problem);
+      if (marks == nullptr) {
+        group.write_impulses(backend, list, state);
+        return Status{};
+      }
+      const int* const islands = this->islands().of_place.data() + group.first_place;
+      for (std::size_t i = 0; i < list.size(); ++i) {
+        if (!this->islands().all[islands[group.schedule.places[i]]].jammed) continue;
+        list[i].set_row_impulse(group.impulse_of(state, i));
+        for_each_body(list[i], [marks](int body) {
+          if (body != world) marks[body] |= Inside::jam_mark;
+        });
+      }
       return Status{};
     });
   }

@@ -134,10 +134,12 @@ class SparseGroup : public GroupBase<X, T> {
 
   struct Slots {};
 
-  void fill(int batch, const X* constraints, T step, const State<T>& state,
-            Slots& /*free_slots*/) const {
+  static void fill_slots(int /*batch*/, const X* /*constraints*/, Slots& /*free_slots*/) {}
+  static bool repeat_slots(int /*batch*/, const X* /*constraints*/) { return false; }
+  T fill(int batch, const X* constraints, T step, const State<T>& state) const {
     batches_[batch].block.set(0, constraints[batch], step);
     this->set_impulse(state, batch, constraints[batch].row_impulse());
+    return 0;
   }
 
   void refill_bias(int batch, const X* constraints, T step, Slots& /*free_slots*/) const {

@@ -24,8 +24,8 @@ struct Graph {
 
 struct Tiling {
   Numbering numbering;
-  /// For each type of constraint. None if tiles would gain nothing.
-  Span<Schedule> schedules;
+  Span<Schedule> schedules;  ///< For each type of constraint.
+  bool tiled = false;  ///< Otherwise tiles would gain nothing, and the bodies keep their order.
 };
 
 class TilingCache {
@@ -59,10 +59,13 @@ class TilingCache {
                        graph.width};
     const Numbering numbering = number_bodies(arena, graph.edges, graph.bodies);
     const bool one_tile = numbering.bundles.size() == 2 && graph.edges.size() <= largest_whole;
-    tiling_ = {numbering, arena.uninitialised<Schedule>(one_tile ? 0 : graph.counts.size())};
+    tiling_ = {numbering, arena.uninitialised<Schedule>(graph.counts.size()), !one_tile};
+    const auto taken = arena.uninitialised<Colours>(one_tile ? graph.bodies : 0);
     for (std::size_t k = 0, first = 0; k < tiling_.schedules.size(); ++k) {
-      tiling_.schedules[k] = Tiler::schedule(arena, graph.edges.subspan(first, graph.counts[k]),
-                                             tiling_.numbering, graph.width);
+      const auto edges = graph.edges.subspan(first, graph.counts[k]);
+      tiling_.schedules[k] =
+          one_tile ? make_schedule(arena, graph.counts[k], graph.width, edges.data(), taken)
+                   : Tiler::schedule(arena, edges, tiling_.numbering, graph.width);
       first += graph.counts[k];
     }
     if (arena.failed()) return nullptr;

@@ -36,7 +36,8 @@ class RowsOfProblem {
       const auto& group = hana::at_c<kind>(arrays_.groups());
       typename std::remove_cvref_t<decltype(group)>::Slots unused{};
       for (int batch = 0; batch < group.schedule.batches; ++batch) {
-        group.fill(batch, Inside::constraints<kind>(problem).data(), step, arrays_.state(), unused);
+        group.fill_slots(batch, Inside::constraints<kind>(problem).data(), unused);
+        group.fill(batch, Inside::constraints<kind>(problem).data(), step, arrays_.state());
       }
       return Status{};
     });
@@ -66,6 +67,7 @@ class RowsOfProblem {
   }
 
   void store_impulses(P& problem) const {
+    if (Inside::jam_marks(problem) != nullptr) return;
     auto row = model.rows.begin();
     for_each_index<P::ConstraintTypes::size>([&](auto kind) {
       for (auto& constraint : Inside::constraints<kind>(problem)) {

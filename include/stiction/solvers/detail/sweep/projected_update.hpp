@@ -46,6 +46,7 @@ struct UsersStep {
 struct Unbiased {
   /// Whether the sweep returns the size of its change, and leaves out islands that sleep.
   static constexpr bool monitored = true;
+  static constexpr bool masses_kept = false;
 
   template <class Group>
   struct Visit {
@@ -67,12 +68,18 @@ struct ProjectedUpdate {
   template <class Group>
   class Visit {
     using S = typename Group::Number;
+    using Masses = typename Group::Masses;
+    static constexpr bool kept = Bias::masses_kept && Group::width > 1;
 
    public:
     STICTION_INLINE Visit(const ProjectedUpdate& kernel, const Group& group, int first)
         : bias_(kernel.bias, group, first) {
       group.port(kernel.state, first).gather(bodies_);
-      group.port(kernel.state, first).gather(masses_);
+      if constexpr (kept) {
+        masses_ = &group.kept_masses[first];
+      } else {
+        group.port(kernel.state, first).gather(masses_);
+      }
       if constexpr (!InPlace) group.port(kernel.change, first).gather(changes_);
     }
 
@@ -101,7 +108,7 @@ struct ProjectedUpdate {
         size_ = size_ + group.weight(batch) * group.block(batch).steps.product(rows_, rows_);
       }
       if constexpr (!InPlace) group.set_impulse(kernel.change, batch, rows_);
-      group.port(kernel.target(), batch).apply_impulse(rows_, masses_, target());
+      group.port(kernel.target(), batch).apply_impulse(rows_, masses(), target());
     }
 
     STICTION_INLINE S leave(const ProjectedUpdate& kernel, const Group& group, int first) {
@@ -110,6 +117,13 @@ struct ProjectedUpdate {
     }
 
    private:
+    STICTION_INLINE const Masses& masses() const {
+      if constexpr (kept) {
+        return *masses_;
+      } else {
+        return masses_;
+      }
+    }
     STICTION_INLINE typename Group::Gathered& target() {
       if constexpr (InPlace) {
         return bodies_;
@@ -120,7 +134,7 @@ struct ProjectedUpdate {
 
     typename Group::Gathered bodies_;
     [[no_unique_address]] std::conditional_t<InPlace, Absent<0>, typename Group::Gathered> changes_;
-    typename Group::Masses masses_;
+    std::conditional_t<kept, const Masses*, Masses> masses_;
     [[no_unique_address]] typename Bias::template Visit<Group> bias_;
     typename Group::Rows rows_;  ///< u, and then Δ.
     S size_{0};

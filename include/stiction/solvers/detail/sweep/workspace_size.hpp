@@ -25,7 +25,7 @@ class WorkspaceSize {
 
   template <bool MayAllocate, bool Threads>
   constexpr std::size_t bytes(const Scratch& scratch) const {
-    std::size_t total = bytes_;
+    std::size_t total = bytes_ + (scratch.substeps ? kept_mass_bytes_ : 0);
     total += Arena::bytes<T>(size_.velocities);        // PackedArrays::place
     if (MayAllocate && size_.blocks >= least_tiled) {  // PackedArrays::reorder
       total += Arena::bytes<Bundle<T>>(Numbering::most_bundles(size_.blocks));
@@ -86,6 +86,9 @@ class WorkspaceSize {
     bytes_ += Arena::bytes<typename Group::Number>(
         batches * scales_of<ConeOf<X>>);  // PackedArrays::place_groups
     impulses_ += whole_lines<T>(batches * Group::dimension * Group::width);
+    if constexpr (Group::width > 1) {  // PackedArrays::make_room_for_masses
+      kept_mass_bytes_ += Arena::bytes<typename Group::Masses>(batches);
+    }
     size_.blocks += count;
     places_ += batches * Group::width;
     most_cone_numbers_ = (std::max)(most_cone_numbers_, numbers_in<ConeOf<X>, T>);
@@ -94,6 +97,7 @@ class WorkspaceSize {
   Capacity capacity_;
   RowCounts size_;
   std::size_t bytes_ = 0, mass_bytes_ = 0, impulses_ = 0, slots_ = 0, bodies_ = 0, places_ = 0;
+  std::size_t kept_mass_bytes_ = 0;
   int most_cone_numbers_ = 0;
 };
 

@@ -1,0 +1,138 @@
+// The forces that a stepper carries from step to step, in a cache for each kind of key. A cache
+// that no part needs takes no room.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <type_traits>
+
+#include "stiction/core/detail/in_place.hpp"
+#include "stiction/dynamics/detail/rigid/step_parts.hpp"
+#include "stiction/problem/detail/schedule/colouring.hpp"
+
+namespace stiction::detail {
+
+/// Stands in for a cache that no part needs.
+template <class Value>
+struct NoCache {
+  static Status check() { return {}; }
+  static int commit_first() { return 0; }
+  static void discard() {}
+  static void clear() {}
+  static void reserve(int /*count*/) {}
+};
+
+template <class Cache>
+concept InUse = requires(const Cache& cache) { cache.pending(); };
+
+/// A manifold's force, and how its first points shared it. Each has `Size` numbers.
+template <class T, int Size>
+struct ManifoldForces {
+  using Force = Vec<T, Size>;
+
+  Force whole{};
+  int count = 0;
+  Vec<std::uint32_t, most_points> features{};
+  Vec<Force, most_points> forces{};
+
+  /// The force of the point with this feature, which is most likely point `guess`. Null if none.
+  const Force* find(int of_point, int guess) const {
+    const std::uint32_t feature = ContactNote<T>::tag_of(of_point);
+    if (guess < count && features[guess] == feature) return &forces[guess];
+    for (int k = 0; k < count; ++k) {
+      if (features[k] == feature) return &forces[k];
+    }
+    return nullptr;
+  }
+};
+
+/// The first numbers of a wrench, and zeros for the rest.
+template <int Space, class T, int Size>
+Wrench<T, Space> padded_wrench(const Vec<T, Size>& numbers) {
+  Wrench<T, Space> result;
+  STICTION_UNROLL
+  for (int k = 0; k < Size; ++k) result[k] = numbers[k];
+  return result;
+}
+
+template <class X>
+constexpr int rows_of_block() {
+  if constexpr (Block<X>) return ConeOf<X>::dimension;
+  return 1;
+}
+
+template <class T, int Space, class TheStorage, class... Parts>
+struct CarriedForces {
+  template <int Capacity::* Count>
+  using StorageFor = typename StorageForEach<TheStorage, Count>::type;
+  template <class Value, int Capacity::* Count, bool Needed>
+  using Cache = std::conditional_t<Needed, KeyedCache<Value, StorageFor<Count>>, NoCache<Value>>;
+  template <int Capacity::* Count>
+  static constexpr bool has_room = !std::is_same_v<StorageFor<Count>, InPlace<0>>;
+  static constexpr bool any_contact = (ContactType<Parts> || ...);
+  /// Only a FramedContact has a torque.
+  using Manifold = ManifoldForces<T, (Framed<Parts> || ...) ? rigid_dof<Space> : Space>;
+  /// A block's impulse over h, and then zeros.
+  using RowForces = Vec<T, (std::max)({1, rows_of_block<Parts>()...})>;
+
+  /// A manifold has its whole force here.
+  [[no_unique_address]] Cache<Wrench<T, Space>, &Capacity::contacts, any_contact> contacts;
+  [[no_unique_address]] Cache<JointState<T, Space>, &Capacity::joints, (Joint<Parts> || ...)>
+      joints;
+  [[no_unique_address]] Cache<RowForces, &Capacity::blocks, (Block<Parts> || ...)> blocks;
+  [[no_unique_address]] Cache<Manifold, &Capacity::manifolds,
+                              any_contact && has_room<&Capacity::manifolds>> manifolds;
+
+  void for_each(const auto& use) {
+    use(contacts);
+    use(joints);
+    use(blocks);
+    use(manifolds);
+  }
+
+  void reserve(const Capacity& capacity) {
+    contacts.reserve(capacity.contacts);
+    joints.reserve(capacity.joints);
+    blocks.reserve(capacity.blocks * (int{Block<Parts>} + ... + 0));
+    manifolds.reserve(capacity.manifolds);
+  }
+
+  /// Returns how many keys were repeated.
+  int commit() {
+    manifolds.commit_first();
+    return contacts.commit_first() + joints.commit_first() + blocks.commit_first();
+  }
+};
+
+/// Users read the means over a step. Under Substeps the next step starts from the forces of the
+/// last substep, since the means lag, and would shake a stack.
+template <class Forces, bool WithSubsteps>
+struct ForcesAndStarts {
+  Forces forces;
+  [[no_unique_address]] std::conditional_t<WithSubsteps, Forces, std::false_type> starts;
+
+  void for_each_set(const auto& use) {
+    use(forces);
+    if constexpr (WithSubsteps) use(starts);
+  }
+  void for_each_cache(const auto& use) {
+    for_each_set([&](Forces& set) { set.for_each(use); });
+  }
+
+  /// The value to start from, or null. `cursors` are two.
+  template <class Cache>
+  STICTION_INLINE auto start(Cache Forces::* cache, Key key, KeyCursor* cursors) const {
+    if constexpr (WithSubsteps) {
+      if (!(starts.*cache).entries().empty()) {
+        if (const auto* const found = cursors[1].find(starts.*cache, key)) return found;
+      }
+    }
+    return cursors[0].find(forces.*cache, key);
+  }
+};
+
+struct KeyCursors {
+  Vec<KeyCursor, 2> contacts, manifolds, joints, blocks;
+};
+
+}  // namespace stiction::detail

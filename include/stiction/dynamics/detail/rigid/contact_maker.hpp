@@ -1,0 +1,241 @@
+// From what the user adds to a contact that is ready for the problem: with its surface, its warm
+// start, and the gaps that the solves are to see. It only reads the step, so threads can share one.
+//
+// A gap that is fed back as a velocity shakes a stack unless every solve converges. So under
+// `split`, the solve for velocities sees no overlap, and no gap that the contact's load would close
+// within a step. A second solve, for the poses, sees both.
+#pragma once
+
+#include <cstdint>
+
+#include "stiction/dynamics/detail/rigid/carried_forces.hpp"
+#include "stiction/dynamics/detail/rigid/step_bodies.hpp"
+
+namespace stiction::detail {
+
+/// How a rigid contact loses its overlap.
+enum class PushOut : std::uint8_t { velocity, split, soft };
+
+template <class T>
+struct GapRule {
+  PushOut push_out = PushOut::velocity;
+  /// Whether a gap counts as 0 if rounding, or the solver's tolerance, could account for it.
+  /// Otherwise every step would work to remove what the last has left.
+  bool closes_noise = false;
+  T slop = 0;  ///< The tolerance's part in that.
+
+  template <int Space>
+  static GapRule of(const StepSettings<T, Space>& settings, PushOut push_out, bool resting) {
+    // As far as a body drifts in 100 steps, at the tolerance's share of g h.
+    return {push_out, push_out == PushOut::split || (push_out == PushOut::velocity && resting),
+            100 * minimum(settings.solver.tolerance, T(0.003)) * settings.step * settings.step *
+                magnitude(to_vec(settings.gravity))};
+  }
+};
+
+/// Each `make` calls deliver(note, code, contact) for the contacts that come of its arguments. A
+/// null surface is a plain one.
+template <class Law, class Mass, class TheStorage, class Carried>
+class ContactMaker {
+  using T = typename Mass::Number;
+  static constexpr int space = Mass::space, dof = Mass::dof;
+  using Force = Wrench<T, space>;
+  using Forces = decltype(Carried::forces);
+  using Closest = geometry::Proximity<T, space>;
+  using TheSurface = Surface<T, space>;
+
+ public:
+  const StepSettings<T, space>* settings;
+  const GapRule<T>* rule;
+  const StepBodies<Mass, TheStorage>* bodies;
+  const Carried* carried;
+  KeyCursors* cursors;
+
+  template <class X>
+  STICTION_INLINE void make(Key key, X& contact, const TheSurface* surface,
+                            const auto& deliver) const {
+    ContactNote<T> note(key);
+    Code code = check<X>(contact.a, contact.b, surface);
+    if (code == Code::ok) {
+      code = complete(contact, surface, earlier_force(key), note);
+    }
+    deliver(note, code, contact);
+  }
+
+  template <class X>
+  STICTION_INLINE void make(Key key, int a, int b, const Closest& closest, const ConeOf<X>& cone,
+                            const TheSurface* surface, const auto& deliver) const {
+    // A bad index is refused at any gap.
+    if (!bodies->known(a) || !bodies->known(b))
+      return deliver(ContactNote<T>(key), Code::bad_index, X{});
+    if (!in_reach(a, b, closest, surface)) return;
+    X contact = contact_at<X>(a, b, closest, share_of(a, b), cone);
+    make(key, contact, surface, deliver);
+  }
+
+  /// A point starts from the force of its feature. New points share the force that is left.
+  template <class X>
+  void make_manifold(Key key, int a, int b, const auto& points, const ConeOf<X>& cone,
+                     const TheSurface* surface, const auto& deliver) const {
+    if (const Code code = check<X>(a, b, surface); code != Code::ok)
+      return deliver(ContactNote<T>(key), code, X{});
+    using Numbers = typename Forces::Manifold::Force;
+    const auto* const last = carried->start(&Forces::manifolds, key, cursors->manifolds.entries);
+    const Force* const whole = last == nullptr ? earlier_force(key) : nullptr;
+    const T share = share_of(a, b);
+    int index = 0;
+    for (const Closest& point : points) {
+      if (!in_reach(a, b, point, surface)) continue;
+      Numbers start{};
+      if (const Numbers* const own = last == nullptr ? nullptr : last->find(point.feature, index)) {
+        copy(*own, start);
+      } else if (last != nullptr || whole != nullptr) {
+        start = share_for_new(a, b, points, surface, last, whole);
+      }
+      ContactNote<T> note(key, index++ == 0 ? Role::first_point : Role::later_point, point.feature);
+      X contact = contact_at<X>(a, b, point, share, cone);
+      Force earlier = padded_wrench<space>(start);
+      const Code code = complete(contact, surface, &earlier, note);
+      deliver(note, code, contact);
+    }
+  }
+
+ private:
+  /// Of the manifold's `last` forces or, if there are none, of its `whole` force.
+  [[gnu::noinline]] auto share_for_new(int a, int b, const auto& points, const TheSurface* surface,
+                                       const typename Forces::Manifold* last,
+                                       const Force* whole) const {
+    using Numbers = typename Forces::Manifold::Force;
+    Numbers left = last != nullptr ? last->whole : to_vec<T, Numbers::size()>(*whole);
+    int index = 0, count = 0;
+    for (const Closest& point : points) {
+      if (!in_reach(a, b, point, surface)) continue;
+      const Numbers* const own = last == nullptr ? nullptr : last->find(point.feature, index++);
+      if (own != nullptr) left = left - *own;
+      count += own == nullptr ? 1 : 0;
+    }
+    return (1 / static_cast<T>(count)) * left;
+  }
+
+  STICTION_INLINE const Force* earlier_force(Key key) const {
+    return carried->start(&Forces::contacts, key, cursors->contacts.entries);
+  }
+
+  template <class X>
+  STICTION_INLINE Code check(int a, int b, const TheSurface* surface) const {
+    if (!bodies->known(a) || !bodies->known(b)) return Code::bad_index;
+    return surface == nullptr ? Code::ok : check_surface<X>(*surface);
+  }
+
+  /// A gap that is not a number goes on, to be refused.
+  STICTION_INLINE bool in_reach(int a, int b, const Closest& closest,
+                                const TheSurface* surface) const {
+    if (!below(settings->margin, closest.gap)) return true;
+    const T speed =
+        bodies->speed_at(a, to_vec(closest.point_a)) + bodies->speed_at(b, to_vec(closest.point_b));
+    const T ahead = settings->step + (surface == nullptr ? 0 : absolute(surface->dissipation_time));
+    return !below(opaque(settings->margin) + ahead * speed, closest.gap);
+  }
+
+  /// One point for both bodies keeps angular momentum. Against a fixed body it is the other's own.
+  STICTION_INLINE T share_of(int a, int b) const {
+    const bool moves = bodies->moves(b);
+    return bodies->moves(a) == moves ? T(0.5) : T(moves ? 1 : 0);
+  }
+
+  template <class X>
+  STICTION_INLINE X contact_at(int a, int b, const Closest& closest, T share,
+                               const ConeOf<X>& cone) const {
+    static_assert(Isotropic<ConeOf<X>>, "stiction: this cone needs a tangent; add a FramedContact");
+    const auto on_a = to_vec(closest.point_a);
+    return make_contact<X>(a, b, closest, to_eigen(on_a + share * (to_vec(closest.point_b) - on_a)),
+                           bodies->pose(a).position, bodies->pose(b).position, cone);
+  }
+
+  template <class X>
+  STICTION_INLINE Code complete(X& contact, const TheSurface* surface, const Force* earlier,
+                                ContactNote<T>& note) const {
+    if (!finite(contact.gap)) return Code::bad_value;
+    bool spring = false, soft = false;
+    if constexpr (HasCompliance<X>) {
+      spring = surface != nullptr && finite(surface->stiffness);
+      soft = !is_zero(contact.compliance[0]);
+    }
+    const bool split = rule->push_out == PushOut::split && !spring && !soft;
+    const bool closes = rule->closes_noise && !spring && !soft;
+    const T rounding = closes ? rounding_of(contact) : 0,
+            noise = closes ? rounding + rule->slop : 0;
+    // Redundant contacts disagree if only some lose their gaps, so the solve for poses sees more.
+    if (absolute(contact.gap) < (split ? rounding : noise)) contact.gap = 0;
+    T bounce = 0;
+    if (surface != nullptr) {
+      if (!contact.cone.valid()) return Code::bad_cone;
+      X written = contact;  // The contact itself stays in registers.
+      bounce = write(written, *surface);
+      contact = written;
+    }
+    if (earlier != nullptr) warm_start(contact, *earlier, settings->warm_start * settings->step);
+
+    const T gap = note.other_gap = contact.gap;
+    if (spring) return Code::ok;
+    if (rule->push_out == PushOut::soft && !soft) {
+      if (bounce == 0) return Code::ok;
+      // A gap would be taken for overlap, so the surface itself moves.
+      add_to_bias(contact, bounce * to_vec(contact.normal));
+      note.other_gap = contact.gap = minimum(gap, T(0));
+      return Code::ok;
+    }
+    note.other_gap = contact.gap =
+        rigid_gap(gap, bounce, surface == nullptr ? 0 : surface->dissipation_time, *settings);
+    if (!split) return Code::ok;
+    if (gap < noise || bounce < 0) {
+      contact.gap = settings->step * bounce;
+    } else if (earlier != nullptr && gap < closed_by(*earlier, contact)) {
+      contact.gap = minimum(gap, stand_off(contact));
+    }
+    note.set_pushes(absolute(note.other_gap - contact.gap) > noise);
+    return Code::ok;
+  }
+
+  template <class X>
+  [[gnu::noinline]] T write(X& contact, const TheSurface& surface) const {
+    return write_surface<dof>(contact, surface, bodies->approach(contact.a),
+                              bodies->approach(contact.b), *settings);
+  }
+
+  template <class X>
+  STICTION_INLINE T rounding_of(const X& contact) const {
+    const auto &centre_a = bodies->pose(contact.a).position,
+               &centre_b = bodies->pose(contact.b).position;
+    T size = 0;
+    STICTION_UNROLL
+    for (int k = 0; k < space; ++k) {
+      size += absolute(contact.normal[k]) * (absolute(centre_a[k]) + absolute(centre_b[k]));
+    }
+    if constexpr (requires { contact.arm_b; }) size += magnitude(to_vec(contact.arm_b));
+    if constexpr (requires { contact.radius_b; }) size += absolute(contact.radius_b);
+    return 16 * epsilon<T> * size;
+  }
+
+  /// How far the two bodies would come nearer in a step, were this force missing.
+  template <class X>
+  T closed_by(const Force& force, const X& contact) const {
+    const auto normal = to_vec(contact.normal);
+    return settings->step * settings->step * absolute(dot(to_vec(force.force), normal)) *
+           (bodies->inverse_mass(contact.a, normal) + bodies->inverse_mass(contact.b, normal));
+  }
+
+  /// The gap at which the law keeps a contact that slides: h μ ‖u_t‖ if it is the relaxed one.
+  template <class X>
+  T stand_off(const X& contact) const {
+    if constexpr (HasFriction<ConeOf<X>> && !ExactLaw<Law>) {
+      const auto u =
+          contact_velocity<dof>(contact, bodies->motion(contact.a), bodies->motion(contact.b));
+      const T lift = contact.cone.support(u) + u[0] - Law::velocity(contact.cone, u)[0];
+      return settings->step * maximum(lift, T(0));
+    }
+    return 0;
+  }
+};
+
+}  // namespace stiction::detail

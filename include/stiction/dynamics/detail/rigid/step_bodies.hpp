@@ -1,0 +1,86 @@
+// A step's copy of the bodies. The world is a body that rests at the origin.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <utility>
+
+#include "stiction/bodies/pose.hpp"
+#include "stiction/dynamics/detail/rigid/step_parts.hpp"
+
+namespace stiction::detail {
+
+template <class Mass, class TheStorage>
+class StepBodies {
+  using T = typename Mass::Number;
+  static constexpr int space = Mass::space, dof = Mass::dof;
+  template <class X>
+  using List = ListForEach<TheStorage, &Capacity::bodies, X>;
+
+ public:
+  using Motion = Vec<T, dof>;
+
+  List<Body<Mass>> solved;  ///< With v* before the solve, and v after it.
+  List<Pose<T, space>> poses;
+  /// The velocities at the start of the step, and after the solve those by which the poses advance.
+  List<Motion> motions;
+
+  STICTION_INLINE bool push(const Body<Mass>& body, const Pose<T, space>& at,
+                            const Motion& before) {
+    return solved.push(body) && poses.push(at) && motions.push(before) &&
+           moving_.push(responds(body.mass) ? 1 : 0);
+  }
+  void clear() {
+    solved.clear();
+    poses.clear();
+    motions.clear();
+    moving_.clear();
+  }
+  void reserve(int bodies) {
+    solved.reserve(bodies);
+    poses.reserve(bodies);
+    motions.reserve(bodies);
+    moving_.reserve(bodies);
+  }
+
+  int count() const { return static_cast<int>(moving_.items().size()); }
+  bool known(int body) const { return body >= world && body < count(); }
+
+  // These take a body that is known.
+  const Pose<T, space>& pose(int body) const { return body < 0 ? origin_ : poses.items()[body]; }
+  Motion velocity(int body) const {
+    return body < 0 ? Motion{} : to_vec<T, dof>(solved.items()[body].velocity);
+  }
+  Motion motion(int body) const { return body < 0 ? Motion{} : motions.items()[body]; }
+  Approach<Motion> approach(int body) const { return {motion(body), velocity(body)}; }
+  bool moves(int body) const { return body >= 0 && (moving_.items()[body] & 1U) != 0; }
+  T speed_at(int body, const Vec<T, space>& point) const {
+    return norm(velocity_at(velocity(body), point - to_vec(pose(body).position)));
+  }
+  /// 1 / m along a direction.
+  T inverse_mass(int body, const Vec<T, space>& direction) const {
+    Motion push{};
+    STICTION_UNROLL
+    for (int k = 0; k < space; ++k) push[k] = direction[k];
+    return body < 0 ? 0 : dot(push, solved.items()[body].mass.respond(push));
+  }
+
+  /// For Inside::jam_marks.
+  std::uint8_t* marks() { return moving_.items().data(); }
+
+  /// Sets the motions to the velocities. With `swap` the velocities become the old motions, unless
+  /// their bodies are marked as jammed.
+  [[gnu::noinline]] void keep_velocities(bool swap) {
+    for (int i = 0; i < count(); ++i) {
+      const Motion old = std::exchange(motions.items()[i], velocity(i));
+      if (!swap || (marks()[i] & Inside::jam_mark) != 0) continue;
+      for (int k = 0; k < dof; ++k) solved.items()[i].velocity[k] = old[k];
+    }
+  }
+
+ private:
+  List<std::uint8_t> moving_;
+  Pose<T, space> origin_;
+};
+
+}  // namespace stiction::detail

@@ -1,0 +1,199 @@
+// Soft rows, for substeps of length h = H / n. A rigid contact or a joint with the error φ becomes
+// a spring of frequency ω and damping ratio ζ on its own effective mass 1 / N_ii:
+//
+//   u + β φ / h + leak N_ii γ,     β = hω / (2ζ + hω),     leak = 1 / (hω (2ζ + hω)).
+//
+// A relaxing sweep has neither term. An open contact has φ / h in both sweeps.
+//
+// γ stays the impulse of the whole step, so that cones and bounds need no change. Velocities are
+// therefore n times their size, and an error is kept as n φ / h.
+#pragma once
+
+#include <cstddef>
+#include <type_traits>
+
+#include "stiction/cones/free.hpp"
+#include "stiction/problem/detail/packed/kernels.hpp"
+
+namespace stiction::detail {
+
+template <class T>
+struct Softness {
+  T rate, leak;  ///< β, and the share of N_ii that is compliance.
+
+  static Softness of(T h_omega, T damping_ratio) {
+    const T sum = 2 * damping_ratio + h_omega;
+    return {h_omega / sum, 1 / (h_omega * sum)};
+  }
+};
+
+template <class X, class C = ConeOf<X>>
+concept HasFreeRows = !HasEntries<X> && std::is_same_v<C, Free<typename C::Number, C::dimension>>;
+
+/// Arrays that are laid out like the impulses of a state, and what the rows share.
+template <class T>
+struct SoftRows {
+  State<T> errors;  ///< Its velocities are those of the last move.
+  State<T> rates;   ///< 0 for a row that keeps the bias that it was given.
+  State<T> leaks;   ///< For a contact, times N_nn.
+  State<T> sums;    ///< Of γ, over the substeps.
+  T count, step;
+  Softness<T> between_bodies, stiff;  ///< The latter for joints, and against what does not move.
+
+  /// One number for each place of a batch.
+  template <class Group>
+  STICTION_INLINE static T* at(const State<T>& array, const Group& group, int batch) {
+    return array.all.data() + group.offset + static_cast<std::size_t>(batch) * Group::width;
+  }
+};
+
+/// For Pack: scales r and R, and takes the gap of a rigid contact out of r.
+template <class T>
+struct Soften {
+  static constexpr bool tallied = false, keeps_masses = true;
+  SoftRows<T> rows;
+
+  template <class Group, class S>
+  STICTION_INLINE void operator()(const Group& group, int batch, [[maybe_unused]] const S& gaps,
+                                  [[maybe_unused]] const auto& diagonal) const {
+    using X = typename Group::Constraint;
+    auto& block = group.block(batch);
+    if constexpr (HasGap<X>) {
+      auto grounded = group.grounded(batch);
+      const auto pick = [&](T Softness<T>::* which) STICTION_INLINE_LAMBDA {
+        return select(grounded, S(rows.stiff.*which), S(rows.between_bodies.*which));
+      };
+      S rigid(1);
+      if constexpr (HasCompliance<X>) rigid = select(block.compliance[0] > S(0), S(0), rigid);
+      S gap = rigid * gaps / S(rows.step);
+      block.bias[0] = block.bias[0] - gap;
+      store(rows.at(rows.errors, group, batch), S(rows.count * rows.count) * gap);
+      store(rows.at(rows.rates, group, batch), rigid * pick(&Softness<T>::rate));
+      store(rows.at(rows.leaks, group, batch), rigid * pick(&Softness<T>::leak) * diagonal[0][0]);
+    } else if constexpr (HasFreeRows<X>) {
+      group.set_impulse(rows.errors, batch, Group::Rows::filled(S(0)));
+      store(rows.at(rows.rates, group, batch), S(0));
+      store(rows.at(rows.leaks, group, batch), S(0));
+    }
+    copy(S(rows.count) * block.bias, block.bias);
+    if constexpr (HasCompliance<X>) copy(S(rows.count) * block.compliance, block.compliance);
+  }
+
+  /// Makes free rows soft. `error` is the part of their bias that stands for φ / H.
+  template <class Group>
+  void hold(const Group& group, int index, const Vec<T, Group::dimension>& error) const {
+    const int place = group.schedule.places[index];
+    const int batch = place / Group::width, lane = place % Group::width;
+    auto& bias = group.block(batch).bias;
+    set_lane<T>(bias, lane, get_lane<T, Vec<T, Group::dimension>>(bias, lane) - rows.count * error);
+    group.set_impulse_in_lane(rows.errors, batch, lane, (rows.count * rows.count) * error);
+    rows.at(rows.rates, group, batch)[lane] = rows.stiff.rate;
+    rows.at(rows.leaks, group, batch)[lane] = rows.stiff.leak;
+  }
+};
+
+/// For ProjectedUpdate. A relaxing sweep also takes the errors through the move before it, and a
+/// biased one adds the γ of the substep before it to the sums.
+template <class T>
+struct SoftBias {
+  static constexpr bool monitored = false, masses_kept = true;
+  SoftRows<T> rows;
+  T most_push;
+  bool relaxing = false, first = true;
+
+  template <class Group>
+  class Visit {
+    using S = typename Group::Number;
+    using X = typename Group::Constraint;
+    using Rows = typename Group::Rows;
+
+   public:
+    STICTION_INLINE Visit(const SoftBias& bias, const Group& group, int first_batch) {
+      if constexpr (HasGap<X> || HasFreeRows<X>) {
+        if (bias.relaxing) group.port(bias.rows.errors, first_batch).gather(moved_);
+      }
+    }
+
+    STICTION_INLINE void add(const SoftBias& bias, const Group& group, int batch,
+                             const Rows& impulse, Rows& velocity) const {
+      const SoftRows<T>& soft = bias.rows;
+      if (!bias.relaxing) {
+        group.set_impulse(
+            soft.sums, batch,
+            bias.first ? Rows::filled(S(0)) : group.impulse(soft.sums, batch) + impulse);
+      }
+      if constexpr (HasGap<X>) {
+        velocity[0] = velocity[0] + of_contact(bias, group, batch, impulse[0]);
+      } else if constexpr (HasFreeRows<X>) {
+        Rows error = group.impulse(soft.errors, batch);
+        if (bias.relaxing)
+          return group.set_impulse(soft.errors, batch, error + move(soft, group, batch));
+        copy(velocity + load<S>(soft.at(soft.rates, group, batch)) * error +
+                 load<S>(soft.at(soft.leaks, group, batch)) *
+                     group.block(batch).steps.weigh(impulse),
+             velocity);
+      }
+    }
+
+   private:
+    STICTION_INLINE Rows move(const SoftRows<T>& soft, const Group& group, int batch) const {
+      return group.port(soft.errors, batch).velocity(moved_) + group.block(batch).bias;
+    }
+
+    STICTION_INLINE S of_contact(const SoftBias& bias, const Group& group, int batch,
+                                 const S& load_on) const {
+      const SoftRows<T>& soft = bias.rows;
+      T* const stored = soft.at(soft.errors, group, batch);
+      S gap = load<S>(stored);
+      S rate = load<S>(soft.at(soft.rates, group, batch));
+      if (bias.relaxing) {
+        gap = gap + move(soft, group, batch)[0];
+        if constexpr (HasCompliance<X>) gap = select(rate > S(0), gap, S(0));
+        store(stored, gap);
+        return maximum(gap, S(0));
+      }
+      return select(gap > S(0), gap,
+                    maximum(rate * gap, S(-bias.most_push)) +
+                        load<S>(soft.at(soft.leaks, group, batch)) * load_on);
+    }
+
+    typename Group::Gathered moved_;
+  };
+};
+
+/// Makes r that of the last relaxing sweep, which began at the velocities `start`, and tallies
+/// γ = 0.
+template <class T, class TheLaw>
+struct PoseLastSubstep {
+  SoftRows<T> rows;
+  State<T> start;
+  const IslandTable<T>* islands;
+
+  template <class Group>
+  struct Visit : TallyVisit<Group> {
+    using typename TallyVisit<Group>::S;
+
+    STICTION_INLINE Visit(const PoseLastSubstep& kernel, const Group& group, int first)
+        : TallyVisit<Group>(first) {
+      group.port(kernel.start, first).gather(bodies);
+    }
+
+    STICTION_INLINE void read(const PoseLastSubstep& kernel, const Group& group, int batch) const {
+      auto& bias = group.block(batch).bias;
+      copy(bias + group.port(kernel.start, batch).velocity(bodies), bias);
+      if constexpr (HasGap<typename Group::Constraint>) {
+        bias[0] =
+            bias[0] + maximum(load<S>(kernel.rows.at(kernel.rows.errors, group, batch)), S(0));
+      }
+    }
+    STICTION_INLINE void write(const PoseLastSubstep& kernel, const Group& group, int batch) {
+      this->add(
+          figures_at_zero<TheLaw>(group, batch, group.port(kernel.start, batch).speeds(bodies)),
+          batch);
+    }
+
+    typename Group::Gathered bodies;
+  };
+};
+
+}  // namespace stiction::detail

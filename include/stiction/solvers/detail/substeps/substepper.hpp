@@ -1,0 +1,240 @@
+// n substeps on one packed problem. Each adds its share of v* − v₀ and the last substep's impulses
+// to the velocities, sweeps with the bias of softness.hpp, moves, and sweeps without it.
+//
+// The state's velocities are w = n (v − v*), so that J w + n r is n u. Less their value `start`
+// before a substep's impulses, they are δ = A⁻¹J'γ, so the warm start needs no pass over the rows.
+#pragma once
+
+#include <cstddef>
+#include <numbers>
+#include <span>
+#include <tuple>
+
+#include "stiction/problem/detail/packed/delassus.hpp"
+#include "stiction/solvers/detail/substeps/softness.hpp"
+#include "stiction/solvers/detail/sweep/plan.hpp"
+#include "stiction/solvers/detail/sweep/projected_update.hpp"
+#include "stiction/solvers/scheme.hpp"
+
+namespace stiction::detail {
+
+inline constexpr int substep_states = 4;
+
+inline namespace STICTION_ISA {
+
+template <class Packed, class TheBackend>
+class Substepper {
+  using T = typename Packed::Number;
+  using S = Wide<T>;  // States are whole cache lines, so whole registers.
+  using Law = typename Packed::Law;
+
+ public:
+  /// For a problem that has been placed. Of no use if the backend is then out of memory.
+  Substepper(Packed& packed, const TheBackend& backend, const auto& scheme, T step)
+      : delassus_(packed, backend), count_(scheme.count) {
+    const auto [errors, rates, leaks, sums] =
+        backend.template make_states<substep_states>(packed.state());
+    const auto n = static_cast<T>(count_);
+    constexpr T pi = std::numbers::pi_v<T>;
+    const T h_omega = scheme.frequency > 0 ? 2 * pi * T(scheme.frequency) * step / n : pi / 4;
+    const auto ratio = static_cast<T>(scheme.damping_ratio);
+    rows_ = {errors,
+             rates,
+             leaks,
+             sums,
+             n,
+             step,
+             Softness<T>::of(h_omega, ratio),
+             Softness<T>::of(2 * h_omega, ratio / 2)};
+  }
+
+  /// `for_each_joint(hold)` calls hold(block, index, error) for the free rows that are to be soft.
+  void pack(auto& problem, const auto& for_each_joint) const {
+    const Soften<T> soften{rows_};
+    packed().pack(backend(), problem, rows_.step, soften);
+    using Types = typename std::remove_reference_t<decltype(problem)>::ConstraintTypes;
+    for_each_joint([&]<class X>(const X& /*block*/, int index, const auto& error) {
+      soften.hold(hana::at_c<Types::template find<X>()>(packed().groups()), index, error);
+    });
+  }
+
+  /// From the bodies' velocities v₀ at the start of the step.
+  template <int Dof>
+  Status set_out(std::span<const Vec<T, Dof>> before) const {
+    const std::size_t size = state().changes().size();
+    set_zero(Span<T>(gain(), size));
+    set_zero(Span<T>(travel(), size));
+    const T* const free = packed().free_velocities().velocities;
+    for (int i = 0; i < set().count; ++i) {
+      if (!finite(before[i])) return {Code::bad_velocity, i};
+      if (set().slots[i + 1] < 0) continue;
+      const int first = set().first_of(i);
+      STICTION_UNROLL
+      for (int k = 0; k < Dof; ++k) gain()[first + k] = free[first + k] - before[i][k];
+    }
+    set_zero(state().changes());
+    run(ApplyImpulses<T>{state(), false});
+    for_each_register([*this](std::size_t i) STICTION_INLINE_LAMBDA {
+      S from = S(1 - rows_.count) * load<S>(gain() + i);
+      store(start() + i, from);
+      store(state().velocities + i, from + load<S>(state().velocities + i));
+    });
+    return {};
+  }
+
+  /// Leaves the mean γ in means(). False if a number is no longer finite.
+  bool take_substeps(T max_push_speed) const {
+    // B is made for N_ii, to which the leak adds.
+    ProjectedUpdate<Law, T, ProjectedStep<T, AsStepsNeed>, true, SoftBias<T>> sweep{
+        state(),
+        {1 / (1 + rows_.between_bodies.leak), 1, {}},
+        {},
+        {rows_, rows_.count * minimum(max_push_speed, huge<T> / rows_.count)}};
+    T* const w = state().velocities;
+    T* const moved = rows_.errors.velocities;
+    for (int substep = 0; substep < count_; ++substep) {
+      if (substep > 0) {
+        for_each_register([w, from = start(), by = gain()](std::size_t i) STICTION_INLINE_LAMBDA {
+          S now = load<S>(w + i);
+          S next = now + load<S>(by + i);
+          store(w + i, next + (now - load<S>(from + i)));
+          store(from + i, next);
+        });
+      }
+      sweep.bias.first = substep == 0;
+      sweep.bias.relaxing = false;
+      run(sweep);
+      for_each_register([w, moved, sum = travel()](std::size_t i) STICTION_INLINE_LAMBDA {
+        store(moved + i, load<S>(w + i));
+        store(sum + i, load<S>(sum + i) + load<S>(w + i));
+      });
+      sweep.bias.relaxing = true;
+      run(sweep);
+    }
+    return average();
+  }
+
+  const State<T>& means() const { return rows_.sums; }
+
+  /// The errors that the last relaxing sweep has left.
+  Result<T> measure() const {
+    IslandTable<T>& islands = packed().islands();
+    islands.start_tally(true);
+    run(PoseLastSubstep<T, Law>{rows_, rows_.rates, &islands}, true);
+    islands.finish_tally();
+    if (!islands.set_references()) return {};
+    const State<T> last{state().all, rows_.errors.velocities};
+    for (std::size_t i = 0; i < state().changes().size(); ++i) {
+      last.velocities[i] = state().velocities[i] - start()[i];
+    }
+    delassus_.measure(last, true);
+    const IslandState<T>& worst = islands.worst();
+    return {.status = {},
+            .residual = islands.measure().residual,
+            .velocity_error = square_root(worst.now.error) / rows_.count,
+            .worst = delassus_.constraint_at(worst.worst)};
+  }
+
+  /// Gives the bodies their last velocities, and `mean` those at which they have moved.
+  template <int Dof>
+  void store_motion(const auto& bodies, std::span<Vec<T, Dof>> mean) const {
+    const T* const free = packed().free_velocities().velocities;
+    const T share = 1 / rows_.count;
+    for (int i = 0; i < set().count; ++i) {
+      const int first = set().first_of(i);
+      STICTION_UNROLL
+      for (int k = 0; k < Dof; ++k)
+        mean[i][k] = free[first + k] + share * share * travel()[first + k];
+    }
+    for_each_register([share, w = state().velocities](std::size_t i)
+                          STICTION_INLINE_LAMBDA { store(w + i, S(share) * load<S>(w + i)); });
+    packed().store_velocities(bodies);
+  }
+
+ private:
+  Packed& packed() const { return delassus_.packed(); }
+  const TheBackend& backend() const { return delassus_.backend(); }
+  const State<T>& state() const { return delassus_.state(); }
+  const auto& set() const { return hana::at_c<0>(packed().sets()); }
+
+  // The velocities of the soft rows' states.
+  T* start() const { return rows_.rates.velocities; }
+  T* gain() const { return rows_.leaks.velocities; }   ///< v* − v₀
+  T* travel() const { return rows_.sums.velocities; }  ///< Σ w over the moves
+
+  void run(const auto& kernel, bool in_order = false) const {
+    backend().template traverse<0, Packed::group_count>(
+        packed(), kernel, {.sleepers_too = true, .in_order = in_order});
+  }
+
+  void for_each_register(const auto& work) const {
+    constexpr std::size_t width = width_of<S>;
+    backend().for_each_range(state().changes().size() / width,
+                             [work](std::size_t first, std::size_t last) {
+                               for (std::size_t i = first; i < last; ++i) work(i * width);
+                             });
+  }
+
+  bool average() const {
+    constexpr std::size_t width = width_of<S>;
+    S size(0);
+    hana::for_each(packed().groups(), [&](const auto& group) {
+      T* const sums = rows_.sums.all.data() + group.offset;
+      const std::size_t count = group.impulse_count();
+      set_zero(Span<T>(sums + count, whole_lines<T>(count) - count));
+      for (std::size_t i = 0; i < count; i += width) {
+        S mean = (load<S>(sums + i) + load<S>(&state().all[group.offset + i])) * S(1 / rows_.count);
+        store(sums + i, mean);
+        size = size + absolute(mean);
+      }
+    });
+    for (std::size_t i = 0; i < state().changes().size(); i += width) {
+      size = size + absolute(load<S>(state().velocities + i)) + absolute(load<S>(travel() + i));
+    }
+    return finite(add_lanes(size));
+  }
+
+  LaneOperator<Packed, TheBackend> delassus_;
+  int count_;
+  SoftRows<T> rows_{};
+};
+
+/// As `solve_substeps`, with the `for_each_joint` of Substepper::pack.
+template <class P, class T, int Dof>
+Result<T> substep(P& problem, auto& bodies, std::span<Vec<T, Dof>> velocities,
+                  const Settings<T>& settings, const auto& scheme, T max_push_speed,
+                  const auto& keep_start, const auto& for_each_joint, bool masses_checked) {
+  static_assert(P::BodyTypes::size == 1, "stiction: Substeps takes one type of body");
+  if (const Status status = check_settings(settings, scheme); !status) return {status};
+  if (!at_most(T(0), max_push_speed)) return {{Code::bad_setting}};
+  if (!problem.status()) return {problem.status()};
+
+  auto plan = scheme.plan();
+  Arena arena(Inside::workspace(problem));
+  const CpuBackend<T, decltype(plan.executor)> backend(arena, plan.executor);
+  PackedFor<P, decltype(plan), LanesFor<T, decltype(plan)>> packed;
+  const Status placed = packed.place(
+      arena, problem, std::tie(bodies),
+      {.coloured = true, .in_islands = scheme.measure, .masses_checked = masses_checked});
+  if (!placed) return {placed};
+  if (std::ssize(velocities) != hana::at_c<0>(packed.sets()).count) return {{Code::bad_size}};
+  if (backend.threaded && scheme.measure) packed.islands().make_room_for_threads(arena);
+  packed.make_room_for_masses(arena);
+  const Substepper substeps(packed, backend, scheme, settings.step);
+  if (arena.failed()) return {{Code::out_of_storage}};
+
+  substeps.pack(problem, for_each_joint);
+  if (const Status status = substeps.template set_out<Dof>(velocities); !status) return {status};
+  if (!substeps.take_substeps(max_push_speed)) return {{Code::out_of_range}};
+  Result<T> result = scheme.measure ? substeps.measure() : Result<T>{};
+  result.status = {Code::sweep_limit};
+  result.sweeps = 2 * scheme.count;
+  packed.store_impulses(backend, problem, packed.state());
+  keep_start();
+  packed.store_impulses(backend, problem, substeps.means());
+  substeps.store_motion(std::tie(bodies), velocities);
+  return result;
+}
+
+}  // namespace STICTION_ISA
+}  // namespace stiction::detail

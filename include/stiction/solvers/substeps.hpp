@@ -1,0 +1,70 @@
+// A fixed budget for a step: several short steps on one set-up, each of two sweeps, with contacts
+// and joints made soft. After Catto, "Solver2D", and Macklin and others, "Small steps in physics
+// simulation".
+#pragma once
+
+#include <concepts>
+#include <ranges>
+#include <span>
+
+#include "stiction/solvers/detail/substeps/substepper.hpp"
+#include "stiction/solvers/policies.hpp"
+
+namespace stiction {
+
+template <class Exec>
+struct SubstepsOn;
+
+struct Substeps {
+  int count = 8;
+  /// Of a closed contact, in Hz. 0 stands for an eighth of the substeps' own rate. Joints, and
+  /// contacts with what does not move, have twice the frequency and half the damping ratio.
+  float frequency = 0;
+  float damping_ratio = 10;
+  /// Whether the result gives the error that is left. That costs about four sweeps.
+  bool measure = false;
+
+  static constexpr detail::Scratch scratch{.states = detail::substep_states, .substeps = true};
+
+  bool valid() const {
+    return count >= 1 && count <= 1 << 16 && detail::finite_non_negative(frequency) &&
+           detail::finite_non_negative(damping_ratio);
+  }
+  static detail::Plan<> plan() { return {}; }
+
+  /// The same on threads: Substeps{8}.with(executor<OpenMp>).
+  template <Executor Exec>
+  SubstepsOn<Exec> with(const detail::Named<detail::ExecutorRole, Exec>& threads) const {
+    return {*this, threads.policy};
+  }
+};
+
+template <class Exec>
+struct SubstepsOn : Substeps {
+  Exec executor{};
+
+  detail::Plan<0, Split, Exec> plan() const { return {{}, executor}; }
+};
+
+inline namespace STICTION_ISA {
+
+/// What `solve` is to other schemes, for an engine that moves its own bodies. A refusal changes
+/// nothing.
+///
+/// `velocities` is an array of Vec<T, dof>. It has the bodies' velocities at the start of the step,
+/// and gets the means by which their poses are to advance. The constraints get the impulses of the
+/// whole step. Before that, keep_start() is called while they hold the best start for the next one.
+template <class P, class Arrays, std::derived_from<Substeps> Scheme, class T = typename P::Number>
+Result<T> solve_substeps(P& problem, Arrays&& bodies,  // NOLINT(*-missing-std-forward)
+                         std::ranges::contiguous_range auto& velocities,
+                         const Settings<typename P::Number>& settings, const Scheme& scheme,
+                         const std::invocable auto& keep_start,
+                         std::type_identity_t<T> max_push_speed = 1) {
+  using Motion = Vec<T, detail::MassOf<typename P::BodyTypes::template At<0>>::dof>;
+  return detail::substep(
+      problem, bodies, std::span<Motion>(velocities), settings, scheme, max_push_speed, keep_start,
+      [](const auto& /*hold*/) {}, false);
+}
+
+}  // namespace STICTION_ISA
+}  // namespace stiction
