@@ -1,0 +1,9 @@
+// The part of the benchmark that has no peers.
+#pragma once
+
+namespace bench::step {
+
+/// Measures and prints the figures that compare our engine with itself.
+void report_own_figures();
+
+}  // namespace bench::step
