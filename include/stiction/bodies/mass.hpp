@@ -82,7 +82,7 @@ bool all_finite_non_negative(const Vec<T, N>& x) {
 template <class T, int N>
 bool positive_semidefinite(const Mat<T, N>& m) {
   if (!finite(m)) return false;
-  if constexpr (N == 3) {
+  if constexpr (N == 3 && !STICTION_FOR_SIZE) {
     // Most inertias have leading minors that are positive beyond rounding.
     const T size = absolute(m[0][0]) + absolute(m[1][1]) + absolute(m[2][2]);
     const T x = (m[1][2] + m[2][1]) / 2, y = (m[0][2] + m[2][0]) / 2, z = (m[0][1] + m[1][0]) / 2;

@@ -39,12 +39,20 @@
 #define STICTION_FLATTEN
 #endif
 
-// On bare metal the standard clocks would link in system calls that nothing implements.
-#if defined(__unix__) || defined(__APPLE__) || defined(_WIN32)
-#define STICTION_SYSTEM_CLOCK 1
+// Whether to leave out short cuts that only save time.
+#if defined(__OPTIMIZE_SIZE__)
+#define STICTION_FOR_SIZE 1
 #else
-#define STICTION_SYSTEM_CLOCK 0
+#define STICTION_FOR_SIZE 0
 #endif
+
+#if defined(__unix__) || defined(__APPLE__) || defined(_WIN32)
+#define STICTION_BARE_METAL 0
+#else
+#define STICTION_BARE_METAL 1
+#endif
+// There the standard clocks would link in system calls that nothing implements.
+#define STICTION_SYSTEM_CLOCK (!STICTION_BARE_METAL)
 
 // STICTION_ISA names the inline namespace of all that depends on the width of a register.
 #if defined(STICTION_NO_SIMD) || !STICTION_GNU_EXTENSIONS || (!defined(__clang__) && __GNUC__ < 12)

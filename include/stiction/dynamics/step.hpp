@@ -3,14 +3,13 @@
 #pragma once
 
 #include <cstddef>
-#include <ranges>
 #include <span>
 #include <tuple>
 #include <type_traits>
 
 #include "stiction/constraints/joint_rows.hpp"
 #include "stiction/core/detail/tasks.hpp"
-#include "stiction/dynamics/detail/rigid/contact_maker.hpp"
+#include "stiction/dynamics/detail/rigid/contact_adder.hpp"
 #include "stiction/dynamics/detail/rigid/read_back.hpp"
 #include "stiction/dynamics/detail/rigid/staged_joint.hpp"
 #include "stiction/dynamics/keyed_cache.hpp"
@@ -20,12 +19,6 @@
 #include "stiction/problem/problem.hpp"
 
 namespace stiction {
-
-namespace detail {
-template <class Points, class Point>
-concept RangeOf = std::ranges::forward_range<const Points> &&
-                  std::same_as<std::ranges::range_value_t<const Points>, Point>;
-}  // namespace detail
 
 template <FixedMassLayout Mass, class... Parts>
 class Step {
@@ -40,6 +33,8 @@ class Step {
   using Forces = detail::CarriedForces<T, space, TheStorage, Parts...>;
   using Carried = detail::ForcesAndStarts<Forces, may_substep>;
   using Closest = geometry::Proximity<T, space>;
+  using TheSurface = Surface<T, space>;
+  using FirstContact = typename detail::FirstContact<Parts...>::type;
   using Note = detail::ContactNote<T>;
   template <class X>
   using Added = detail::AddedList<X, TheStorage>;
@@ -73,29 +68,40 @@ class Step {
 
   /// A contact, however wide its gap.
   template <ContactType X>
-  STICTION_INLINE void add(Key key, X contact, const Surface<T, space>& surface = {}) {
-    Contacts<X>(this, nullptr, &cursors_).add(key, contact, surface);
+  void add(Key key, X contact) {
+    contacts<X>().add(key, contact);
+  }
+  template <ContactType X>
+  void add(Key key, X contact, const TheSurface& surface) {
+    contacts<X>().add(key, contact, surface);
   }
 
   /// A contact of type X from the closest points of a and b, unless the gap is beyond their reach.
-  template <ContactType X = typename detail::FirstContact<Parts...>::type>
-  STICTION_INLINE void add(Key key, int a, int b, const Closest& closest,
-                           const detail::ConeOf<X>& cone, const Surface<T, space>& surface = {}) {
-    Contacts<X>(this, nullptr, &cursors_).add(key, a, b, closest, cone, surface);
+  template <ContactType X = FirstContact>
+  void add(Key key, int a, int b, const Closest& closest, const detail::ConeOf<X>& cone) {
+    contacts<X>().add(key, a, b, closest, cone);
+  }
+  template <ContactType X = FirstContact>
+  void add(Key key, int a, int b, const Closest& closest, const detail::ConeOf<X>& cone,
+           const TheSurface& surface) {
+    contacts<X>().add(key, a, b, closest, cone, surface);
   }
 
   /// The same for each point of a manifold, under one key. Their features tell them apart.
-  template <ContactType X = typename detail::FirstContact<Parts...>::type,
-            detail::RangeOf<Closest> Points>
-  STICTION_INLINE void add(Key key, int a, int b, const Points& points,
-                           const detail::ConeOf<X>& cone, const Surface<T, space>& surface = {}) {
-    Contacts<X>(this, nullptr, &cursors_).add(key, a, b, points, cone, surface);
+  template <ContactType X = FirstContact, detail::RangeOf<Closest> Points>
+  void add(Key key, int a, int b, const Points& points, const detail::ConeOf<X>& cone) {
+    contacts<X>().add(key, a, b, points, cone);
+  }
+  template <ContactType X = FirstContact, detail::RangeOf<Closest> Points>
+  void add(Key key, int a, int b, const Points& points, const detail::ConeOf<X>& cone,
+           const TheSurface& surface) {
+    contacts<X>().add(key, a, b, points, cone, surface);
   }
 
   /// Calls add_item(i, contacts) for each i below `count`, on the executor and so perhaps at once.
-  /// `contacts` has the three `add` above, for the type X. The step gets them in the order of i.
-  template <ContactType X = typename detail::FirstContact<Parts...>::type, class AddItem,
-            Executor E>
+  /// `contacts` has each `add` above for contacts, for the type X. The step gets them in the order
+  /// of i.
+  template <ContactType X = FirstContact, class AddItem, Executor E>
   void add_each(std::size_t count, const AddItem& add_item, const E& executor) {
     if (count > std::size_t{1} << 30U) return fail(nullptr, Code::bad_size);
     const int items = static_cast<int>(count);
@@ -178,75 +184,27 @@ class Step {
 
   explicit Step(const StepSettings<T, space>& settings) : settings_(detail::copy_of(settings)) {}
 
-  /// What `add_each` hands out. With a list of its own it only reads the step.
   template <class X>
-  class Contacts {
-    using Cone = detail::ConeOf<X>;
-    using TheSurface = Surface<T, space>;
+  using Contacts = detail::ContactAdder<Step, X>;
+  template <class, class>
+  friend class detail::ContactAdder;
 
-   public:
-    Contacts(Step* step, detail::MadeContacts<X>* made, detail::KeyCursors* cursors)
-        : step_(step), made_(made), cursors_(cursors) {}
-
-    STICTION_INLINE void add(Key key, X contact, const TheSurface& surface = {}) {
-      if (!step_->asleep(contact.a, contact.b)) take(key, contact, unless_plain(surface));
-    }
-    STICTION_INLINE void add(Key key, int a, int b, const Closest& closest, const Cone& cone,
-                             const TheSurface& surface = {}) {
-      if (!step_->asleep(a, b)) take(key, a, b, closest, cone, unless_plain(surface));
-    }
-    template <detail::RangeOf<Closest> Points>
-    STICTION_INLINE void add(Key key, int a, int b, const Points& points, const Cone& cone,
-                             const TheSurface& surface = {}) {
-      static_assert(detail::InUse<decltype(Forces::manifolds)>,
-                    "stiction: to take manifolds, Fixed needs a Capacity with `manifolds`");
-      if (!step_->asleep(a, b)) take_manifold(key, a, b, points, cone, unless_plain(surface));
-    }
-
-   private:
-    STICTION_INLINE static const TheSurface* unless_plain(const TheSurface& surface) {
-      return detail::is_plain(surface) ? nullptr : &surface;
-    }
-    detail::ContactMaker<typename TheProblem::Law, Mass, TheStorage, Carried> maker() const {
-      return {&step_->settings_, &step_->rule_, &step_->bodies_, &step_->carried_, cursors_};
-    }
-    auto deliver() const {
-      return [this](const Note& note, Code code, const X& contact) STICTION_INLINE_LAMBDA {
-        if (code == Code::ok) {
-          code = contact.a == contact.b ? Code::same_body : detail::check_constraint(contact);
-        }
-        if (code == Code::ok && step_->ignores(contact)) return;
-        if constexpr (!detail::FixedStorage<TheStorage>) {
-          if (made_ != nullptr) return made_->entries.push_back({note, code, contact});
-        }
-        step_->append(note, code, contact);
-      };
-    }
-
-    STICTION_FLATTEN void take(Key key, X& contact, const TheSurface* surface) const {
-      maker().make(key, contact, surface, deliver());
-    }
-    STICTION_FLATTEN void take(Key key, int a, int b, const Closest& closest, const Cone& cone,
-                               const TheSurface* surface) const {
-      maker().template make<X>(key, a, b, closest, cone, surface, deliver());
-    }
-    STICTION_FLATTEN void take_manifold(Key key, int a, int b, const auto& points, const Cone& cone,
-                                        const TheSurface* surface) const {
-      maker().template make_manifold<X>(key, a, b, points, cone, surface, deliver());
-    }
-
-    Step* step_;
-    detail::MadeContacts<X>* made_;
-    detail::KeyCursors* cursors_;
-  };
+  template <class X>
+  Contacts<X> contacts() {
+    return {this, nullptr, &cursors_};
+  }
+  detail::ContactMaker<typename TheProblem::Law, Mass, TheStorage, Carried> maker(
+      detail::KeyCursors* cursors) const {
+    return {&settings_, &rule_, &bodies_, &carried_, cursors};
+  }
 
   /// Out of line, so that the caller's narrow phase rounds alike for every executor.
   template <class X, class AddItem>
   [[gnu::noinline]] void add_items(int begin, int end, const AddItem& add_item,
                                    detail::MadeContacts<X>* made) {
     detail::KeyCursors cursors;
-    Contacts<X> contacts(this, made, &cursors);
-    for (int i = begin; i < end; ++i) add_item(i, contacts);
+    Contacts<X> adder(this, made, &cursors);
+    for (int i = begin; i < end; ++i) add_item(i, adder);
   }
 
   /// A rigid contact that no impulse can satisfy.

@@ -128,18 +128,6 @@ Approach(Velocity, Velocity) -> Approach<Velocity>;
 
 namespace detail {
 
-/// Whether it is rigid and does nothing beyond its cone. For a default argument, this folds away.
-template <class T, int Space>
-STICTION_INLINE bool is_plain(const Surface<T, Space>& s) {
-  bool plain = is_zero(s.restitution) && below(huge<T>, s.stiffness) &&
-               is_zero(s.dissipation_time) && is_zero(s.sliding_ratio - 1) &&
-               finite_positive(s.slip_speed);
-  STICTION_UNROLL
-  for (int k = 0; k < Space; ++k)
-    plain = plain && is_zero(s.velocity_a[k]) && is_zero(s.velocity_b[k]);
-  return plain;
-}
-
 /// Adds a velocity in world axes to the bias.
 template <class X, class T, int Space>
 void add_to_bias(X& contact, const Vec<T, Space>& velocity) {

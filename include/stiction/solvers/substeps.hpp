@@ -4,7 +4,6 @@
 #pragma once
 
 #include <concepts>
-#include <ranges>
 #include <span>
 
 #include "stiction/solvers/detail/substeps/substepper.hpp"
@@ -56,9 +55,8 @@ inline namespace STICTION_ISA {
 /// whole step. Before that, keep_start() is called while they hold the best start for the next one.
 template <class P, class Arrays, std::derived_from<Substeps> Scheme, class T = typename P::Number>
 Result<T> solve_substeps(P& problem, Arrays&& bodies,  // NOLINT(*-missing-std-forward)
-                         std::ranges::contiguous_range auto& velocities,
-                         const Settings<typename P::Number>& settings, const Scheme& scheme,
-                         const std::invocable auto& keep_start,
+                         auto& velocities, const Settings<typename P::Number>& settings,
+                         const Scheme& scheme, const std::invocable auto& keep_start,
                          std::type_identity_t<T> max_push_speed = 1) {
   using Motion = Vec<T, detail::MassOf<typename P::BodyTypes::template At<0>>::dof>;
   return detail::substep(

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "stiction/dynamics/detail/rigid/carried_forces.hpp"
 #include "stiction/dynamics/detail/rigid/step_bodies.hpp"
@@ -33,8 +34,13 @@ struct GapRule {
   }
 };
 
+/// Stands for a default Surface, of which nothing need be checked, or even compiled.
+struct PlainSurface {
+  static constexpr int dissipation_time = 0;
+};
+
 /// Each `make` calls deliver(note, code, contact) for the contacts that come of its arguments. A
-/// null surface is a plain one.
+/// surface is a Surface, or a PlainSurface.
 template <class Law, class Mass, class TheStorage, class Carried>
 class ContactMaker {
   using T = typename Mass::Number;
@@ -42,7 +48,8 @@ class ContactMaker {
   using Force = Wrench<T, space>;
   using Forces = decltype(Carried::forces);
   using Closest = geometry::Proximity<T, space>;
-  using TheSurface = Surface<T, space>;
+  template <class S>
+  static constexpr bool given = !std::is_same_v<std::remove_cvref_t<S>, PlainSurface>;
 
  public:
   const StepSettings<T, space>* settings;
@@ -52,8 +59,7 @@ class ContactMaker {
   KeyCursors* cursors;
 
   template <class X>
-  STICTION_INLINE void make(Key key, X& contact, const TheSurface* surface,
-                            const auto& deliver) const {
+  STICTION_INLINE void make(Key key, X& contact, const auto& surface, const auto& deliver) const {
     ContactNote<T> note(key);
     Code code = check<X>(contact.a, contact.b, surface);
     if (code == Code::ok) {
@@ -64,7 +70,7 @@ class ContactMaker {
 
   template <class X>
   STICTION_INLINE void make(Key key, int a, int b, const Closest& closest, const ConeOf<X>& cone,
-                            const TheSurface* surface, const auto& deliver) const {
+                            const auto& surface, const auto& deliver) const {
     // A bad index is refused at any gap.
     if (!bodies->known(a) || !bodies->known(b))
       return deliver(ContactNote<T>(key), Code::bad_index, X{});
@@ -76,7 +82,7 @@ class ContactMaker {
   /// A point starts from the force of its feature. New points share the force that is left.
   template <class X>
   void make_manifold(Key key, int a, int b, const auto& points, const ConeOf<X>& cone,
-                     const TheSurface* surface, const auto& deliver) const {
+                     const auto& surface, const auto& deliver) const {
     if (const Code code = check<X>(a, b, surface); code != Code::ok)
       return deliver(ContactNote<T>(key), code, X{});
     using Numbers = typename Forces::Manifold::Force;
@@ -102,7 +108,7 @@ class ContactMaker {
 
  private:
   /// Of the manifold's `last` forces or, if there are none, of its `whole` force.
-  [[gnu::noinline]] auto share_for_new(int a, int b, const auto& points, const TheSurface* surface,
+  [[gnu::noinline]] auto share_for_new(int a, int b, const auto& points, const auto& surface,
                                        const typename Forces::Manifold* last,
                                        const Force* whole) const {
     using Numbers = typename Forces::Manifold::Force;
@@ -122,18 +128,18 @@ class ContactMaker {
   }
 
   template <class X>
-  STICTION_INLINE Code check(int a, int b, const TheSurface* surface) const {
+  STICTION_INLINE Code check(int a, int b, const auto& surface) const {
     if (!bodies->known(a) || !bodies->known(b)) return Code::bad_index;
-    return surface == nullptr ? Code::ok : check_surface<X>(*surface);
+    if constexpr (given<decltype(surface)>) return check_surface<X>(surface);
+    return Code::ok;
   }
 
   /// A gap that is not a number goes on, to be refused.
-  STICTION_INLINE bool in_reach(int a, int b, const Closest& closest,
-                                const TheSurface* surface) const {
+  STICTION_INLINE bool in_reach(int a, int b, const Closest& closest, const auto& surface) const {
     if (!below(settings->margin, closest.gap)) return true;
     const T speed =
         bodies->speed_at(a, to_vec(closest.point_a)) + bodies->speed_at(b, to_vec(closest.point_b));
-    const T ahead = settings->step + (surface == nullptr ? 0 : absolute(surface->dissipation_time));
+    const T ahead = settings->step + absolute(T(surface.dissipation_time));
     return !below(opaque(settings->margin) + ahead * speed, closest.gap);
   }
 
@@ -153,12 +159,12 @@ class ContactMaker {
   }
 
   template <class X>
-  STICTION_INLINE Code complete(X& contact, const TheSurface* surface, const Force* earlier,
+  STICTION_INLINE Code complete(X& contact, const auto& surface, const Force* earlier,
                                 ContactNote<T>& note) const {
     if (!finite(contact.gap)) return Code::bad_value;
     bool spring = false, soft = false;
     if constexpr (HasCompliance<X>) {
-      spring = surface != nullptr && finite(surface->stiffness);
+      if constexpr (given<decltype(surface)>) spring = finite(surface.stiffness);
       soft = !is_zero(contact.compliance[0]);
     }
     const bool split = rule->push_out == PushOut::split && !spring && !soft;
@@ -168,11 +174,10 @@ class ContactMaker {
     // Redundant contacts disagree if only some lose their gaps, so the solve for poses sees more.
     if (absolute(contact.gap) < (split ? rounding : noise)) contact.gap = 0;
     T bounce = 0;
-    if (surface != nullptr) {
+    if constexpr (given<decltype(surface)>) {
       if (!contact.cone.valid()) return Code::bad_cone;
-      X written = contact;  // The contact itself stays in registers.
-      bounce = write(written, *surface);
-      contact = written;
+      bounce = write_surface<dof>(contact, surface, bodies->approach(contact.a),
+                                  bodies->approach(contact.b), *settings);
     }
     if (earlier != nullptr) warm_start(contact, *earlier, settings->warm_start * settings->step);
 
@@ -185,8 +190,7 @@ class ContactMaker {
       note.other_gap = contact.gap = minimum(gap, T(0));
       return Code::ok;
     }
-    note.other_gap = contact.gap =
-        rigid_gap(gap, bounce, surface == nullptr ? 0 : surface->dissipation_time, *settings);
+    note.other_gap = contact.gap = rigid_gap(gap, bounce, T(surface.dissipation_time), *settings);
     if (!split) return Code::ok;
     if (gap < noise || bounce < 0) {
       contact.gap = settings->step * bounce;
@@ -195,12 +199,6 @@ class ContactMaker {
     }
     note.set_pushes(absolute(note.other_gap - contact.gap) > noise);
     return Code::ok;
-  }
-
-  template <class X>
-  [[gnu::noinline]] T write(X& contact, const TheSurface& surface) const {
-    return write_surface<dof>(contact, surface, bodies->approach(contact.a),
-                              bodies->approach(contact.b), *settings);
   }
 
   template <class X>

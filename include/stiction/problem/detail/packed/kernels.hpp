@@ -81,8 +81,9 @@ struct Pack {
         : TallyVisit<Group>(first) {}
 
     STICTION_INLINE void read(const Pack& kernel, const Group& group, int batch) {
-      if (batch == this->first() || !group.repeat_slots(batch, kernel.constraints)) {
-        typename Group::Slots free_slots;
+      if (STICTION_FOR_SIZE || batch == this->first() ||
+          !group.repeat_slots(batch, kernel.constraints)) {
+        typename Group::Slots free_slots{};
         group.fill_slots(batch, kernel.constraints, free_slots);
         group.port(kernel.free, batch, free_slots).gather(bodies_);
         group.port(kernel.free, batch, free_slots).gather(masses_);

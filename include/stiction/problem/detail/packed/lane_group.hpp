@@ -12,9 +12,11 @@
 
 namespace stiction::detail {
 
+/// A microcontroller lacks the memory for the larger layout.
 template <int Width>
 STICTION_INLINE auto jacobian_for(const auto& constraint) {
-  if constexpr (Width == 1 && requires { constraint.jacobian().for_scalars(); }) {
+  if constexpr (Width == 1 && !STICTION_BARE_METAL &&
+                requires { constraint.jacobian().for_scalars(); }) {
     return constraint.jacobian().for_scalars();
   } else {
     return constraint.jacobian();
@@ -196,7 +198,7 @@ class LaneGroup : public GroupBase<X, S> {
   STICTION_INLINE void fill_slots(int index, const X* constraints, Slots& free_slots) const {
     Batch& batch = batches_[index];
     const auto members = this->schedule.members.subspan(std::size_t(index) * width);
-    if (width > 1 && members[width - 1] < 0) batch.slots = free_slots = {};
+    if (width > 1 && members[width - 1] < 0) batch.slots = {};
     // The constraints lie anywhere in their list, so the processor cannot guess the next ones.
     for (int lane = 0; lane < width && members[lane] >= 0; ++lane) {
       if (width > 1 && std::size_t(lane) + ahead < members.size() && members[lane + ahead] >= 0) {

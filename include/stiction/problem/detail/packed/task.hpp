@@ -101,8 +101,10 @@ template <class Group, class Kernel>
                                                             const Stage task, bool reversed) {
   using S = typename Group::Number;
   // Local copies, which stores to the velocities cannot be thought to change.
-  Group group = *static_cast<const Group*>(the_group);
-  Kernel kernel = *static_cast<const Kernel*>(the_kernel);
+  std::conditional_t<STICTION_FOR_SIZE, const Group&, Group> group =
+      *static_cast<const Group*>(the_group);
+  std::conditional_t<STICTION_FOR_SIZE, const Kernel&, Kernel> kernel =
+      *static_cast<const Kernel*>(the_kernel);
   constexpr int registers = partial_sums / Group::width;
   const int mask = task.serial ? 0 : registers - 1;
 
