@@ -11,6 +11,7 @@
 #include "stiction/core/openmp.hpp"
 #include "stiction/dynamics/stepper.hpp"
 #include "stiction/geometry/neighbour_grid.hpp"
+#include "support/boxes.hpp"
 #include "support/random.hpp"
 #include "support/thread_pool.hpp"
 
@@ -73,6 +74,24 @@ struct Sweeps {
   }
 };
 
+/// Of every bit of the poses, the velocities and the contacts' keys and forces, in order.
+std::uint64_t hash_of(const auto& bodies, const auto& stepper) {
+  std::uint64_t sum = 0;
+  const auto mix = [&](auto word) {
+    sum = (std::rotl(sum, 23) ^ std::bit_cast<std::uint64_t>(word)) * 0x9e3779b97f4a7c15;
+  };
+  for (const auto& body : bodies) {
+    for (int k = 0; k < 3; ++k) mix(double{body.pose.position[k]});
+    for (int k = 0; k < 4; ++k) mix(double{body.pose.orientation.coeffs()[k]});
+    for (int k = 0; k < 6; ++k) mix(double{body.velocity[k]});
+  }
+  for (const auto& contact : stepper.contacts().entries()) {
+    mix(contact.key);
+    for (int k = 0; k < 3; ++k) mix(double{contact.value[k]});
+  }
+  return sum;
+}
+
 struct Pile {
   std::vector<RigidBody<>> bodies;
   std::vector<geometry::Plane<double>> walls = std::vector<geometry::Plane<double>>(1);
@@ -107,23 +126,7 @@ struct Pile {
     return stepper.step(bodies, collide, Sweeps<E>{threads, &tasks});
   }
 
-  /// Of every bit of the poses, the velocities and the contacts' keys and forces, in order.
-  std::uint64_t hash() const {
-    std::uint64_t sum = 0;
-    const auto mix = [&](auto word) {
-      sum = (std::rotl(sum, 23) ^ std::bit_cast<std::uint64_t>(word)) * 0x9e3779b97f4a7c15;
-    };
-    for (const RigidBody<>& body : bodies) {
-      for (int k = 0; k < 3; ++k) mix(body.pose.position[k]);
-      for (int k = 0; k < 4; ++k) mix(body.pose.orientation.coeffs()[k]);
-      for (int k = 0; k < 6; ++k) mix(body.velocity[k]);
-    }
-    for (const auto& contact : stepper.contacts().entries()) {
-      mix(contact.key);
-      for (int k = 0; k < 3; ++k) mix(contact.value[k]);
-    }
-    return sum;
-  }
+  std::uint64_t hash() const { return hash_of(bodies, stepper); }
 };
 
 /// Loose layers of ten by ten in a box, after 100 steps.
@@ -207,5 +210,30 @@ TEST_CASE("a large pile beside many small stacks has one answer on 1, 2, 3 and 8
     CHECK(result.residual == expected.residual);
     CHECK(pile.hash() == alone.hash());
     CHECK(tasks.solver >= 2 * result.sweeps);
+  });
+}
+
+TEST_CASE("a pyramid that is hit has one hash in substeps on 1, 2, 3 and 8 threads") {
+  const auto hash_with = [](const auto& scheme) {
+    example::BoxWorld<float> scene;
+    example::add_pyramid(scene, 60);
+    scene.bodies[scene.add_ball(500, 2, {0, -2.6F, 10})].velocity.linear.y() = 20;
+    Stepper<RigidBody<float>, Contact<Coulomb<float>>, Exact> stepper({.step = 1.0F / 60});
+    const auto collide = [&](auto& step) {
+      const auto& pairs = scene.collide([&](int i) { return step.margin(i, scene.radius(i)); });
+      const auto add_pair = [&](int i, auto& contacts) {
+        contacts.add(pairs[i].key, pairs[i].a, pairs[i].b, pairs[i].manifold, {0.6F});
+      };
+      step.add_each(pairs.size(), add_pair, scheme.plan().executor);
+    };
+    for (int k = 0; k < 3; ++k) REQUIRE(stepper.step(scene.bodies, collide, scheme).advanced);
+    CHECK(stepper.problem().constraints().size() > 20'000);
+    return hash_of(scene.bodies, stepper);
+  };
+  const Substeps scheme{.count = 4, .measure = true};
+  const std::uint64_t alone = hash_with(scheme);
+  for_each_team([&](const Threads& threads, Tasks& tasks) {
+    CHECK(hash_with(scheme.with(executor<Threads>(threads))) == alone);
+    CHECK(*tasks.current > 200);
   });
 }

@@ -1,0 +1,249 @@
+// Substeps: the motion that it gives, what it reports, and the parts that it works with.
+#pragma once
+
+#include <array>
+
+#include "dynamics/budget/game.hpp"
+#include "stiction/bodies/point.hpp"
+#include "stiction/cones/rolling.hpp"
+
+namespace {
+
+Game on_slope(float degrees) {
+  Game game;
+  const float angle = degrees * std::numbers::pi_v<float> / 180;
+  game.stepper.settings.gravity = 9.81F * Vector3f(std::sin(angle), 0, -std::cos(angle));
+  game.friction = 0.5F;
+  game.add_box(1, {0.5F, 0.5F, 0.05F}, {0, 0, 0.05F});
+  game.run(30);
+  return game;
+}
+
+}  // namespace
+
+TEST_CASE("in substeps a block holds on a slope of 20 degrees, and slides down one of 30") {
+  Game holds = on_slope(20);
+  const float before = holds.position(0).x();
+  CHECK(holds.run(600) < 1e-5F);
+  CHECK(holds.position(0).x() == within(before, 1e-5));
+
+  Game slides = on_slope(30);
+  const float speed = slides.velocity(0).x();
+  slides.run(120);
+  CHECK((slides.velocity(0).x() - speed) / 2 == within(0.657145, 0.657145e-3));
+}
+
+TEST_CASE("a free body falls as it would in so many short steps, and a kinematic one keeps on") {
+  Game game;
+  game.add_cube(0, 0, 10);
+  game.add_cube(5, 0, 10, endless);
+  game.velocity(1) = {1, 2, 3};
+  game.run(1, Substeps{4});
+  CHECK(game.velocity(0).z() == within(-g * h, 1e-7));
+  CHECK(game.position(0).z() == within(10 - g * h * h * 10 / 16, 1e-6));
+  CHECK((game.position(1) - Vector3f(5 + h, 2 * h, 10 + 3 * h)).norm() < 1e-6F);
+}
+
+TEST_CASE("a stack sinks by the square of the frequency, whatever its mass") {
+  const auto sinking = [](float mass, const Substeps& scheme) {
+    Game game;
+    for (int k = 0; k < 5; ++k) game.add_cube(0, 0, float(k) + 0.5F, mass);
+    game.run(150, scheme);
+    CHECK(game.run(10, scheme) < 1e-3F);
+    CHECK(game.force(0, world).z() / mass == within(-5 * g, 0.05));
+    return 4.5F - game.position(4).z();
+  };
+  const float usual = sinking(1, {});
+  CHECK(usual == within(1.5e-3, 0.2e-3));
+  CHECK(sinking(1e4F, {}) / usual == within(1, 0.02));
+  CHECK(sinking(1, {.frequency = 30}) / usual == within(4, 0.4));
+  CHECK(sinking(1, {4}) / usual == within(4, 0.4));
+}
+
+TEST_CASE("a pyramid and a tower come to rest in substeps, with no allocation") {
+  Game game;
+  example::add_pyramid(game, unoptimised ? 3 : 8);
+  const int top = static_cast<int>(game.bodies.size()) - 1;
+  const Vector3f start = game.position(top);
+  game.add_stack(10, 20);
+  game.run(200);
+  float fastest = 0;
+  CHECK(test::allocations_in([&] { fastest = game.run(20); }) == 0);
+  CHECK(fastest < 1e-3F);
+  CHECK((game.position(top) - start).norm() < 3e-3F);
+}
+
+TEST_CASE("substeps push an overlap out at up to 1 m/s, and leave under a third of that behind") {
+  Game game;
+  game.add_cube(0, 0, 0.3F);
+  game.run(1);
+  CHECK(game.position(0).z() < 0.3F + 1.01F * h);
+  CHECK(game.run(60) < 0.3F);
+  CHECK(game.position(0).z() == within(0.5, 2e-4));
+}
+
+TEST_CASE("forces are means over the step, and a fast ball neither tunnels nor loses its bounce") {
+  for (const float restitution : {0.0F, 0.5F}) {
+    Game game;
+    game.surface.restitution = restitution;
+    game.add_ball(2, 0.1F, {0, 0, 0.4F});
+    game.velocity(0).z() = -30;
+    game.run(1);
+    CHECK(game.velocity(0).z() == within(30 * restitution, 0.1));
+    CHECK(game.position(0).z() > 0.07F);
+    CHECK(-game.force(0, world).z() * h == within(2 * (game.velocity(0).z() + 30 + g * h), 1e-3));
+  }
+}
+
+TEST_CASE("a belt and a kinematic table carry a cube along in substeps") {
+  Game belt;
+  belt.surface.velocity_b = {1, 0, 0};
+  belt.add_cube(0, 0, 0.5F);
+  belt.run(60);
+  CHECK(belt.velocity(0).x() == within(1, 1e-3));
+
+  Game table;
+  table.add_box(endless, {2, 2, 0.5F}, {0, 0, 3});
+  table.add_cube(0, 0, 4);
+  table.velocity(0) = {0.5F, 0, 0.3F};
+  table.run(60);
+  CHECK((table.velocity(1) - table.velocity(0)).norm() < 1e-3F);
+  CHECK(table.position(1).z() - table.position(0).z() == within(1, 1e-3));
+}
+
+TEST_CASE(
+    "in substeps a chain holds as well as if it were solved, and a motor stops at its limit") {
+  Game game;
+  for (int k = 0; k < 4; ++k) {
+    game.add_box(1, {0.3F, 0.05F, 0.05F}, {float(k) + 0.5F, 0, 10});
+    game.hinges.push_back({.at = attach(game.bodies, k - 1, k, {float(k), 0, 10}, {0, 1, 0})});
+  }
+  game.add_cube(0, 5, 10);
+  game.hinges.push_back({.at = attach(game.bodies, world, 4, {0, 5, 10}, {0, 0, 1}),
+                         .limits = {-1, 1.5F},
+                         .motor = Motor<float>::velocity(1, 30)});
+  Game solved = game;
+  float widest = 0, widest_solved = 0, lowest = 10;
+  const auto widen = [](float& most, const Game& chain) {
+    for (int link = 1; link < 4; ++link) {
+      const auto &before = chain.bodies[link - 1].pose, &own = chain.bodies[link].pose;
+      most = std::max(most, (own({-0.5F, 0, 0}) - before({0.5F, 0, 0})).norm());
+    }
+  };
+  for (int k = 0; k < 180; ++k) {
+    game.run(1);
+    lowest = std::min(lowest, game.position(3).z());
+    solved.run(1, Sweeps{true});
+    widen(widest, game);
+    widen(widest_solved, solved);
+    if (k == 59) CHECK(game.stepper.joints().find(4)->position == within(1, 0.01));
+  }
+  CHECK(widest < 1.2F * widest_solved);  // Either takes J at the start of the step.
+  CHECK(lowest == within(6.5, 0.15));
+  const JointState<float> door = *game.stepper.joints().find(4);
+  CHECK(door.position == within(1.5, 1e-3));
+  CHECK(door.reaction.force.z() == within(g, 0.01));
+  CHECK(door.motor_effort == within(30, 0.01));
+}
+
+TEST_CASE("substeps say that they ran a budget, and measure the error if asked") {
+  Game game;
+  game.add_stack(3);
+  game.bodies[2].mass = 100;
+  Game twin = game;
+  const auto silent = twin.step(Substeps{3});
+  CHECK((silent.advanced && !silent.converged() && silent.status.code == Code::sweep_limit));
+  CHECK((silent.sweeps == 6 && silent.residual == endless && silent.velocity_error == endless));
+
+  const auto first = game.step(Substeps{.count = 3, .measure = true});
+  CHECK(game.position(2) == twin.position(2));
+  CHECK(first.status.code == Code::sweep_limit);
+  // The cubes still sink into each other, and the lowest into the floor.
+  const float closing =
+      std::max({-game.velocity(0).z(), game.velocity(0).z() - game.velocity(1).z(),
+                game.velocity(1).z() - game.velocity(2).z()});
+  CHECK(first.velocity_error / closing == within(1, 0.3));
+  CHECK(game.stepper.key_of(first.worst).has_value());
+  game.bodies[2].mass = 1;
+  game.run(200);
+  const auto last = game.step(Substeps{.measure = true});
+  CHECK(last.velocity_error < first.velocity_error / 20);
+  CHECK(last.residual < first.residual / 5);
+}
+
+TEST_CASE("substeps refuse bad parameters and an overflow, and change nothing") {
+  Game game;
+  game.add_stack(2);
+  for (const Substeps bad : {Substeps{0}, Substeps{.frequency = -1}, Substeps{.frequency = endless},
+                             Substeps{.damping_ratio = not_a_number}}) {
+    CHECK(game.step(bad).status.code == Code::bad_setting);
+  }
+  game.add_more = [](Game::Step& step) { step.add(rope_on(1, -3e38F)); };
+  const auto result = game.step();
+  CHECK((!result.advanced && result.status.code == Code::out_of_range));
+  CHECK((game.position(1).z() == 1.5F && game.velocity(1).isZero() && game.stepper.time == 0));
+}
+
+TEST_CASE("substeps hold rectangles under the relaxed law, in fixed storage") {
+  using Flat = Compliant<Contact<Coulomb<float, 2>>>;
+  constexpr Capacity capacity{.bodies = 4, .contacts = 8, .manifolds = 4};
+  static Stepper<PlanarBody<float>, Flat, Sleep, Fixed<capacity, Substeps>> stepper(
+      {.step = h, .gravity = {0, -g}});
+  std::array<PlanarBody<float>, 4> bodies;
+  for (int k = 0; k < 4; ++k)
+    bodies[k] = PlanarBody<float>::box(1, {0.5F, 0.5F}, {0.02F * float(k), float(k) + 0.6F});
+  const auto box = [&](int k) {
+    if (k < 0) return geometry::Box<float, 2>{{0, -1}, {5, 1}};
+    return geometry::Box<float, 2>{
+        bodies[k].pose.position, {0.5F, 0.5F}, bodies[k].pose.rotation()};
+  };
+  const auto collide = [&](auto& step) {
+    // The top one lies on two springs.
+    for (int k = 0; k < 4; ++k) {
+      step.add(k, k - 1, k, closest_points(box(k - 1), box(k), 0.1F), {0.5F},
+               {.stiffness = k == 3 ? 500 : endless, .dissipation_time = k == 3 ? 0.05F : 0});
+    }
+  };
+  bool advanced = true;
+  CHECK(test::allocations_in([&] {
+          for (int k = 0; k < 200; ++k)
+            advanced &= stepper.step(bodies, collide, Substeps{}).advanced;
+        }) == 0);
+  CHECK((advanced && stepper.sleep().asleep(3)));
+  CHECK(bodies[2].pose.position.y() == within(2.5, 2e-3));
+  CHECK(bodies[3].pose.position.y() - bodies[2].pose.position.y() == within(1 - g / 1000, 2e-4));
+  CHECK(stepper.contacts().find(0)->force.y() == within(4 * g, 0.1));
+}
+
+TEST_CASE("rolling friction slows a ball in substeps, on a problem of the user's own") {
+  using Rolls = FramedContact<Rolling<>>;
+  constexpr double radius = 0.1;
+  std::array bodies{Body<RigidMass<>>{RigidMass<>::principal(1, Eigen::Vector3d::Constant(0.004)),
+                                      {{1, 0, 0}, {0, 1 / radius, 0}}}};
+  Rolls touch{.b = 0,
+              .normal = {0, 0, 1},
+              .tangent = {1, 0, 0},
+              .arm_b = {0, 0, -radius},
+              .cone = {.friction = 0.5, .rolling = 0.001}};
+  Problem<Body<RigidMass<>>, Rolls, Exact> problem;
+  std::array<Vec<double, 6>, 1> motions{};
+  const auto keep_start = [&] { touch.impulse = problem.constraints()[0].impulse; };
+  double travel = 0;
+  for (int k = 0; k < 100; ++k) {
+    for (int i = 0; i < 6; ++i) motions[0][i] = bodies[0].velocity[i];
+    bodies[0].velocity.linear.z() -= 0.0981;
+    problem.clear();
+    problem.add(touch);
+    REQUIRE(solve_substeps(problem, bodies, motions, {.step = 0.01}, Substeps{}, keep_start)
+                .status.usable());
+    travel += 0.01 * motions[0][0];
+    touch.gap += 0.01 * motions[0][2];
+  }
+  CHECK(bodies[0].velocity.linear.x() == within(1 - 0.0700714, 2e-4));
+  CHECK(travel == within(1 - 0.0700714 / 2, 1e-3));
+  CHECK(problem.constraints()[0].impulse[0] == within(0.0981, 1e-4));
+
+  std::vector<Vec<double, 6>> too_many(2);
+  CHECK(solve_substeps(problem, bodies, too_many, {.step = 0.01}, Substeps{}, keep_start)
+            .status.code == Code::bad_size);
+}
