@@ -102,6 +102,7 @@ void shake(const shaker::Options& options, double seconds, const std::string& fo
 Shaker under_way(shaker::Options options, int spheres) {
   options.spheres = spheres;
   Shaker scene(options);
+  scene.stepper.settings.split_impulse = false;  // The study is of the paper's step.
   while (!scene.shaking()) scene.advance();
   for (int k = 0; k < 250; ++k) scene.advance();
   return scene;

@@ -71,7 +71,8 @@ class Silo {
                          std::tan(options.slope * std::numbers::pi / 180)},
         stepper({.step = step,
                  .margin = 0.1 * diameter,
-                 .solver = {.tolerance = 0, .max_sweeps = options.sweeps}}) {
+                 .solver = {.tolerance = 0, .max_sweeps = options.sweeps},
+                 .split_impulse = false}) {  // As in the paper, and as over MPI.
     if (options.opening >= options.width)
       throw std::runtime_error("the opening must be narrower than the silo");
     fill(options.spheres, share, shares);

@@ -58,7 +58,9 @@ struct Measured {
       for (int k = 0; k < 6 && i != stiction::world; ++k) v[k] = bodies[i].velocity[k];
       return v;
     };
-    for (const X& contact : problem.template constraints<X>()) {
+    // A step's second solve is for the poses.
+    const auto contacts = problem.template constraints<X>();
+    for (const X& contact : contacts.first(figures->potential == 0 ? contacts.size() : 0)) {
       const double parting =
           contact.jacobian().velocity(velocity(contact.a), velocity(contact.b))[0];
       figures->speed_violation =
@@ -66,7 +68,7 @@ struct Measured {
       figures->active += contact.impulse.isZero(0) ? 0 : 1;
       ++figures->potential;
     }
-    figures->solve = solved - start;
+    figures->solve += solved - start;
     figures->rest -= cpu_milliseconds() - start;  // The check is no part of the step.
     return result;
   }
