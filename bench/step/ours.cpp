@@ -79,7 +79,7 @@ void report_fixed_cost() {
 void report_sleep() {
   const Scene scene = pyramid(40);
   OurEngine awake(scene.cubes, Substeps{8});
-  OurEngine<Substeps, stiction::Sleep> asleep(scene.cubes, Substeps{8});
+  OurEngine<Substeps, stiction::Sleeping> asleep(scene.cubes, Substeps{8});
   int steps = 0;
   for (; steps < 2000 && !asleep.stepper.sleep().asleep(0); ++steps) {
     awake.step();

@@ -105,6 +105,11 @@ bool done = use<Ball, Mismatched>();
 bool done = use<Ball, Touch>(FixedPoint{B<Split>, projection<Euclidean>});
 #endif
 
+#ifdef substeps_in_a_plain_solve
+// expect: or for solve_substeps
+bool done = use<Ball, Touch, Substeps>();
+#endif
+
 #ifdef a_scheme_without_iterate
 // expect: a scheme needs iterate
 bool done = use<Ball, Touch, Mine>();

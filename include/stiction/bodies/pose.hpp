@@ -61,11 +61,12 @@ namespace detail {
 template <int Space>
 inline constexpr int rigid_dof = Space == 2 ? 3 : 6;
 
-template <class T, int Space>
-Wrench<T, Space> to_wrench(const Vec<T, rigid_dof<Space>>& numbers) {
+/// A wrench from its first numbers. The rest are zeros.
+template <class T, int Space, int Size>
+Wrench<T, Space> to_wrench(const Vec<T, Size>& numbers) {
   Wrench<T, Space> result;
   STICTION_UNROLL
-  for (int k = 0; k < rigid_dof<Space>; ++k) result[k] = numbers[k];
+  for (int k = 0; k < Size; ++k) result[k] = numbers[k];
   return result;
 }
 

@@ -88,10 +88,10 @@ class KeyedCache {
   /// Put since the last commit.
   std::span<const Entry> pending() const { return lists_[open_].items(); }
 
-  Status put(Key key, const Value& value) {
+  Status put(Key key, Value value) {
     Value* const place = open(key);
     if (place == nullptr) return {Code::out_of_storage};
-    *place = value;
+    *place = std::move(value);
     return {};
   }
 

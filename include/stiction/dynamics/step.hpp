@@ -11,21 +11,24 @@
 #include "stiction/core/detail/tasks.hpp"
 #include "stiction/dynamics/detail/rigid/contact_adder.hpp"
 #include "stiction/dynamics/detail/rigid/read_back.hpp"
+#include "stiction/dynamics/detail/rigid/sleep_keeper.hpp"
 #include "stiction/dynamics/detail/rigid/staged_joint.hpp"
 #include "stiction/dynamics/keyed_cache.hpp"
-#include "stiction/dynamics/sleep.hpp"
 #include "stiction/dynamics/step_settings.hpp"
 #include "stiction/dynamics/surface.hpp"
 #include "stiction/problem/problem.hpp"
 
 namespace stiction {
 
+template <class MyBody, class... Parts>
+class Stepper;
+
 template <FixedMassLayout Mass, class... Parts>
 class Step {
   using T = typename Mass::Number;
   static constexpr int space = Mass::space;
   static constexpr int dof = Mass::dof;
-  static constexpr bool may_sleep = (std::is_same_v<Parts, Sleep> || ...);
+  static constexpr bool may_sleep = (std::is_same_v<Parts, Sleeping> || ...);
   using TheProblem = decltype(detail::problem_of(
       typename detail::WithParts<detail::TypeList<Body<Mass>>, Parts...>::type{}));
   using TheStorage = typename TheProblem::Storage;
@@ -48,7 +51,7 @@ class Step {
     if (!result_.status) return;
     const auto [a, b] = detail::joint_ends(joint).entries;
     if (!bodies_.known(a) || !bodies_.known(b)) return refuse(&key, Code::bad_index);
-    if (asleep(a, b) || wakes(a) || wakes(b)) return;
+    if (asleep(a, b) || sleep_.wakes(a) || sleep_.wakes(b)) return;
     detail::AddedJoint<J> added{key, joint, {}};
     detail::StagedJoint<TheProblem, J> rows(problem_);
     const JointSettings<T> how{settings_.step, time_, settings_.stabilisation,
@@ -147,11 +150,8 @@ class Step {
 
   /// Whether anything between a and b would be left out, as one sleeps and the other sleeps or is
   /// fixed. Collision detection can skip such a pair.
-  bool asleep([[maybe_unused]] int a, [[maybe_unused]] int b) const {
-    if constexpr (may_sleep) {
-      return (sleep_.sleeps(a) || sleep_.sleeps(b)) && !sleep_.stirs(a) && !sleep_.stirs(b);
-    }
-    return false;
+  bool asleep(int a, int b) const {
+    return (sleep_.sleeps(a) || sleep_.sleeps(b)) && !sleep_.stirs(a) && !sleep_.stirs(b);
   }
 
   /// How far to look around a body: half of the margin, and the step's travel of a point at
@@ -211,9 +211,7 @@ class Step {
   template <class X>
   STICTION_INLINE bool ignores(const X& contact) const {
     if (!motionless(contact.a, contact.b)) return false;
-    if constexpr (may_sleep) {
-      if (sleep_.sleeps(contact.a) || sleep_.sleeps(contact.b)) return false;
-    }
+    if (sleep_.sleeps(contact.a) || sleep_.sleeps(contact.b)) return false;
     if constexpr (detail::HasCompliance<X>) {
       if (!detail::is_zero(contact.compliance[0])) return false;
     }
@@ -224,7 +222,7 @@ class Step {
   template <class X>
   STICTION_INLINE void append(const Note& note, Code code, const X& contact) {
     if (!result_.status) return;
-    if (code == Code::ok && (wakes(contact.a) || wakes(contact.b))) return;
+    if (code == Code::ok && (sleep_.wakes(contact.a) || sleep_.wakes(contact.b))) return;
     if constexpr ((int{ContactType<Parts>} + ...) > 1) {
       if (code == Code::ok && !has_room<false>(carried_.forces.contacts))
         code = Code::out_of_storage;
@@ -251,21 +249,12 @@ class Step {
         sleeps = sleeps || sleep_.sleeps(body);
         stirs = stirs || sleep_.stirs(body);
       });
-      if (sleeps && stirs) detail::for_each_body(constraint, [&](int body) { wakes(body); });
+      if (sleeps && stirs) detail::for_each_body(constraint, [&](int body) { sleep_.wakes(body); });
       if (sleeps) return false;
     }
     const Status added = problem_.add(constraint);
     if (!added) refuse(key, added.code);
     return static_cast<bool>(added);
-  }
-
-  /// For a body that is touched. If it sleeps, the step is begun again with its island awake.
-  bool wakes([[maybe_unused]] int body) {
-    if constexpr (may_sleep) {
-      if (sleep_.sleeps(body)) sleep_.wake(body);
-      return sleep_.sleeps(body);
-    }
-    return false;
   }
 
   /// For one more joint, or contact. Each type has a list of its own, but they share the cache.
@@ -287,33 +276,22 @@ class Step {
     cursors_ = {};
     result_ = {};
     problem_.clear();
+    detail::Inside::jam_marks(problem_) = nullptr;  // A scheme may have thrown.
     bodies_.clear();
     carried_.for_each_cache([](auto& cache) { cache.discard(); });
     std::apply([](auto&... lists) { (lists.clear(), ...); }, added_);
   }
 
   /// All but the problem.
-  void reserve_lists(const Capacity& capacity) {
+  void reserve_lists(const Capacity& capacity, bool for_substeps) {
     bodies_.reserve(capacity.bodies);
-    carried_.for_each_set([&](Forces& set) { set.reserve(capacity); });
-    if constexpr (may_sleep) sleep_.reserve(capacity);
+    carried_.forces.reserve(capacity);
+    if (for_substeps) carried_.starts.reserve(capacity);
+    sleep_.reserve(capacity);
     (list<Parts>().reserve(Joint<Parts>         ? capacity.joints
                            : ContactType<Parts> ? capacity.contacts
                                                 : capacity.blocks),
      ...);
-  }
-
-  /// From the solve for velocities to that for poses, or back.
-  [[gnu::noinline]] void switch_to_poses(bool on) {
-    detail::Inside::jam_marks(problem_) = on ? bodies_.marks() : nullptr;
-    const auto swap = [this]<class X>(Added<X>& all) {
-      if constexpr (ContactType<X>) {
-        constexpr int kind = TheProblem::ConstraintTypes::template find<X>();
-        X* contact = detail::Inside::constraints<kind>(problem_).data();
-        for (Note& note : all.items()) std::swap(note.other_gap, (contact++)->gap);
-      }
-    };
-    std::apply([&](auto&... lists) { (swap(lists), ...); }, added_);
   }
 
   /// Calls hold(block, index, error) for each joint, with the part of its bias that is β g / h.
@@ -344,30 +322,8 @@ class Step {
     if constexpr (may_sleep) {
       carried_.for_each_set([this](Forces& set) { fail(nullptr, sleep_.carry(set).code); });
     }
-    carried_.forces.for_each([this]<class Cache>(Cache& cache) {
-      if constexpr (detail::InUse<Cache>) {
-        if (const Status s = cache.check(); !s) {
-          note(&cache.pending()[s.index].key, s.code, settings_.skip_refused);
-        }
-      }
-    });
-  }
-
-  /// After a step that is taken.
-  void send_to_sleep() {
-    if (!sleep_.any_drowsy(bodies_, settings_.step)) return;
-    detail::Arena arena(detail::Inside::workspace(problem_));
-    if (!sleep_.fall_asleep(arena,
-                            [this](const auto& link) { detail::for_each_link(problem_, link); })) {
-      return;
-    }
-    for_each_list([this]<class X>(const Added<X>& all) {
-      detail::for_each_key(all, problem_, [this](Key key, int a, int b) {
-        if constexpr (Joint<X>) sleep_.park(sleep_.joints_, key, a, b);
-        if constexpr (ContactType<X>) sleep_.park(sleep_.contacts_, key, a, b);
-        if constexpr (detail::Block<X>) sleep_.park(sleep_.blocks_, key, a, b);
-      });
-    });
+    const Key* const repeated = carried_.forces.repeated_key();
+    if (repeated != nullptr) note(repeated, Code::same_key, settings_.skip_refused);
   }
 
   /// Null if the constraint has no key.
@@ -423,7 +379,8 @@ class Step {
   detail::StepBodies<Mass, TheStorage> bodies_;
   std::tuple<Added<Parts>...> added_;
   Carried carried_;
-  [[no_unique_address]] std::conditional_t<may_sleep, Sleepers<T, space, TheStorage>, Sleep> sleep_;
+  [[no_unique_address]] std::conditional_t<may_sleep, detail::SleepKeeper<T, space, TheStorage>,
+                                           detail::NoSleep> sleep_;
 };
 
 }  // namespace stiction

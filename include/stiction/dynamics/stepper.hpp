@@ -12,6 +12,8 @@
 #include <span>
 
 #include "stiction/core/detail/tasks.hpp"
+#include "stiction/dynamics/detail/rigid/split_solve.hpp"
+#include "stiction/dynamics/detail/rigid/user_bodies.hpp"
 #include "stiction/dynamics/free_motion.hpp"
 #include "stiction/dynamics/rigid_body.hpp"
 #include "stiction/dynamics/step.hpp"
@@ -57,14 +59,13 @@ auto executor_of(const auto& scheme) {
 }  // namespace detail
 
 /// `MyBody` has BodyTraits with a pose. `Parts` are the types of contacts and joints and, if
-/// wanted, a law and a storage, in any order.
+/// wanted, a law, a storage and Sleeping, in any order.
 template <class MyBody, class... Parts>
 class Stepper {
   static constexpr bool sound = detail::is_posed_body<MyBody>();
   using Mass = detail::MassOf<std::conditional_t<sound || BodyType<MyBody>, MyBody, RigidBody<>>>;
   using T = typename Mass::Number;
-  using Traits = BodyTraits<MyBody>;
-  using Access = detail::Access<MyBody>;
+  using Users = detail::UserBodies<MyBody, Mass>;
   static constexpr int space = Mass::space;
   static_assert(space == 2 || space == 3, "stiction: the stepper takes rigid bodies or particles");
 
@@ -91,14 +92,9 @@ class Stepper {
     Status& status = step_.result_.status;
     do {
       step_.begin(settings, time, !detail::SpansProcesses<Scheme>, push_out<Scheme>());
-      if constexpr (sound) {
-        const Status loaded = load(bodies);
-        // These bodies precede any that `load` refused.
-        const Status freed = for_bodies<&Stepper::set_free>(threads);
-        status = freed ? loaded : freed;
-      }
-      if (status && !waking()) add_constraints(step_);
-    } while (status && woken());
+      if constexpr (sound) status = load(bodies, threads);
+      if (status && !step_.sleep_.waking()) add_constraints(step_);
+    } while (status && step_.sleep_.take_wakes());
     if (agreed(scheme, status)) finish(bodies, scheme, threads);
     return step_.result_;
   }
@@ -109,13 +105,13 @@ class Stepper {
   const auto& joints() const { return step_.carried_.forces.joints; }
   /// Of the last step taken: the impulse over h of each other constraint that has a key.
   const auto& blocks() const { return step_.carried_.forces.blocks; }
-  /// With the part Sleep: its settings, and who sleeps.
-  auto& sleep()
+  /// With the part Sleeping: its settings, and who sleeps.
+  Sleepers<T, space, typename Step::TheStorage>& sleep()
     requires(Step::may_sleep)
   {
     return step_.sleep_;
   }
-  const auto& sleep() const
+  const Sleepers<T, space, typename Step::TheStorage>& sleep() const
     requires(Step::may_sleep)
   {
     return step_.sleep_;
@@ -135,7 +131,7 @@ class Stepper {
   template <class Scheme = Auto>
   Status reserve(const Capacity& capacity, const Scheme& scheme = Scheme()) {
     const Status status = stiction::reserve(step_.problem_, capacity, scheme);
-    if (status) step_.reserve_lists(capacity);
+    if (status) step_.reserve_lists(capacity, takes_substeps<Scheme>);
     return status;
   }
 
@@ -143,7 +139,7 @@ class Stepper {
   /// bodies wake.
   void forget() {
     step_.carried_.for_each_cache([](auto& cache) { cache.clear(); });
-    if constexpr (Step::may_sleep) step_.sleep_.forget();
+    step_.sleep_.forget();
   }
 
   /// Replaces the carried forces of all contacts or blocks, or the states of all joints, by entries
@@ -199,17 +195,21 @@ class Stepper {
     return can_split && settings.split_impulse ? detail::PushOut::split : detail::PushOut::velocity;
   }
 
-  bool waking() const {
-    if constexpr (Step::may_sleep) return step_.sleep_.waking_;
-    return false;
+  Status for_bodies(const auto& threads, const auto& work) {
+    return detail::for_each_piece(threads, {step_.bodies_.count()}, [&](detail::Piece piece) {
+      return work(piece.begin, piece.end);
+    });
   }
-  bool woken() {
-    if constexpr (Step::may_sleep) return step_.sleep_.take_wakes();
-    return false;
-  }
-  bool sleeps([[maybe_unused]] int body) const {
-    if constexpr (Step::may_sleep) return step_.sleep_.sleeps(body);
-    return false;
+
+  Status load(const auto& bodies, const auto& threads) {
+    if (const Code code = detail::check_step_settings(settings); code != Code::ok) return {code};
+    if (!detail::finite(time)) return {Code::bad_setting};
+    const Status loaded = Users::load(bodies, settings.gravity, step_.bodies_, step_.sleep_);
+    // These bodies precede any that `load` refused.
+    const Status freed = for_bodies(threads, [this](int begin, int end) {
+      return step_.bodies_.set_free(begin, end, settings, step_.sleep_);
+    });
+    return freed ? loaded : freed;
   }
 
   /// Solves and, if all goes well, writes the bodies.
@@ -219,11 +219,18 @@ class Stepper {
     const Result<T> solved = solve_step(scheme);
     if (solved.status.usable()) {
       step_.read_back();
-      if (result.status) result.status = for_bodies<&Stepper::move>(threads);
+      if (result.status) {
+        result.status = for_bodies(threads, [this](int begin, int end) {
+          return step_.bodies_.move(begin, end, step_.settings_.step, step_.sleep_);
+        });
+      }
       if (!agreed(scheme, result.status)) return;
 
-      if constexpr (sound) store(bodies);
-      if constexpr (sound && Step::may_sleep) send_to_sleep(bodies);
+      if constexpr (sound) Users::store(step_.bodies_, step_.sleep_, bodies);
+      if constexpr (sound && Step::may_sleep) {
+        step_.sleep_.settle(step_.bodies_, step_.problem_, step_.added_, step_.settings_.step);
+        Users::stop_sleepers(step_.bodies_, step_.sleep_, bodies);
+      }
       result.skipped += step_.carried_.forces.commit();
       if constexpr (Step::may_substep) step_.carried_.starts.commit();
       result.advanced = true;
@@ -234,74 +241,6 @@ class Stepper {
       step_.fail(step_.key_of({solved.status.index, solved.status.kind}), Code::stalled);
     }
     static_cast<Result<T>&>(result) = solved;
-  }
-
-  /// The work is out of line and knows no executor, so that it rounds alike under all of them.
-  template <Status (Stepper::*Work)(int begin, int end)>
-  Status for_bodies(const auto& threads) {
-    return detail::for_each_piece(threads, {step_.bodies_.count()}, [this](detail::Piece piece) {
-      return (this->*Work)(piece.begin, piece.end);
-    });
-  }
-
-  static Wrench<T, space> applied_to(const auto& bodies, int i) {
-    return detail::with_body<MyBody>(bodies, i, [](const auto&... one) -> Wrench<T, space> {
-      if constexpr (requires { Traits::force(one...); }) return Traits::force(one...);
-      return {};
-    });
-  }
-
-  /// Leaves the applied force in the place of the velocity, for `set_free`. A body that sleeps gets
-  /// no mass.
-  STICTION_FLATTEN Status load(const auto& bodies) {
-    using namespace detail;
-    if (const Code code = check_step_settings(settings); code != Code::ok) return {code};
-    if (!finite(time)) return {Code::bad_setting};
-    [[maybe_unused]] auto& sleepers = step_.sleep_;
-    if constexpr (Step::may_sleep) {
-      if (!sleepers.valid()) return {Code::bad_setting};
-      sleepers.begin(Access::size(bodies), settings.gravity);
-    }
-    for (int i = 0; i < Access::size(bodies); ++i) {
-      const Pose<T, space> pose = pose_of<MyBody>(bodies, i);
-      const Wrench<T, space> applied = applied_to(bodies, i);
-      if constexpr (Step::may_sleep) {
-        if (sleeps(i)) {
-          const auto velocity = to_vec<T, Mass::dof>(Access::velocity(bodies, i));
-          if (!sleepers.undisturbed(i, sleepers.to_keep(pose, applied), velocity)) sleepers.wake(i);
-          if (!step_.bodies_.push({}, pose, {})) return {Code::out_of_storage, i};
-          continue;
-        }
-      }
-      if (const Code code = check_pose(pose); code != Code::ok) return {code, i};
-      Body<Mass> body{Access::mass(bodies, i)};
-      Vec<T, Mass::dof> before{};
-      const Code read = read_body(body.mass, Access::velocity(bodies, i), before.entries);
-      if (read != Code::ok) return {read, i};
-      if (!finite(to_vec<T, Mass::dof>(applied))) return {Code::bad_value, i};
-      STICTION_UNROLL
-      for (int k = 0; k < Mass::dof; ++k) body.velocity[k] = applied[k];
-      if (!step_.bodies_.push(body, pose, before)) return {Code::out_of_storage, i};
-      if constexpr (Step::may_sleep) {
-        sleepers.sort(i, step_.bodies_.moves(i), sleepers.to_keep(pose, applied), before);
-      }
-    }
-    if constexpr (Step::may_sleep) sleepers.wake_what_rests_on_driven();
-    return {};
-  }
-
-  [[gnu::noinline]] STICTION_FLATTEN Status set_free(int begin, int end) {
-    for (int i = begin; i < end; ++i) {
-      if (sleeps(i)) continue;
-      const auto applied = detail::padded_wrench<space>(step_.bodies_.velocity(i));
-      Body<Mass>& body = step_.bodies_.solved.items()[i];
-      const auto free = free_velocity(body.mass, step_.bodies_.motion(i), settings.step,
-                                      settings.gravity, applied);
-      if (!detail::finite(free)) return {Code::out_of_range, i};
-      STICTION_UNROLL
-      for (int k = 0; k < Mass::dof; ++k) body.velocity[k] = free[k];
-    }
-    return {};
   }
 
   /// Gives the bodies their new velocities, and their motions.
@@ -327,85 +266,9 @@ class Stepper {
       bodies.keep_velocities(false);
       return solved;
     } else {
-      return solve_split(
-          [&](const Settings<T>& these) { return solve(problem, moving, these, scheme); }, how);
-    }
-  }
-
-  /// Solves for the velocities and, if some contact calls for it, again for the motions. An overlap
-  /// that cannot be removed squeezes its bodies, so a jammed island takes all from the second
-  /// solve.
-  Result<T> solve_split(const auto& solve_with, Settings<T>& how) {
-    auto& problem = step_.problem_;
-    auto& bodies = step_.bodies_;
-    if (step_.pushes_) {
-      bodies.keep_velocities(false);
-      if (detail::finite(how.time_limit)) how.time_limit /= 2;
-    }
-    Result<T> solved = solve_with(how);
-    const bool pushes = step_.pushes_ && solved.status.usable();
-    bodies.keep_velocities(pushes);
-    if (!pushes) return solved;
-
-    // From v* again, and from the impulses just found. It need only get well within the slop.
-    how.tolerance = maximum(how.tolerance, minimum(10 * how.tolerance, T(0.003)));
-    const auto rest = std::exchange(detail::Inside::rest(problem), detail::Resting::none);
-    step_.switch_to_poses(true);
-    Result<T> pushed = solve_with(how);
-    step_.switch_to_poses(false);
-    detail::Inside::rest(problem) = rest;
-    bodies.keep_velocities(true);
-    step_.result_.push_sweeps = pushed.sweeps;
-
-    if (pushed.status.usable() && !pushed.status.jammed() &&
-        (pushed.converged() || !solved.converged())) {
-      return solved;
-    }
-    pushed.sweeps = solved.sweeps;
-    return pushed;
-  }
-
-  [[gnu::noinline]] STICTION_FLATTEN Status move(int begin, int end) {
-    const auto poses = step_.bodies_.poses.items();
-    for (int i = begin; i < end; ++i) {
-      if (sleeps(i)) continue;
-      const auto& motion = step_.bodies_.motions.items()[i];
-      Vec<T, detail::rigid_dof<space>> twist{};  // A particle does not turn.
-      STICTION_UNROLL
-      for (int k = 0; k < Mass::dof; ++k) twist[k] = motion[k];
-      poses[i] = advanced(poses[i], twist, step_.settings_.step);
-      if (detail::check_pose(poses[i]) != Code::ok) return {Code::out_of_range, i};
-    }
-    return {};
-  }
-
-  static void set_velocity(auto& bodies, int i, const auto& value) {
-    auto velocity = Access::velocity(bodies, i);
-    STICTION_UNROLL
-    for (int k = 0; k < Mass::dof; ++k) velocity[k] = value[k];
-    Access::set_velocity(bodies, i, velocity);
-  }
-
-  void store(auto& bodies) const {
-    for (int i = 0; i < step_.bodies_.count(); ++i) {
-      if (sleeps(i)) continue;
-      // The pose goes first, for traits that keep the velocity in body axes.
-      detail::with_body<MyBody>(bodies, i,
-                                [&](auto&... one) { Traits::set_pose(one..., step_.poses()[i]); });
-      set_velocity(bodies, i, step_.bodies_.solved.items()[i].velocity);
-    }
-  }
-
-  /// Poses are read back, since the user's type may round them.
-  void send_to_sleep(auto& bodies) {
-    step_.send_to_sleep();
-    auto& sleepers = step_.sleep_;
-    for (int i = 0; i < step_.bodies_.count(); ++i) {
-      // What sleeps and has a mass has only now fallen asleep.
-      if (sleeps(i) != step_.bodies_.moves(i)) continue;
-      if (sleeps(i)) set_velocity(bodies, i, Vec<T, Mass::dof>{});
-      sleepers.at(i).kept =
-          sleepers.to_keep(detail::pose_of<MyBody>(bodies, i), applied_to(bodies, i));
+      const auto solve_once = [&] { return solve(problem, moving, how, scheme); };
+      return detail::solve_split(solve_once, how, step_.pushes_, problem, bodies, step_.added_,
+                                 step_.result_.push_sweeps);
     }
   }
 

@@ -47,7 +47,7 @@ struct Sweeps {
 };
 
 struct Game : example::BoxWorld<float> {
-  using TheStepper = Stepper<RigidBody<float>, Touch, Hinge<float>, Block, Exact, Sleep>;
+  using TheStepper = Stepper<RigidBody<float>, Touch, Hinge<float>, Block, Exact, Sleeping>;
   using Step = TheStepper::Step;
 
   TheStepper stepper{{.step = h, .gravity = {0, 0, -g}}};

@@ -73,6 +73,22 @@ TEST_CASE("a pyramid and a tower come to rest in substeps, with no allocation") 
   CHECK((game.position(top) - start).norm() < 3e-3F);
 }
 
+TEST_CASE("within its reserve, a first step in substeps allocates nothing") {
+  Game game;
+  game.add_stack(5);
+  const auto pairs = game.collide([](int /*body*/) { return 0.01F; });
+  const auto add = [&](Game::Step& step) {
+    for (const auto& [key, a, b, points] : pairs) step.add(key, a, b, points, {0.6F}, game.surface);
+  };
+  REQUIRE(game.stepper.reserve({.bodies = 5, .contacts = 20, .manifolds = 5}, Substeps{}));
+  bool advanced = true;
+  CHECK(test::allocations_in([&] {
+          for (int k = 0; k < 2; ++k)
+            advanced &= game.stepper.step(game.bodies, add, Substeps{}).advanced;
+        }) == 0);
+  CHECK(advanced);
+}
+
 TEST_CASE("substeps push an overlap out at up to 1 m/s, and leave under a third of that behind") {
   Game game;
   game.add_cube(0, 0, 0.3F);
@@ -187,7 +203,7 @@ TEST_CASE("substeps refuse bad parameters and an overflow, and change nothing") 
 TEST_CASE("substeps hold rectangles under the relaxed law, in fixed storage") {
   using Flat = Compliant<Contact<Coulomb<float, 2>>>;
   constexpr Capacity capacity{.bodies = 4, .contacts = 8, .manifolds = 4};
-  static Stepper<PlanarBody<float>, Flat, Sleep, Fixed<capacity, Substeps>> stepper(
+  static Stepper<PlanarBody<float>, Flat, Sleeping, Fixed<capacity, Substeps>> stepper(
       {.step = h, .gravity = {0, -g}});
   std::array<PlanarBody<float>, 4> bodies;
   for (int k = 0; k < 4; ++k)

@@ -15,7 +15,6 @@ namespace stiction::detail {
 /// Stands in for a cache that no part needs.
 template <class Value>
 struct NoCache {
-  static Status check() { return {}; }
   static int commit_first() { return 0; }
   static void discard() {}
   static void clear() {}
@@ -45,15 +44,6 @@ struct ManifoldForces {
     return nullptr;
   }
 };
-
-/// The first numbers of a wrench, and zeros for the rest.
-template <int Space, class T, int Size>
-Wrench<T, Space> padded_wrench(const Vec<T, Size>& numbers) {
-  Wrench<T, Space> result;
-  STICTION_UNROLL
-  for (int k = 0; k < Size; ++k) result[k] = numbers[k];
-  return result;
-}
 
 template <class X>
 constexpr int rows_of_block() {
@@ -95,6 +85,18 @@ struct CarriedForces {
     joints.reserve(capacity.joints);
     blocks.reserve(capacity.blocks * (int{Block<Parts>} + ... + 0));
     manifolds.reserve(capacity.manifolds);
+  }
+
+  /// The first among those that were put, or null.
+  const Key* repeated_key() {
+    const Key* key = nullptr;
+    for_each([&]<class TheCache>(TheCache& cache) {
+      if constexpr (InUse<TheCache>) {
+        const Status status = cache.check();
+        if (!status && key == nullptr) key = &cache.pending()[status.index].key;
+      }
+    });
+    return key;
   }
 
   /// Returns how many keys were repeated.

@@ -100,7 +100,7 @@ class ContactMaker {
       }
       ContactNote<T> note(key, index++ == 0 ? Role::first_point : Role::later_point, point.feature);
       X contact = contact_at<X>(a, b, point, share, cone);
-      Force earlier = padded_wrench<space>(start);
+      Force earlier = to_wrench<T, space>(start);
       const Code code = complete(contact, surface, &earlier, note);
       deliver(note, code, contact);
     }

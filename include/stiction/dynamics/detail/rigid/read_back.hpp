@@ -49,7 +49,7 @@ STICTION_FLATTEN const Key* read_contacts(std::span<const ContactNote<T>> notes,
       }
       while (follows(notes, i + 1)) whole = whole + force_of(++i);
     }
-    if (!carried.contacts.put(key, padded_wrench<space_of<X>>(whole))) return &key;
+    if (!carried.contacts.put(key, to_wrench<T, space_of<X>>(whole))) return &key;
   }
   return nullptr;
 }

@@ -7,6 +7,7 @@
 
 #include "stiction/bodies/pose.hpp"
 #include "stiction/dynamics/detail/rigid/step_parts.hpp"
+#include "stiction/dynamics/free_motion.hpp"
 
 namespace stiction::detail {
 
@@ -63,6 +64,38 @@ class StepBodies {
     STICTION_UNROLL
     for (int k = 0; k < space; ++k) push[k] = direction[k];
     return body < 0 ? 0 : dot(push, solved.items()[body].mass.respond(push));
+  }
+
+  // These two are out of line and know no executor, so that they round alike under all of them.
+
+  /// From the applied forces, which stand in the place of the velocities, to v*.
+  [[gnu::noinline]] STICTION_FLATTEN Status set_free(int begin, int end,
+                                                     const StepSettings<T, space>& settings,
+                                                     const auto& sleep) {
+    for (int i = begin; i < end; ++i) {
+      if (sleep.sleeps(i)) continue;
+      Body<Mass>& body = solved.items()[i];
+      const auto free =
+          free_velocity(body.mass, motions.items()[i], settings.step, settings.gravity,
+                        to_wrench<T, space>(to_vec<T, dof>(body.velocity)));
+      if (!finite(free)) return {Code::out_of_range, i};
+      STICTION_UNROLL
+      for (int k = 0; k < dof; ++k) body.velocity[k] = free[k];
+    }
+    return {};
+  }
+
+  [[gnu::noinline]] STICTION_FLATTEN Status move(int begin, int end, T step, const auto& sleep) {
+    for (int i = begin; i < end; ++i) {
+      if (sleep.sleeps(i)) continue;
+      Vec<T, rigid_dof<space>> twist{};  // A particle does not turn.
+      STICTION_UNROLL
+      for (int k = 0; k < dof; ++k) twist[k] = motions.items()[i][k];
+      Pose<T, space>& at = poses.items()[i];
+      at = advanced(at, twist, step);
+      if (check_pose(at) != Code::ok) return {Code::out_of_range, i};
+    }
+    return {};
   }
 
   /// For Inside::jam_marks.

@@ -14,7 +14,7 @@
 #include "stiction/problem/problem.hpp"
 
 namespace stiction {
-struct Sleep;
+struct Sleeping;
 }  // namespace stiction
 
 namespace stiction::detail {
@@ -34,7 +34,7 @@ struct WithParts<TypeList<Have...>, X, Rest...>
                                    TypeList<Have..., X>>,
                 Rest...> {};
 template <class... Have, class... Rest>
-struct WithParts<TypeList<Have...>, Sleep, Rest...> : WithParts<TypeList<Have...>, Rest...> {};
+struct WithParts<TypeList<Have...>, Sleeping, Rest...> : WithParts<TypeList<Have...>, Rest...> {};
 template <class... Have, Joint J, class... Rest>
 struct WithParts<TypeList<Have...>, J, Rest...>
     : WithParts<TypeList<Have...>, JointBlock<J>,

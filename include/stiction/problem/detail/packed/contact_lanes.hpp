@@ -40,7 +40,7 @@ template <class X>
 using RoundBaseOf = decltype(round_base(std::declval<const X&>()));
 
 /// A round contact with no padding, of which a derived type replaces nothing.
-template <class X, class Base = RoundBaseOf<X>::type>
+template <class X, class Base = typename RoundBaseOf<X>::type>
 constexpr bool is_plain_contact() {
   return sizeof(Base) == 2 * sizeof(int) + sizeof(typename RoundBaseOf<X>::Numbers) &&
          !std::is_empty_v<ConeOf<X>> && std::is_same_v<decltype(&X::cone), decltype(&Base::cone)> &&

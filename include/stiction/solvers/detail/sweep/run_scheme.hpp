@@ -20,6 +20,8 @@ Result<typename TheRun::Number> run_scheme(TheRun& run, auto& problem, const aut
   RunView view(run);
   if constexpr (IterativeScheme<Scheme, decltype(view)>) {
     if (run.running() && run.within_limits()) scheme.iterate(view);
+  } else if constexpr (scratch_of<Scheme>().substeps) {
+    static_assert(never<Scheme>, "stiction: Substeps is for Stepper::step, or for solve_substeps");
   } else {
     static_assert(never<Scheme>, "stiction: a scheme needs iterate(run) const");
   }

@@ -1,0 +1,258 @@
+// The stepper's side of sleep: it times the bodies, finds the islands that can stop, and parks the
+// keys of their constraints.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <tuple>
+#include <utility>
+
+#include "stiction/dynamics/detail/rigid/read_back.hpp"
+#include "stiction/dynamics/sleep.hpp"
+#include "stiction/problem/detail/schedule/disjoint_sets.hpp"
+
+namespace stiction::detail {
+
+/// For a stepper without the part Sleeping.
+struct NoSleep {
+  static constexpr bool enabled = false;
+
+  static bool sleeps(int /*body*/) { return false; }
+  static bool stirs(int /*body*/) { return true; }
+  static bool wakes(int /*body*/) { return false; }
+  static bool waking() { return false; }
+  static bool take_wakes() { return false; }
+  static void reserve(const Capacity& /*capacity*/) {}
+  static void forget() {}
+};
+
+template <class T, int Space, class TheStorage>
+class SleepKeeper : public Sleepers<T, Space, TheStorage> {
+  using Base = Sleepers<T, Space, TheStorage>;
+  using Base::at, Base::is, Base::seen, Base::states_, Base::waking_;
+  using typename Base::Kept;
+  using typename Base::Phase;
+  using typename Base::State;
+
+ public:
+  using Base::asleep, Base::speed, Base::spin, Base::time, Base::wake, Base::wake_all;
+  static constexpr bool enabled = true;
+
+  /// As it was loaded for this step, whether or not it has been woken since.
+  bool sleeps(int body) const { return is(body, Phase::asleep); }
+  /// A bad index counts as a body that stirs, so that it goes on to be refused.
+  bool stirs(int body) const { return body != world && !sleeps(body) && !is(body, Phase::fixed); }
+
+  void reserve(const Capacity& capacity) {
+    states_.reserve(capacity.bodies);
+    contacts_.room.reserve(capacity.contacts);
+    joints_.room.reserve(capacity.joints);
+    blocks_.room.reserve(capacity.blocks);
+  }
+
+  void forget() {
+    states_.clear();
+    for_each_lot([](auto& lot) { lot.size = 0; });
+    waking_ = false;
+  }
+
+  /// Before the bodies are loaded. False if a setting is out of range.
+  bool begin(int bodies, const Vector<T, Space>& gravity) {
+    if (!at_most(T(0), time) || !at_most(T(0), speed) || !at_most(T(0), spin)) return false;
+    if (seen(bodies)) forget();
+    if (!is_zero(magnitude(to_vec(gravity) - gravity_))) wake_all();
+    gravity_ = to_vec(gravity);
+    while (!seen(bodies - 1) && bodies > 0 && states_.push({})) {
+    }
+    take_wakes();
+    return true;
+  }
+
+  /// For each body that sleeps, as it is loaded.
+  void watch(int body, const Pose<T, Space>& pose, const Wrench<T, Space>& applied,
+             const auto& velocity) {
+    if (!undisturbed(body, to_keep(pose, applied), velocity)) wake(body);
+  }
+  /// For each other body.
+  void sort(int body, bool moves, const Pose<T, Space>& pose, const Wrench<T, Space>& applied,
+            const auto& velocity) {
+    if (!seen(body)) return;
+    at(body).phase = moves                                                 ? Phase::awake
+                     : undisturbed(body, to_keep(pose, applied), velocity) ? Phase::fixed
+                                                                           : Phase::driven;
+    any_driven_ = any_driven_ || is(body, Phase::driven);
+  }
+  /// For a body that has fallen asleep, or that no impulse moves.
+  void keep(int body, const Pose<T, Space>& pose, const Wrench<T, Space>& applied) {
+    at(body).kept = to_keep(pose, applied);
+  }
+
+  /// For a body that is touched, of which it says whether it sleeps. If so, the step is to be begun
+  /// again with its island awake.
+  bool wakes(int body) {
+    if (sleeps(body)) wake(body);
+    return sleeps(body);
+  }
+  bool waking() const { return waking_; }
+
+  /// After the bodies are loaded.
+  void wake_what_rests_on_driven() {
+    if (!std::exchange(any_driven_, false)) return;
+    for_each_lot([&](const auto& lot) {
+      for (const Parked& parked : lot.items()) {
+        if (stirs(parked.a)) wake(parked.b);
+        if (stirs(parked.b)) wake(parked.a);
+      }
+    });
+  }
+
+  /// Carries out the wakes that were asked for, and says whether there were any.
+  bool take_wakes() {
+    if (!std::exchange(waking_, false)) return false;
+    for (int body = 0; seen(body); ++body) {
+      if (!sleeps(body) || asleep(body)) continue;
+      at(body).phase = Phase::awake;
+      at(body).slow_for = 0;
+    }
+    for (State& state : states_.items()) state.waking = false;
+    for_each_lot([&](auto& lot) {
+      const auto all = lot.items();
+      lot.size = 0;
+      for (const Parked& parked : all) {
+        if (sleeps(parked.a) || sleeps(parked.b)) lot.push(parked);
+      }
+    });
+    return true;
+  }
+
+  /// Puts the forces of what is parked into their caches again.
+  Status carry(auto& forces) const {
+    const bool room = carry(contacts_, forces.contacts) && carry(contacts_, forces.manifolds) &&
+                      carry(joints_, forces.joints) && carry(blocks_, forces.blocks);
+    return {room ? Code::ok : Code::out_of_storage};
+  }
+
+  /// After a step that is taken. `added` is its tuple of lists.
+  void settle(const auto& bodies, auto& problem, const auto& added, T step) {
+    if (!any_drowsy(bodies, step)) return;
+    Arena arena(Inside::workspace(problem));
+    if (!fall_asleep(arena, problem)) return;
+    std::apply([&](const auto&... lists) { (this->park(lists, problem), ...); }, added);
+  }
+
+ private:
+  /// The key of something that sleeps, and its bodies.
+  struct Parked {
+    Key key;
+    int a, b;
+  };
+
+  /// A list that can shrink.
+  template <int Capacity::* Count>
+  struct Lot {
+    ListForEach<TheStorage, Count, Parked> room;
+    std::size_t size = 0;
+
+    std::span<const Parked> items() const { return room.items().first(size); }
+    void push(const Parked& parked) {
+      if (size < room.items().size() || room.push(parked)) room.items()[size++] = parked;
+    }
+  };
+
+  void for_each_lot(const auto& use) {
+    use(contacts_);
+    use(joints_);
+    use(blocks_);
+  }
+
+  static Kept to_keep(const Pose<T, Space>& pose, const Wrench<T, Space>& applied) {
+    const auto rest = join(to_vec(pose.position), to_vec<T, rigid_dof<Space>>(applied));
+    if constexpr (Space == 2) {
+      return join(rest, Vec{pose.angle});
+    } else {
+      return join(rest, to_vec<T, 4>(pose.orientation.coeffs()));
+    }
+  }
+
+  bool undisturbed(int body, const Kept& now, const auto& velocity) const {
+    return is_zero(magnitude(now - at(body).kept) + magnitude(velocity));
+  }
+
+  static bool carry(const auto& lot, auto& cache) {
+    if constexpr (requires { cache.pending(); }) {
+      KeyCursor cursor;
+      for (const Parked& parked : lot.items()) {
+        const auto* const value = cursor.find(cache, parked.key);
+        if (value != nullptr && !cache.put(parked.key, *value)) return false;
+      }
+    }
+    return true;
+  }
+
+  /// Times the bodies, and says whether any has been slow for long enough.
+  bool any_drowsy(const auto& bodies, T step) {
+    const auto slow = [&]<int Dof>(const Vec<T, Dof>& v) {
+      bool still = at_most(norm(v.template segment<0, Space>()), this->speed);
+      if constexpr (Dof > Space) {
+        still = still && at_most(norm(v.template segment<Space, Dof - Space>()), this->spin);
+      }
+      return still;
+    };
+    bool any = false;
+    for (int body = 0; seen(body); ++body) {
+      if (!is(body, Phase::awake)) continue;
+      T& slow_for = at(body).slow_for;
+      slow_for = slow(bodies.velocity(body)) && slow(bodies.motion(body)) ? slow_for + step : 0;
+      any = any || drowsy(body);
+    }
+    return any;
+  }
+  bool drowsy(int body) const { return at(body).slow_for > 0 && at_most(time, at(body).slow_for); }
+
+  /// Sends the islands to sleep in which all are drowsy, and says whether there were any.
+  bool fall_asleep(Arena& arena, const auto& problem) {
+    // Body i is node i + 2, and all that is restless is joined to node 1.
+    const std::size_t nodes = states_.items().size() + 2;
+    DisjointSets sets(arena, nodes);
+    const auto firsts = arena.zeroed<int>(nodes, Arena::Use::lent);
+    if (arena.failed()) return false;
+    sets.add(1);
+    for (int body = 0; seen(body); ++body) {
+      if (stirs(body)) sets.add(body + 2);
+      if (stirs(body) && !(is(body, Phase::awake) && drowsy(body))) sets.join(1, body + 2);
+    }
+    for_each_link(problem,
+                  [&](int a, int b) { sets.join(a == world ? 0 : a + 2, b == world ? 0 : b + 2); });
+    if (sets.finish() == 1) return false;
+    for (int body = 0; seen(body); ++body) {
+      const int number = sets.number_of(body + 2);
+      if (number <= 1) continue;
+      if (firsts[number] == 0) firsts[number] = body + 1;
+      at(body).phase = Phase::asleep;
+      at(body).island = firsts[number] - 1;
+    }
+    return true;
+  }
+
+  template <class X>
+  void park(const AddedList<X, TheStorage>& all, const auto& problem) {
+    for_each_key(all, problem, [&](Key key, int a, int b) {
+      if (!sleeps(a) && !sleeps(b)) return;
+      if constexpr (Joint<X>) {
+        joints_.push({key, a, b});
+      } else if constexpr (ContactType<X>) {
+        contacts_.push({key, a, b});
+      } else {
+        blocks_.push({key, a, b});
+      }
+    });
+  }
+
+  Lot<&Capacity::contacts> contacts_;
+  Lot<&Capacity::joints> joints_;
+  Lot<&Capacity::blocks> blocks_;
+  Vec<T, Space> gravity_{};
+  bool any_driven_ = false;
+};
+
+}  // namespace stiction::detail

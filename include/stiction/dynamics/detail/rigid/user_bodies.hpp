@@ -1,0 +1,86 @@
+// Between the user's bodies and a step's copy of them. Only here does a stepper call BodyTraits.
+#pragma once
+
+#include "stiction/bodies/pose.hpp"
+#include "stiction/problem/detail/input.hpp"
+
+namespace stiction::detail {
+
+template <class MyBody, class Mass>
+class UserBodies {
+  using T = typename Mass::Number;
+  using Traits = BodyTraits<MyBody>;
+  static constexpr int space = Mass::space, dof = Mass::dof;
+
+ public:
+  /// Checks and copies them, with the applied force in the place of the velocity. A body that
+  /// sleeps gets no mass.
+  template <class Sleep>
+  STICTION_FLATTEN static Status load(const auto& bodies,
+                                      [[maybe_unused]] const Vector<T, space>& gravity, auto& copy,
+                                      [[maybe_unused]] Sleep& sleep) {
+    if constexpr (Sleep::enabled) {
+      if (!sleep.begin(Access<MyBody>::size(bodies), gravity)) return {Code::bad_setting};
+    }
+    for (int i = 0; i < Access<MyBody>::size(bodies); ++i) {
+      const Pose<T, space> pose = pose_of<MyBody>(bodies, i);
+      const Wrench<T, space> applied = applied_to(bodies, i);
+      if constexpr (Sleep::enabled) {
+        if (sleep.sleeps(i)) {
+          sleep.watch(i, pose, applied, to_vec<T, dof>(Access<MyBody>::velocity(bodies, i)));
+          if (!copy.push({}, pose, {})) return {Code::out_of_storage, i};
+          continue;
+        }
+      }
+      if (const Code code = check_pose(pose); code != Code::ok) return {code, i};
+      Body<Mass> body{Access<MyBody>::mass(bodies, i)};
+      Vec<T, dof> before{};
+      const Code read = read_body(body.mass, Access<MyBody>::velocity(bodies, i), before.entries);
+      if (read != Code::ok) return {read, i};
+      if (!finite(to_vec<T, dof>(applied))) return {Code::bad_value, i};
+      STICTION_UNROLL
+      for (int k = 0; k < dof; ++k) body.velocity[k] = applied[k];
+      if (!copy.push(body, pose, before)) return {Code::out_of_storage, i};
+      if constexpr (Sleep::enabled) sleep.sort(i, copy.moves(i), pose, applied, before);
+    }
+    if constexpr (Sleep::enabled) sleep.wake_what_rests_on_driven();
+    return {};
+  }
+
+  static void store(const auto& copy, const auto& sleep, auto& bodies) {
+    for (int i = 0; i < copy.count(); ++i) {
+      if (sleep.sleeps(i)) continue;
+      // The pose goes first, for traits that keep the velocity in body axes.
+      with_body<MyBody>(bodies, i,
+                        [&](auto&... one) { Traits::set_pose(one..., copy.poses.items()[i]); });
+      set_velocity(bodies, i, copy.solved.items()[i].velocity);
+    }
+  }
+
+  /// Stops those that have just fallen asleep. Their poses, and those of bodies that no impulse
+  /// moves, are read back for the next step to compare, since the user's type may round them.
+  static void stop_sleepers(const auto& copy, auto& sleep, auto& bodies) {
+    for (int i = 0; i < copy.count(); ++i) {
+      if (sleep.sleeps(i) != copy.moves(i)) continue;
+      if (sleep.sleeps(i)) set_velocity(bodies, i, Vec<T, dof>{});
+      sleep.keep(i, pose_of<MyBody>(bodies, i), applied_to(bodies, i));
+    }
+  }
+
+ private:
+  static Wrench<T, space> applied_to(const auto& bodies, int i) {
+    return with_body<MyBody>(bodies, i, [](const auto&... one) -> Wrench<T, space> {
+      if constexpr (requires { Traits::force(one...); }) return Traits::force(one...);
+      return {};
+    });
+  }
+
+  static void set_velocity(auto& bodies, int i, const auto& value) {
+    auto velocity = Access<MyBody>::velocity(bodies, i);
+    STICTION_UNROLL
+    for (int k = 0; k < dof; ++k) velocity[k] = value[k];
+    Access<MyBody>::set_velocity(bodies, i, velocity);
+  }
+};
+
+}  // namespace stiction::detail
