@@ -115,15 +115,18 @@ Figures every_world(btConstraintSolver& solver, int iterations, double heading) 
 
 int main(int argc, char** argv) {
   int iterations = btContactSolverInfo().m_numIterations;
+  int substeps = 0;
   double heading = 45;
   double tolerance = StictionSolver().settings.tolerance;
   return example::Program("bullet", "Takes the place of Bullet's solver, and runs beside it.")
       .option("--iterations", iterations, "Of Bullet's own solver", 1, 100'000)
       .option("--tolerance", tolerance, "Of stiction", 0, 1)
+      .option("--substeps", substeps, "Of stiction, in float; 0 solves to the tolerance", 0, 1000)
       .option("--heading", heading, "Of the push, in degrees", 0, 360)
       .run(argc, argv, [&](const std::string& /*folder*/) {
         StictionSolver ours;
         ours.settings.tolerance = tolerance;
+        if (substeps > 0) ours.substeps = stiction::Substeps{substeps};
         btSequentialImpulseConstraintSolver theirs;
         const Figures with_ours = every_world(ours, iterations, heading * degree);
         const Figures with_theirs = every_world(theirs, iterations, heading * degree);

@@ -29,6 +29,9 @@ struct Batch {
   std::vector<PlainContact> plain;
   std::vector<GeneralContact> general;
   std::vector<JointRow> rows;
+  bool substepped = false;    ///< If so, plain contacts have their true gaps.
+  double max_push_speed = 1;  ///< Under substeps.
+  btScalar look_ahead = 0;    ///< How far into the step a joint's rows are taken, in seconds.
 
   void clear() {
     bodies.clear();

@@ -156,21 +156,40 @@ class Bodies {
     }
   }
 
+  /// The velocities before this step's forces, in the order of `copy_to`. Call it before `write`.
+  void copy_old_velocities_to(std::vector<stiction::Twist<>>& velocities) const {
+    velocities.clear();
+    for (const End& end : ends_) {
+      velocities.push_back(end.sound ? Traits::velocity(end.dynamic) : stiction::Twist<>{});
+    }
+  }
+
+  /// Bullet will advance each pose by its final velocity. This adds what the mean has beyond that.
+  void advance_by_means(const std::vector<stiction::Twist<>>& means,
+                        const std::vector<Body>& solved, btScalar step) const {
+    for (std::size_t i = 0; i < sources_.size(); ++i) {
+      move(*sources_[i], to_bullet(means[i].linear - solved[i].velocity.linear),
+           to_bullet(means[i].angular - solved[i].velocity.angular), step);
+    }
+  }
+
   /// Bullet's split impulse: moves the poses by these velocities for one step.
   void displace(const std::vector<Body>& pushed, const btContactSolverInfo& info) const {
     for (std::size_t i = 0; i < sources_.size(); ++i) {
-      const btVector3 linear = to_bullet(pushed[i].velocity.linear);
-      const btVector3 angular = to_bullet(pushed[i].velocity.angular);
-      if (linear.isZero() && angular.isZero()) continue;
-      btTransform pose;
-      btTransformUtil::integrateTransform(sources_[i]->getWorldTransform(), linear,
-                                          info.m_splitImpulseTurnErp * angular, info.m_timeStep,
-                                          pose);
-      sources_[i]->setWorldTransform(pose);
+      move(*sources_[i], to_bullet(pushed[i].velocity.linear),
+           info.m_splitImpulseTurnErp * to_bullet(pushed[i].velocity.angular), info.m_timeStep);
     }
   }
 
  private:
+  static void move(btRigidBody& body, const btVector3& linear, const btVector3& angular,
+                   btScalar step) {
+    if (linear.isZero() && angular.isZero()) return;
+    btTransform pose;
+    btTransformUtil::integrateTransform(body.getWorldTransform(), linear, angular, step, pose);
+    body.setWorldTransform(pose);
+  }
+
   /// v*, with each gyroscopic term that the body's flags ask for.
   static stiction::Twist<> free_velocity(const btRigidBody& body, const btContactSolverInfo& info) {
     const btScalar h = info.m_timeStep;

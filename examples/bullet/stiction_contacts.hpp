@@ -7,6 +7,7 @@
 #include "stiction_batch.hpp"
 #include "stiction_bodies.hpp"
 #include "stiction_point.hpp"
+#include "stiction_starts.hpp"
 
 namespace stiction_bullet {
 
@@ -28,8 +29,10 @@ class Contacts {
     for (int i = 0; i < manifold.getNumContacts(); ++i) {
       btManifoldPoint& point = manifold.getContactPoint(i);
       if (point.getDistance() > manifold.getContactProcessingThreshold()) continue;
-      if (!Point(point, manifold, a, b, info).add_to(batch, push, fault)) continue;
-      (plain_.size() < batch.plain.size() ? plain_ : general_).push_back(&point);
+      Point contact(point, manifold, a, b, info);
+      if (!contact.add_to(batch, push, fault)) continue;
+      (plain_.size() < batch.plain.size() ? plain_ : general_)
+          .push_back({&point, &manifold, contact.start_share()});
     }
   }
 
@@ -41,7 +44,7 @@ class Contacts {
       stiction::Rolling<>& cone = batch.general[i].cone;
       if (cone.rolling == 0) continue;
       const double ratio = rolling_share(batch.general[i].impulse[0]) *
-                           general_[i]->m_combinedRollingFriction / cone.rolling;
+                           general_[i].point->m_combinedRollingFriction / cone.rolling;
       cone.rolling *= ratio;
       cone.spinning *= ratio;
       changed = changed || std::abs(ratio - 1) > 0.01;
@@ -58,18 +61,53 @@ class Contacts {
     };
     for (std::size_t i = 0; i < plain_.size(); ++i) {
       const Vector3d& impulse = batch.plain[i].impulse;
-      keep(*plain_[i], impulse.dot(batch.plain[i].normal),
-           impulse.dot(to_eigen(plain_[i]->m_lateralFrictionDir1)),
-           impulse.dot(to_eigen(plain_[i]->m_lateralFrictionDir2)));
+      keep(*plain_[i].point, impulse.dot(batch.plain[i].normal),
+           impulse.dot(to_eigen(plain_[i].point->m_lateralFrictionDir1)),
+           impulse.dot(to_eigen(plain_[i].point->m_lateralFrictionDir2)));
     }
     for (std::size_t i = 0; i < general_.size(); ++i) {
       const auto& impulse = batch.general[i].impulse;
-      keep(*general_[i], impulse[0], impulse[1], impulse[2]);
+      keep(*general_[i].point, impulse[0], impulse[1], impulse[2]);
     }
   }
 
+  /// Under substeps: replaces the points' own impulses by the starts that were kept for them.
+  void recall(const Starts& starts, Batch& batch) const {
+    for (std::size_t i = 0; i < plain_.size(); ++i) {
+      if (const Starts::Impulse* start = starts.find(plain_[i].name())) {
+        batch.plain[i].impulse = start->head<3>().cast<double>();
+      }
+    }
+    for (std::size_t i = 0; i < general_.size(); ++i) {
+      if (const Starts::Impulse* start = starts.find(general_[i].name())) {
+        batch.general[i].impulse = start->cast<double>();
+      }
+      batch.general[i].impulse *= general_[i].start_share;
+    }
+  }
+
+  /// After `write`.
+  void keep(const std::vector<Starts::Impulse>& plain, const std::vector<Starts::Impulse>& general,
+            Starts& starts) const {
+    for (std::size_t i = 0; i < plain_.size(); ++i) starts.keep(plain_[i].name(), plain[i]);
+    for (std::size_t i = 0; i < general_.size(); ++i) starts.keep(general_[i].name(), general[i]);
+  }
+
  private:
-  std::vector<btManifoldPoint*> plain_, general_;  ///< In the order of the batch's lists.
+  struct Source {
+    btManifoldPoint* point;
+    const btPersistentManifold* manifold;
+    double start_share;
+
+    /// Bullet moves points about within a manifold, and their impulses go with them.
+    Starts::Name name() const {
+      return {manifold,
+              {point->m_appliedImpulse, point->m_appliedImpulseLateral1,
+               point->m_appliedImpulseLateral2}};
+    }
+  };
+
+  std::vector<Source> plain_, general_;  ///< In the order of the batch's lists.
 };
 
 }  // namespace stiction_bullet

@@ -3,6 +3,9 @@
 //   J (v − v*) + damping J v* = target − cfm N γ,    lower ≤ γ ≤ upper,
 //
 // where N = J A⁻¹ J'. So its CFM is relative to the row's effective mass, unlike a contact's.
+//
+// Rows start cold. Under substeps a warm start makes long chains unstable at a high ERP, and a
+// joint does not tell its own.
 #pragma once
 
 #include <algorithm>
@@ -34,7 +37,7 @@ class Joints {
     const End b = bodies.end_of(&joint.getRigidBodyB(), info, fault);
     if (!a.sound || !b.sound || a.index == b.index) return;
 
-    const double damping = read_rows(joint, info);
+    const double damping = read_rows_ahead(joint, a, b, batch.look_ahead, info);
     const double strength = joint.getBreakingImpulseThreshold();
     for (const BulletRow& from : rows_) {
       const Share on_a{to_eigen(from.linear_a), to_eigen(from.angular_a)};
@@ -94,7 +97,35 @@ class Joints {
   struct BulletRow {
     btVector3 linear_a{0, 0, 0}, angular_a{0, 0, 0}, linear_b{0, 0, 0}, angular_b{0, 0, 0};
     btScalar target = 0, cfm = 0, lower = -SIMD_INFINITY, upper = SIMD_INFINITY;
+
+    bool unbounded() const { return lower <= -SIMD_INFINITY && upper >= SIMD_INFINITY; }
   };
+
+  /// The same at the poses that the dynamic bodies will have after coasting for `time`. Rows
+  /// without bounds keep their present error: a predicted one overshoots at a high ERP.
+  double read_rows_ahead(btTypedConstraint& joint, const End& a, const End& b, btScalar time,
+                         const btContactSolverInfo& info) {
+    if (time == 0) return read_rows(joint, info);
+    read_rows(joint, info);
+    rows_now_.swap(rows_);
+    const auto coast = [&](btRigidBody& body) {
+      const btTransform now = body.getWorldTransform();
+      btTransformUtil::integrateTransform(now, body.getLinearVelocity(), body.getAngularVelocity(),
+                                          time, body.getWorldTransform());
+      return now;
+    };
+    btRigidBody &first = joint.getRigidBodyA(), &second = joint.getRigidBodyB();
+    const btTransform pose_a = a.dynamic != nullptr ? coast(first) : btTransform::getIdentity();
+    const btTransform pose_b = b.dynamic != nullptr ? coast(second) : btTransform::getIdentity();
+    const double damping = read_rows(joint, info);
+    if (a.dynamic != nullptr) first.getWorldTransform() = pose_a;
+    if (b.dynamic != nullptr) second.getWorldTransform() = pose_b;
+    if (rows_now_.size() != rows_.size()) return damping;
+    for (std::size_t i = 0; i < rows_.size(); ++i) {
+      if (rows_[i].unbounded() && rows_now_[i].unbounded()) rows_[i].target = rows_now_[i].target;
+    }
+    return damping;
+  }
 
   /// Has the joint fill `rows_`. Returns its damping.
   double read_rows(btTypedConstraint& joint, const btContactSolverInfo& info) {
@@ -120,7 +151,7 @@ class Joints {
     return places.m_damping;
   }
 
-  std::vector<BulletRow> rows_;
+  std::vector<BulletRow> rows_, rows_now_;
   std::vector<btTypedConstraint*> sources_;  ///< Of each row of the batch.
 };
 

@@ -2,6 +2,8 @@
 //
 //   u = J v + (φ > 0 ? φ : erp φ) / h − restitution × approach + (cfm / h) γ.
 //
+// Under substeps a plain contact has φ itself for its gap, and the scheme removes the overlap.
+//
 // Bullet's normal points from its second body to its first, so those are a and b.
 #pragma once
 
@@ -43,6 +45,7 @@ class Point {
     const double h = info_.m_timeStep;
     const double distance = point_.getDistance() + info_.m_linearSlop;
     const auto [erp, cfm] = softness(fault);
+    erp_ = has(BT_CONTACT_FLAG_FRICTION_ANCHOR) ? std::max<double>(erp, info_.m_frictionERP) : erp;
     const double bounce = restitution(fault);
     const Share a = on_a(normal_), b = on_b(normal_);
     const double free = a.times(a_.body.velocity) + b.times(b_.body.velocity) - bounce;
@@ -56,6 +59,17 @@ class Point {
                        distance <= info_.m_splitImpulsePenetrationThreshold;
     const double least = has(BT_CONTACT_FLAG_FRICTION_ANCHOR) ? anchor_cfm * response : 0;
     const double compliance = std::max(cfm / h, least);
+    if (batch.substepped && is_plain(compliance)) {
+      // A rebound goes into the bias, and only if the gap would close in this step.
+      const bool hits = bounce > 0 && distance + h * (free + bounce) < 0;
+      return add_with_friction(batch, hits ? std::min(distance, 0.0) : distance, hits ? bounce : 0,
+                               compliance, fault);
+    }
+    if (batch.substepped) {
+      // There is no second solve for a deep overlap. A spring's force is not capped.
+      const double capped = cfm == 0 ? std::max(gap, -h * batch.max_push_speed) : gap;
+      return add_with_friction(batch, capped, bounce, compliance, fault);
+    }
     if (!add_with_friction(batch, split ? 0 : gap, bounce, compliance, fault)) return false;
     if (split) {
       if (cfm == 0) {
@@ -66,6 +80,11 @@ class Point {
     }
     return true;
   }
+
+  /// Under substeps, after `add_to`: the share of its last impulse that a general contact starts
+  /// from. Its bias stays in every sweep, as integral feedback on the overlap. That shakes a tall
+  /// stack apart, unless the start loses more than the ERP at each step.
+  double start_share() const { return std::clamp(1 - 2 * erp_, 0.0, 1.0); }
 
  private:
   static bool refuse(stiction::Code code, stiction::Status& fault) {
@@ -149,6 +168,13 @@ class Point {
            has(BT_CONTACT_FLAG_LATERAL_FRICTION_INITIALIZED);
   }
 
+  bool is_plain(double compliance) const {
+    const double rolling = point_.m_combinedRollingFriction;
+    return compliance == 0 && !(is_finite(rolling) && rolling > 0) && !directed() &&
+           !has(BT_CONTACT_FLAG_FRICTION_ANCHOR) &&
+           !anisotropic(btCollisionObject::CF_ANISOTROPIC_FRICTION);
+  }
+
   bool add_with_friction(Batch& batch, double gap, double bounce, double compliance,
                          stiction::Status& fault) {
     const auto coefficient = [&](double x) {
@@ -164,8 +190,7 @@ class Point {
                    point_.m_appliedImpulseLateral2);
     if (!mode(SOLVER_USE_WARMSTARTING) || !is_finite(start.sum())) start.setZero();
 
-    if (compliance == 0 && rolling == 0 && !directed() && !has(BT_CONTACT_FLAG_FRICTION_ANCHOR) &&
-        !anisotropic(btCollisionObject::CF_ANISOTROPIC_FRICTION)) {
+    if (is_plain(compliance)) {
       const auto carried = [](const End& end, const Vector3d& arm) -> Vector3d {
         if (end.dynamic != nullptr) return Vector3d::Zero();
         return end.body.velocity.linear + end.body.velocity.angular.cross(arm);
@@ -234,6 +259,7 @@ class Point {
   const End &a_, &b_;
   const btContactSolverInfo& info_;
   Vector3d normal_, arm_a_, arm_b_;
+  double erp_ = 0;
 };
 
 }  // namespace stiction_bullet

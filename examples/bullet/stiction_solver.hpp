@@ -5,21 +5,29 @@
 //   btDiscreteDynamicsWorld world(&dispatcher, &broadphase, &solver, &configuration);
 //
 // It solves in double whatever btScalar is: in float, a mass ratio of 1,000 stalls above 1e-4.
+// For a game's budget, in float, set `solver.substeps = stiction::Substeps{8}`.
 #pragma once
 
 #include <btBulletDynamicsCommon.h>
 
+#include <optional>
 #include <span>
+#include <vector>
 
 #include "stiction_batch.hpp"
 #include "stiction_bodies.hpp"
 #include "stiction_contacts.hpp"
 #include "stiction_joints.hpp"
+#include "stiction_starts.hpp"
+#include "stiction_substeps.hpp"
 
 class StictionSolver : public btConstraintSolver {
  public:
   stiction::Settings<> settings{.work_limit = 20'000};  ///< The step comes from Bullet.
-  int failures = 0;  ///< Calls that met bad input, or did not converge.
+  /// If set, a step has this fixed budget, in float, and `settings` is not used.
+  std::optional<stiction::Substeps> substeps;
+  double max_push_speed = 1;  ///< Under substeps: the fastest that an overlap is pushed out.
+  int failures = 0;           ///< Calls that met bad input, or did not converge.
   /// Calls in which a joint had to give way a little, as one of two hinges on a door does. They are
   /// no failure.
   int strained = 0;
@@ -35,6 +43,9 @@ class StictionSolver : public btConstraintSolver {
     joints_.clear();
     batch_.clear();
     push_.clear();
+    batch_.substepped = substeps.has_value();
+    batch_.max_push_speed = max_push_speed;
+    batch_.look_ahead = look_ahead(info.m_timeStep);
     stiction::Status fault;
     for (btCollisionObject* object : std::span(objects, object_count)) {
       bodies_.end_of(object, info, fault);
@@ -47,6 +58,34 @@ class StictionSolver : public btConstraintSolver {
     }
     bodies_.copy_to(batch_.bodies);
 
+    const double residual = substeps ? take_substeps(info, fault) : converge(info, fault);
+    if (!fault) {
+      ++failures;
+      last_failure = fault;
+    }
+    return btScalar(residual);
+  }
+
+  void prepareSolve(int /*bodies*/, int /*manifolds*/) override { starts_.begin_step(); }
+  void allSolved(const btContactSolverInfo& /*info*/, btIDebugDraw* /*drawer*/) override {
+    starts_.end_step();
+  }
+  void reset() override { starts_ = {}; }
+  // No value stands for a solver from outside, and this one asks for no multibody world.
+  btConstraintSolverType getSolverType() const override { return BT_SEQUENTIAL_IMPULSE_SOLVER; }
+
+ private:
+  static constexpr double most_strain = 0.005;  // In metres or radians.
+
+  /// Over n substeps a constant force moves a body by (n + 1) / 2n of h² f / m. Rows taken at the
+  /// start of the step would then feed a swing, as explicit Euler does. Taken (n − 1) / 2n of the
+  /// way through it, they make a leapfrog step, which is symplectic.
+  btScalar look_ahead(btScalar step) const {
+    return substeps && substeps->valid() ? step * (1 - 1 / btScalar(substeps->count)) / 2 : 0;
+  }
+
+  /// Returns the residual.
+  double converge(const btContactSolverInfo& info, stiction::Status& fault) {
     settings.step = info.m_timeStep;
     stiction::Result result = solver_.solve(batch_, settings);
     if (contacts_.update_rolling(batch_)) {
@@ -64,20 +103,27 @@ class StictionSolver : public btConstraintSolver {
     bodies_.write(batch_.bodies);
 
     if (!push_.unconstrained()) push_apart(info);
-
-    if (!fault) {
-      ++failures;
-      last_failure = fault;
-    }
-    return btScalar(result.residual);
+    return result.residual;
   }
 
-  void reset() override {}
-  // No value stands for a solver from outside, and this one asks for no multibody world.
-  btConstraintSolverType getSolverType() const override { return BT_SEQUENTIAL_IMPULSE_SOLVER; }
-
- private:
-  static constexpr double most_strain = 0.005;  // In metres or radians.
+  /// Returns the residual if the scheme measures it, and else 0.
+  double take_substeps(const btContactSolverInfo& info, stiction::Status& fault) {
+    if ((info.m_solverMode & SOLVER_USE_WARMSTARTING) != 0) contacts_.recall(starts_, batch_);
+    bodies_.copy_old_velocities_to(old_velocities_);
+    stiction::Result result =
+        substepper_.solve(batch_, old_velocities_, info.m_timeStep, *substeps);
+    if (contacts_.update_rolling(batch_)) {
+      bodies_.copy_to(batch_.bodies);
+      result = substepper_.solve(batch_, old_velocities_, info.m_timeStep, *substeps);
+    }
+    if (!result.status.usable()) fault = result.status;
+    contacts_.write(batch_);
+    joints_.write(batch_, info);
+    bodies_.write(batch_.bodies);
+    bodies_.advance_by_means(substepper_.means, batch_.bodies, info.m_timeStep);
+    contacts_.keep(substepper_.plain_starts, substepper_.general_starts, starts_);
+    return substeps->measure ? result.residual : 0;
+  }
 
   /// Bullet's split impulse. A few sweeps only: the exact way out of a wedge may be metres.
   void push_apart(const btContactSolverInfo& info) {
@@ -94,4 +140,7 @@ class StictionSolver : public btConstraintSolver {
   stiction_bullet::Batch batch_;
   stiction_bullet::Batch push_;  ///< The deep overlaps, which move poses and not velocities.
   stiction_bullet::BatchSolver solver_;
+  stiction_bullet::SubstepSolver substepper_;
+  stiction_bullet::Starts starts_;
+  std::vector<stiction::Twist<>> old_velocities_;
 };

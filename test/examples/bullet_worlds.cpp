@@ -7,6 +7,7 @@
 #include <cmath>
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "support/bullet_scene.hpp"
 
@@ -618,4 +619,264 @@ TEST_CASE("A door swings freely on two hinges that disagree by rounding, or by a
   CHECK(swing(2, none, across) == on_one);
   CHECK(swing(2, none, along) == on_one);
   CHECK(swing(2, across, none) == on_one);
+}
+
+TEST_CASE("Under substeps a tower and a pyramid come to rest") {
+  StictionSolver solver;
+  solver.substeps = stiction::Substeps{8};
+  Scene scene(solver);
+  std::vector<const btRigidBody*> boxes;
+  std::vector<btVector3> places;
+  for (int k = 0; k < 10; ++k) places.emplace_back(0.02F * btScalar(k % 3), 5, btScalar(k + 0.5));
+  for (int row = 0; row < 6; ++row) {
+    for (int i = 0; i < 6 - row; ++i) {
+      places.emplace_back(btScalar(1.125 * (i + 0.5 * row)), 0, btScalar(row + 0.5));
+    }
+  }
+  for (const btVector3& place : places) boxes.push_back(&scene.box(1, place));
+  scene.floor();
+  scene.run(400);
+  double shift = 0, speed = 0;
+  for (std::size_t i = 0; i < boxes.size(); ++i) {
+    shift = std::max<double>(shift, centre(*boxes[i]).distance(places[i]));
+    speed = std::max<double>(speed, boxes[i]->getLinearVelocity().length());
+  }
+  CHECK(shift < 0.015);
+  CHECK(speed < 0.05);  // Each point that Bullet replaces gives the tower a small jolt.
+  CHECK(solver.failures == 0);
+}
+
+TEST_CASE("Under substeps a pose advances by the mean velocity, and the body keeps the last") {
+  StictionSolver solver;
+  solver.substeps = stiction::Substeps{8};
+  Scene scene(solver);
+  const btRigidBody& falling = scene.ball(1, {0, 0, 0});
+  scene.run(1);
+  CHECK(std::abs(falling.getLinearVelocity().z() + g * h) < 1e-6);
+  CHECK(std::abs(centre(falling).z() + g * h * h * 9 / 16) < 1e-7);
+}
+
+TEST_CASE("Under substeps an overlap leaves at the push speed, without a launch") {
+  StictionSolver solver;
+  solver.substeps = stiction::Substeps{8};
+  Scene scene(solver);
+  solver.max_push_speed = 0.5;
+  scene.world.setGravity({0, 0, 0});
+  const btRigidBody& ball = scene.ball(1, {0, 0, 0.2F});
+  scene.floor();
+  scene.run(12);
+  CHECK(std::abs(centre(ball).z() - (0.2 + 0.5 * 12 * h)) < 0.01);
+  scene.run(60);
+  CHECK(centre(ball).z() > 0.499);
+  CHECK(ball.getLinearVelocity().length() < 0.1 * solver.max_push_speed);
+}
+
+TEST_CASE("Under substeps a point reports the whole impact, and does not repeat it") {
+  StictionSolver solver;
+  solver.substeps = stiction::Substeps{2};
+  Scene scene(solver);
+  btRigidBody& box = scene.box(3, {0, 0, 0.4999F});
+  box.setLinearVelocity({0, 0, -4});
+  scene.floor();
+  const auto reported = [&dispatcher = *scene.world.getDispatcher()] {
+    const btPersistentManifold& manifold = *dispatcher.getManifoldByIndexInternal(0);
+    double sum = 0;
+    for (int i = 0; i < manifold.getNumContacts(); ++i) {
+      sum += manifold.getContactPoint(i).m_appliedImpulse;
+    }
+    return sum;
+  };
+  for (int k = 0; k < 3; ++k) {
+    const double before = box.getLinearVelocity().z();
+    scene.run(1);
+    CHECK(std::abs(reported() - 3 * (box.getLinearVelocity().z() - before + g * h)) < 1e-4);
+    CHECK(std::abs(box.getLinearVelocity().z()) < 0.1);
+  }
+}
+
+TEST_CASE("A kept start is found by its owner and tag, for one step") {
+  using stiction_bullet::Starts;
+  Starts starts;
+  const int first = 0, second = 0;
+  const auto step = [&](const std::vector<Starts::Name>& names) {
+    starts.begin_step();
+    for (const auto& name : names) starts.keep(name, Starts::Impulse::Constant(float(name.tag[0])));
+    starts.end_step();
+  };
+  step({{&second, {1}}, {&first, {2}}, {&second, {3}}});
+  const Starts::Impulse* const found = starts.find({&second, {3}});
+  REQUIRE(found != nullptr);
+  CHECK((*found)[0] == 3);
+  CHECK(starts.find({&first, {3}}) == nullptr);
+  starts.keep({&first, {2}}, Starts::Impulse::Zero());  // Outside a step, as in a pool.
+  step({});
+  CHECK(starts.find({&first, {2}}) == nullptr);
+}
+
+TEST_CASE("Under substeps a ball bounces with its restitution when it lands") {
+  StictionSolver solver;
+  solver.substeps = stiction::Substeps{8};
+  Scene scene(solver);
+  btRigidBody& ball = scene.ball(1, {0, 0, 2.5});
+  ball.setRestitution(0.5);
+  scene.floor().setRestitution(1);
+  double landing = 0;
+  for (int k = 0; k < 60 && ball.getLinearVelocity().z() <= 0; ++k) {
+    landing = -ball.getLinearVelocity().z();
+    scene.run(1);
+  }
+  CHECK(landing > 6);
+  CHECK(std::abs(ball.getLinearVelocity().z() - landing / 2) < 0.03);
+  scene.run(180);
+  CHECK(centre(ball).distance({0, 0, 0.5}) < 1e-3);
+  CHECK(ball.getLinearVelocity().length() < 1e-3);
+
+  ball.translate({0, 0, 0.008F});
+  ball.setLinearVelocity({0, 0, -0.25});
+  scene.run(1);
+  CHECK(std::abs(ball.getLinearVelocity().z() + 0.25 + g * h) < 1e-4);
+}
+
+TEST_CASE("Under substeps a hinged pendulum holds, and gains no energy") {
+  StictionSolver solver;
+  solver.substeps = stiction::Substeps{8};
+  Scene scene(solver);
+  btRigidBody& bob = scene.box(2, {0, 0, -1}, {0.2F, 0.2F, 0.2F});
+  scene.joint<btHingeConstraint>(bob, btVector3(0, 0, 1), btVector3(0, 1, 0));
+  bob.setLinearVelocity({0.3F, 0, 0});
+  bob.setAngularVelocity({0, -0.3F, 0});
+  double gap = 0, swing = 0;
+  for (int k = 0; k < 1200; ++k) {
+    scene.run(1);
+    gap = std::max<double>(gap, (bob.getWorldTransform() * btVector3(0, 0, 1)).length());
+    if (k >= 1080) swing = std::max<double>(swing, centre(bob).x());
+  }
+  const double first_swing = 0.3 * std::sqrt((1 + 0.08 / 3) / g);
+  CHECK(gap < 1e-4);
+  CHECK(swing < 1.01 * first_swing);
+  CHECK(swing > 0.85 * first_swing);
+}
+
+TEST_CASE("Under substeps a chain holds its load at any ERP, and reports it") {
+  for (const btScalar share : {0.2F, 0.8F}) {
+    StictionSolver solver;
+    solver.substeps = stiction::Substeps{8};
+    Scene scene(solver);
+    btRigidBody* above = &scene.box(1, {0, 0, 0}, {0.1F, 0.1F, 0.1F});
+    auto& feedback = scene.make<btJointFeedback>();
+    scene.hang(*above).setJointFeedback(&feedback);
+    for (int k = 1; k <= 10; ++k) {
+      btRigidBody& next = scene.box(k == 10 ? 10 : 1, {0, 0, btScalar(-k)}, {0.1F, 0.1F, 0.1F});
+      scene.joint<btPoint2PointConstraint>(*above, next, btVector3(0, 0, 0), btVector3(0, 0, 1))
+          .setParam(BT_CONSTRAINT_ERP, share);
+      above = &next;
+    }
+    scene.run(180);
+    CHECK(centre(*above).distance({0, 0, -10}) < 0.04);
+    CHECK(feedback.m_appliedForceBodyA.distance({0, 0, 20 * Scene::g}) < 0.1);
+  }
+}
+
+TEST_CASE("Under substeps a tower with rolling friction stands still") {
+  StictionSolver solver;
+  solver.substeps = stiction::Substeps{8};
+  Scene scene(solver);
+  btRigidBody* top = nullptr;
+  for (int k = 0; k < 10; ++k) {
+    top = &scene.box(1, {0, 0, btScalar(k + 0.5)});
+    top->setRollingFriction(0.001F);
+  }
+  scene.floor();
+  scene.run(240);
+  CHECK(centre(*top).distance({0, 0, 9.5}) < 0.02);
+  CHECK(top->getLinearVelocity().length() < 0.03);
+}
+
+TEST_CASE("Under substeps a joint breaks at its threshold") {
+  for (const int count : {3, 7, 8, 11}) {
+    for (const double share : {0.3, 0.7, 0.9, 1.1}) {
+      StictionSolver solver;
+      solver.substeps = stiction::Substeps{count};
+      Scene scene(solver);
+      btTypedConstraint& joint = scene.hang(scene.box(3, {0, 0, 0}));
+      joint.setBreakingImpulseThreshold(btScalar(share * 3 * g * h));
+      scene.run(2);
+      CHECK(joint.isEnabled() == (share > 1));
+    }
+  }
+}
+
+TEST_CASE("Under substeps platforms, springs and rolling friction act as they otherwise do") {
+  StictionSolver solver;
+  solver.substeps = stiction::Substeps{8};
+  Scene scene(solver);
+  const btRigidBody& load = scene.box(1, {0, 9, 2.5});
+  btRigidBody& platform = scene.box(0, {0, 9, 1.5}, {3, 3, 0.5});
+  make_kinematic(platform);
+  btRigidBody &sprung = scene.ball(2, {0, 0, 0.5}), &rolling = scene.ball(1, {0, -5, 0.5});
+  sprung.setContactStiffnessAndDamping(2000, 40);
+  rolling.setRollingFriction(0.02F);
+  rolling.setLinearVelocity({2, 0, 0});
+  rolling.setAngularVelocity({0, 4, 0});
+  scene.floor();
+  for (int k = 0; k < 120; ++k) {
+    platform.translate({Scene::h, 0, 0});
+    scene.run(1);
+  }
+  CHECK(load.getLinearVelocity().distance({1, 0, 0}) < 1e-3);
+  CHECK(std::abs(0.5 - slop - centre(sprung).z() - 2 * g / 2000) < 1e-4);
+  CHECK(std::abs(4 - rolling.getAngularVelocity().y() - 120 * 0.02 * g * h / 0.35) < 0.03);
+  CHECK(solver.failures == 0);
+}
+
+TEST_CASE("Under substeps a bad body costs no other its solve") {
+  const auto reports = [](const std::function<void(btRigidBody&)>& spoil) {
+    StictionSolver solver;
+    solver.substeps = stiction::Substeps{8};
+    Scene scene(solver);
+    scene.box(1, {10, 0, 0.5});
+    btRigidBody& odd = scene.box(1, {0, 0, 0.5});
+    const btRigidBody& top = scene.box(1, {10, 0, 1.5});
+    scene.floor();
+    spoil(odd);
+    scene.run(30);
+    CHECK(centre(top).distance({10, 0, 1.5}) < 1e-3);
+    return solver.last_failure.code;
+  };
+  CHECK(reports([](btRigidBody& odd) { odd.setLinearVelocity({not_a_number, 0, 0}); }) ==
+        Code::bad_velocity);
+  CHECK(reports([](btRigidBody& odd) { odd.setMassProps(1, {1, -1, 1}); }) == Code::bad_mass);
+  CHECK(reports([](btRigidBody& odd) { odd.setFriction(not_a_number); }) == Code::bad_cone);
+  // These are finite in double, so it is the solve in float that refuses them.
+  CHECK(reports([](btRigidBody& odd) { odd.setAngularFactor(1e25F); }) == Code::bad_mass);
+  CHECK(reports([](btRigidBody& odd) { odd.setLinearVelocity({0, 0, -1e38F}); }) ==
+        Code::out_of_range);
+  for (const btScalar angle : {0.3F, 0.7F, 1.1F, 2.0F}) {
+    CHECK(reports([&](btRigidBody& odd) {
+            odd.setMassProps(1, {0.2F, 0.2F, 0});
+            tilt(odd, angle);
+          }) == Code::ok);
+  }
+  CHECK(reports([](btRigidBody& odd) {
+          odd.setLinearFactor({0, 0, 0});
+          odd.setAngularFactor(0);
+        }) == Code::ok);
+}
+
+TEST_CASE("A bad count of substeps is reported, and the mode can change between steps") {
+  StictionSolver solver;
+  solver.substeps = stiction::Substeps{8};
+  Scene scene(solver);
+  const btRigidBody& box = scene.box(1, {0, 0, 0.5});
+  scene.floor();
+  scene.run(10);
+  solver.substeps.reset();
+  scene.run(10);
+  solver.substeps = stiction::Substeps{4};
+  scene.run(10);
+  CHECK(centre(box).distance({0, 0, 0.5}) < 1e-3);
+  CHECK(solver.failures == 0);
+  solver.substeps = stiction::Substeps{0};
+  scene.run(1);
+  CHECK(solver.last_failure.code == Code::bad_setting);
 }
