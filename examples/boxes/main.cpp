@@ -2,8 +2,8 @@
 #include "support/boxes.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
+#include <ctime>
 #include <string>
 
 #include "stiction/cones/coulomb.hpp"
@@ -102,7 +102,7 @@ void run(const Options& options, const std::string& folder) {
   example::Replay replay("Boxes", {.azimuth = -30, .top_speed = options.ball_speed / 2});
   const auto steps = static_cast<int>(std::lround(options.seconds * rate));
   example::Progress progress("stepping", steps);
-  double total_ms = 0, worst_ms = 0;
+  double total_ms = 0, worst_ms = 0;  // Of processor time, collision detection included.
   float sag = 0, overlap = 0;
   int asleep_before = 0;
   for (int k = 0; k < steps; ++k) {
@@ -111,11 +111,11 @@ void run(const Options& options, const std::string& folder) {
       asleep_before = count_boxes(asleep);
       throw_ball(world, options);
     }
-    const auto start = std::chrono::steady_clock::now();
+    const std::clock_t start = std::clock();
     advance(world, stepper, options);
-    const std::chrono::duration<double, std::milli> took = std::chrono::steady_clock::now() - start;
-    total_ms += took.count();
-    worst_ms = std::max(worst_ms, took.count());
+    const double took = 1e3 * static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
+    total_ms += took;
+    worst_ms = std::max(worst_ms, took);
     overlap = std::max(overlap, floor_overlap(world));
 
     replay.add(draw(world, (k + 1.0) / rate, options.base));
