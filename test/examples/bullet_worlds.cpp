@@ -694,6 +694,22 @@ TEST_CASE("Under substeps a point reports the whole impact, and does not repeat 
   }
 }
 
+TEST_CASE("Under substeps the kept start follows an impact better than the reported impulses") {
+  const auto speed_after_landing = [](bool forget) {
+    StictionSolver solver;
+    solver.substeps = stiction::Substeps{4};
+    Scene scene(solver);
+    btRigidBody& box = scene.box(1, {0, 0, 0.4999F});
+    box.setLinearVelocity({0, 0, -4});
+    scene.floor();
+    scene.run(1);
+    if (forget) solver.reset();
+    scene.run(1);
+    return box.getLinearVelocity().length() + box.getAngularVelocity().length();
+  };
+  CHECK(speed_after_landing(false) < 0.75 * speed_after_landing(true));
+}
+
 TEST_CASE("A kept start is found by its owner and tag, for one step") {
   using stiction_bullet::Starts;
   Starts starts;
