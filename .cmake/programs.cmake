@@ -49,6 +49,11 @@ function(stiction_own_target target)
     # The AVX-512 header of g++ 12 has `__Y = __Y`. The pragmas of core/detail/intrinsics.hpp come too
     # late in a program that includes Eigen first, and a precompiled header forgets them.
     target_compile_options(${target} PRIVATE -Wno-init-self)
+    # These take a tenth off the time to compile the tests.
+    if(STICTION_OPTIMIZATION MATCHES "^-Og")
+      target_compile_options(${target} PRIVATE -pipe --param=ggc-min-heapsize=1000000
+                                               -fira-algorithm=priority)
+    endif()
   endif()
 endfunction()
 

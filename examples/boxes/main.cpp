@@ -17,7 +17,7 @@ namespace {
 namespace st = stiction;
 using World = example::BoxWorld<float>;
 using Stepper =
-    st::Stepper<st::RigidBody<float>, st::Contact<st::Coulomb<float>>, st::Exact, st::Sleep>;
+    st::Stepper<st::RigidBody<float>, st::Contact<st::Coulomb<float>>, st::Exact, st::Sleeping>;
 
 constexpr int rate = 60;  // Steps a second.
 constexpr int throw_step = 90;

@@ -101,9 +101,8 @@ struct RoundContact {
     if (!nearly_unit(to_vec(c.normal))) return Code::bad_normal;
     // A finite sum has finite terms, and is the quicker test.
     const Vec<T, Space> sum = to_vec(c.bias) + to_vec(c.impulse);
-    if (!STICTION_FAST_MATH && !STICTION_FOR_SIZE &&
-        finite(c.gap + magnitude(sum) + (magnitude_of(arms) + ...)))
-      return Code::ok;
+    constexpr bool quick = STICTION_FAST_MATH + STICTION_FOR_SIZE == 0;
+    if (quick && finite(c.gap + magnitude(sum) + (magnitude_of(arms) + ...))) return Code::ok;
     return finite_or_bad_value(c.gap, to_vec(c.bias), to_vec(c.impulse), arms...);
   }
 };

@@ -127,6 +127,9 @@ struct JointState {
 
 namespace detail {
 
+/// Stands in for a ForSubsteps where there can be none.
+struct WholeStep {};
+
 /// g with its rates.
 template <class J, class T, int Space>
 auto linearised(const J& joint, const Pose<T, Space>& a, const Pose<T, Space>& b, T time) {
@@ -195,6 +198,9 @@ Code check_joint(const J& joint, const JointSettings<T>& s) {
 
 }  // namespace detail
 
+template <FixedMassLayout Mass, class... Parts>
+class Step;
+
 /// A joint's rows in a problem that lists JointBlock<J> and, for a hinge or a slider, AxisRow.
 template <Joint J>
 class JointRows {
@@ -213,38 +219,7 @@ class JointRows {
   /// nothing.
   Status add_to(auto& problem, const J& joint, const ThePose& a, const ThePose& b,
                 const JointSettings<T>& settings, const State* last = nullptr) {
-    using namespace detail;
-    *this = {};
-    if (const Code code = check_joint(joint, settings); code != Code::ok) return {code};
-    step_ = settings.step;
-    const State start = last != nullptr ? *last : State{};
-
-    Vec<Row, Shape::rows> rows{};
-    Vec<T, Shape::rows> drift{};
-    if constexpr (UserJoint<J>) {
-      rows = linearised(joint, a, b, settings.time);
-      const auto later = joint.error(a, b, settings.time + step_);
-      for (int k = 0; k < Shape::rows; ++k) drift[k] = later[k] - rows[k].value;
-    } else {
-      const JointFrames frames(joint.at, a, b);
-      rows = held_rows(joint, frames);
-      arm_ = frames.arm_b();
-      if constexpr (HasAxis<J>) {
-        axis_ = free_row(joint, frames, last != nullptr ? &last->position : nullptr);
-      }
-    }
-
-    JointBlock<J> block{.a = joint_ends(joint)[0], .b = joint_ends(joint)[1]};
-    for (int k = 0; k < Shape::rows; ++k) {
-      set_joint_row(block, k, rows[k], T(1),
-                    (drift[k] + settings.stabilisation * rows[k].value) / step_,
-                    settings.warm_start * step_ * start.multipliers[k]);
-    }
-    Status status = append(problem, block, block_);
-    if constexpr (HasAxis<J>) {
-      if (status) status = add_axis(problem, joint, settings, start);
-    }
-    return status;
+    return add_to(problem, joint, a, b, settings, last, detail::WholeStep{});
   }
 
   /// Among the problem's JointBlock<J>, or −1.
@@ -292,6 +267,71 @@ class JointRows {
   }
 
  private:
+  template <FixedMassLayout, class...>
+  friend class Step;
+
+  template <class How>
+  Status add_to(auto& problem, const J& joint, const ThePose& a, const ThePose& b,
+                const JointSettings<T>& settings, const State* last,
+                [[maybe_unused]] const How& how) {
+    using namespace detail;
+    *this = {};
+    if (const Code code = check_joint(joint, settings); code != Code::ok) return {code};
+    step_ = settings.step;
+    const State start = last != nullptr ? *last : State{};
+
+    Vec<Row, Shape::rows> rows{};
+    Vec<T, Shape::rows> drift{};
+    if constexpr (UserJoint<J>) {
+      rows = linearised(joint, a, b, settings.time);
+      const auto later = joint.error(a, b, settings.time + step_);
+      for (int k = 0; k < Shape::rows; ++k) drift[k] = later[k] - rows[k].value;
+    } else {
+      const JointFrames frames(joint.at, a, b);
+      rows = held_rows(joint, frames);
+      arm_ = frames.arm_b();
+      if constexpr (HasAxis<J>) {
+        axis_ = free_row(joint, frames, last != nullptr ? &last->position : nullptr);
+      }
+    }
+
+    [[maybe_unused]] T least_compliance = 0;
+    if constexpr (!std::is_same_v<How, WholeStep>) {
+      if (how.in_substeps()) {
+        take_jacobian_at(joint, how.pose_ahead(joint_ends(joint)[0]),
+                         how.pose_ahead(joint_ends(joint)[1]), settings.time + how.lead(), rows);
+        if constexpr (HasAxis<J>)
+          least_compliance = how.least_compliance(joint.at.a, joint.at.b, axis_);
+      }
+    }
+
+    JointBlock<J> block{.a = joint_ends(joint)[0], .b = joint_ends(joint)[1]};
+    for (int k = 0; k < Shape::rows; ++k) {
+      set_joint_row(block, k, rows[k], T(1),
+                    (drift[k] + settings.stabilisation * rows[k].value) / step_,
+                    settings.warm_start * step_ * start.multipliers[k]);
+    }
+    Status status = append(problem, block, block_);
+    if constexpr (HasAxis<J>) {
+      if (status) status = add_axis(problem, joint, settings, start, least_compliance);
+    }
+    return status;
+  }
+
+  /// The errors stay those of the start of the step.
+  void take_jacobian_at(const J& joint, const ThePose& a, const ThePose& b, [[maybe_unused]] T time,
+                        Vec<Row, Shape::rows>& rows) {
+    const auto errors = rows;
+    if constexpr (detail::UserJoint<J>) {
+      rows = detail::linearised(joint, a, b, time);
+    } else {
+      const detail::JointFrames frames(joint.at, a, b);
+      rows = held_rows(joint, frames);
+      arm_ = frames.arm_b();
+    }
+    for (int k = 0; k < Shape::rows; ++k) rows[k].value = errors[k].value;
+  }
+
   T speed(const auto& velocity_a, const auto& velocity_b) const {
     return dot(axis_.on_a, detail::to_vec<T, dof>(velocity_a)) +
            dot(axis_.on_b, detail::to_vec<T, dof>(velocity_b));
@@ -305,7 +345,7 @@ class JointRows {
   }
 
   Status add_axis(auto& problem, const J& joint, const JointSettings<T>& settings,
-                  const State& start) {
+                  const State& start, T least_compliance) {
     using namespace detail;
     const T h = step_;
     Status status;
@@ -313,10 +353,11 @@ class JointRows {
       const auto& [lower, upper] = opaque(term.efforts);
       Axis row{{.a = joint.at.a, .b = joint.at.b, .cone = {h * lower, h * upper}}};
       set_joint_row(row, 0, axis_, term.sign, term.bias, settings.warm_start * h * term.start);
-      row.compliance[0] = term.compliance;
+      const T least = term.feedback * least_compliance;
+      row.compliance[0] = below(term.compliance, least) ? least : term.compliance;
       if (status) status = append(problem, row, index);
     };
-    along_.add_to(add, joint, axis_.value, h, settings.max_push_speed, start);
+    along_.add_to(add, joint, axis_.value, h, settings.max_push_speed, start, least_compliance);
     return status;
   }
 

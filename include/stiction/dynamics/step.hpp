@@ -10,6 +10,7 @@
 #include "stiction/constraints/joint_rows.hpp"
 #include "stiction/core/detail/tasks.hpp"
 #include "stiction/dynamics/detail/rigid/contact_adder.hpp"
+#include "stiction/dynamics/detail/rigid/for_substeps.hpp"
 #include "stiction/dynamics/detail/rigid/read_back.hpp"
 #include "stiction/dynamics/detail/rigid/sleep_keeper.hpp"
 #include "stiction/dynamics/detail/rigid/staged_joint.hpp"
@@ -56,9 +57,9 @@ class Step {
     detail::StagedJoint<TheProblem, J> rows(problem_);
     const JointSettings<T> how{settings_.step, time_, settings_.stabilisation,
                                settings_.max_push_speed, settings_.warm_start};
-    const Status made =
-        added.rows.add_to(rows, joint, bodies_.pose(a), bodies_.pose(b), how,
-                          carried_.start(&Forces::joints, key, cursors_.joints.entries));
+    const Status made = added.rows.add_to(
+        rows, joint, bodies_.pose(a), bodies_.pose(b), how,
+        carried_.start(&Forces::joints, key, cursors_.joints.entries), for_substeps());
     if (!made) return refuse(&key, made.code);
     const bool ignored = motionless(a, b);
     if (ignored) added.rows.forget_rows();
@@ -267,11 +268,12 @@ class Step {
   }
 
   void begin(const StepSettings<T, space>& settings, T time, bool masses_known,
-             detail::PushOut push_out) {
+             detail::PushOut push_out, int substeps) {
     detail::remake(settings_, settings);
     time_ = time;
     rule_ = rule_.of(settings, push_out, detail::Inside::rest(problem_) != detail::Resting::none);
     masses_known_ = masses_known;
+    substeps_ = substeps;
     pushes_ = false;
     cursors_ = {};
     result_ = {};
@@ -283,15 +285,23 @@ class Step {
   }
 
   /// All but the problem.
-  void reserve_lists(const Capacity& capacity, bool for_substeps) {
+  void reserve_lists(const Capacity& capacity, bool with_starts) {
     bodies_.reserve(capacity.bodies);
     carried_.forces.reserve(capacity);
-    if (for_substeps) carried_.starts.reserve(capacity);
+    if (with_starts) carried_.starts.reserve(capacity);
     sleep_.reserve(capacity);
     (list<Parts>().reserve(Joint<Parts>         ? capacity.joints
                            : ContactType<Parts> ? capacity.contacts
                                                 : capacity.blocks),
      ...);
+  }
+
+  auto for_substeps() const {
+    if constexpr (may_substep) {
+      return detail::ForSubsteps<Mass, TheStorage>{&bodies_, substeps_, settings_.step};
+    } else {
+      return detail::WholeStep{};
+    }
   }
 
   /// Calls hold(block, index, error) for each joint, with the part of its bias that is β g / h.
@@ -371,6 +381,7 @@ class Step {
   StepSettings<T, space> settings_;
   T time_ = 0;
   detail::GapRule<T> rule_;
+  int substeps_ = 0;
   bool masses_known_ = true;  ///< Not where some bodies are ghosts of another process's.
   bool pushes_ = false;       ///< Whether some contact calls for a second solve.
   detail::KeyCursors cursors_;

@@ -90,8 +90,10 @@ class Stepper {
                   "stiction: islands that span processes cannot sleep");
     const auto threads = detail::executor_of(scheme);
     Status& status = step_.result_.status;
+    int substeps = 0;
+    if constexpr (takes_substeps<Scheme>) substeps = scheme.count;
     do {
-      step_.begin(settings, time, !detail::SpansProcesses<Scheme>, push_out<Scheme>());
+      step_.begin(settings, time, !detail::SpansProcesses<Scheme>, push_out<Scheme>(), substeps);
       if constexpr (sound) status = load(bodies, threads);
       if (status && !step_.sleep_.waking()) add_constraints(step_);
     } while (status && step_.sleep_.take_wakes());

@@ -46,7 +46,7 @@ struct [[nodiscard]] Result {
   Status status;
   int sweeps = 0;
   /// Of the impulses returned, in the island where it is largest. Infinite if the input was
-  /// refused.
+  /// refused, or if Substeps was not asked to measure it.
   T residual = detail::infinity<T>;
   /// The largest error of any constraint, in m/s, or rad/s for rows that turn. Infinite if the
   /// input was refused, and under a formulation, which does not measure it.

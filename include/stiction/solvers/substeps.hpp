@@ -16,8 +16,8 @@ struct SubstepsOn;
 
 struct Substeps {
   int count = 8;
-  /// Of a closed contact, in Hz. 0 stands for an eighth of the substeps' own rate. Joints, and
-  /// contacts with what does not move, have twice the frequency and half the damping ratio.
+  /// Of a closed contact, in Hz, and half that of a joint. 0 stands for an eighth of the substeps'
+  /// own rate.
   float frequency = 0;
   float damping_ratio = 10;
   /// Whether the result gives the error that is left. That costs about four sweeps.
@@ -50,9 +50,10 @@ inline namespace STICTION_ISA {
 /// What `solve` is to other schemes, for an engine that moves its own bodies. A refusal changes
 /// nothing.
 ///
-/// `velocities` is an array of Vec<T, dof>. It has the bodies' velocities at the start of the step,
-/// and gets the means by which their poses are to advance. The constraints get the impulses of the
-/// whole step. Before that, keep_start() is called while they hold the best start for the next one.
+/// The bodies hold v* going in, and v coming out. `velocities` is an array of Vec<T, dof>: going
+/// in, those at the start of the step, and coming out, the means by which the poses are to advance.
+/// The constraints get the impulses of the whole step. Before that, keep_start() is called while
+/// they hold those of the last substep, from which the next step should start.
 template <class P, class Arrays, std::derived_from<Substeps> Scheme, class T = typename P::Number>
 Result<T> solve_substeps(P& problem, Arrays&& bodies,  // NOLINT(*-missing-std-forward)
                          auto& velocities, const Settings<typename P::Number>& settings,

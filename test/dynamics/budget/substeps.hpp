@@ -54,7 +54,9 @@ TEST_CASE("a stack sinks by the square of the frequency, whatever its mass") {
     return 4.5F - game.position(4).z();
   };
   const float usual = sinking(1, {});
-  CHECK(usual == within(1.5e-3, 0.2e-3));
+  // A corner's N_nn is 4 / m on the floor and 8 / m on a cube, and it sinks by f N_nn / ω².
+  const double omega = 2 * std::numbers::pi * 60;
+  CHECK(usual == within(g / 4 * (5 * 4 + 10 * 8) / omega / omega, 2e-5));
   CHECK(sinking(1e4F, {}) / usual == within(1, 0.02));
   CHECK(sinking(1, {.frequency = 30}) / usual == within(4, 0.4));
   CHECK(sinking(1, {4}) / usual == within(4, 0.4));
@@ -71,6 +73,16 @@ TEST_CASE("a pyramid and a tower come to rest in substeps, with no allocation") 
   CHECK(test::allocations_in([&] { fastest = game.run(20); }) == 0);
   CHECK(fastest < 1e-3F);
   CHECK((game.position(top) - start).norm() < 3e-3F);
+}
+
+TEST_CASE("in substeps cubes that are dropped on a table do not whirl") {
+  for (const int cubes : {2, 3, 4}) {
+    Game game;
+    game.add_box(endless, {9, 9, 1}, {0, 0, 1});
+    for (int k = 0; k < cubes; ++k) game.add_cube(0, 0, 2.5F + 1.1F * float(k));
+    game.run(150);
+    CHECK(game.run(10) < 1e-3F);
+  }
 }
 
 TEST_CASE("within its reserve, a first step in substeps allocates nothing") {
@@ -105,7 +117,7 @@ TEST_CASE("forces are means over the step, and a fast ball neither tunnels nor l
     game.add_ball(2, 0.1F, {0, 0, 0.4F});
     game.velocity(0).z() = -30;
     game.run(1);
-    CHECK(game.velocity(0).z() == within(30 * restitution, 0.1));
+    CHECK(game.velocity(0).z() == within(30 * restitution, 0.5));
     CHECK(game.position(0).z() > 0.07F);
     CHECK(-game.force(0, world).z() * h == within(2 * (game.velocity(0).z() + 30 + g * h), 1e-3));
   }
@@ -128,7 +140,7 @@ TEST_CASE("a belt and a kinematic table carry a cube along in substeps") {
 }
 
 TEST_CASE(
-    "in substeps a chain holds as well as if it were solved, and a motor stops at its limit") {
+    "in substeps a chain holds better than if it were solved, and a motor stops at its limit") {
   Game game;
   for (int k = 0; k < 4; ++k) {
     game.add_box(1, {0.3F, 0.05F, 0.05F}, {float(k) + 0.5F, 0, 10});
@@ -154,12 +166,50 @@ TEST_CASE(
     widen(widest_solved, solved);
     if (k == 59) CHECK(game.stepper.joints().find(4)->position == within(1, 0.01));
   }
-  CHECK(widest < 1.2F * widest_solved);  // Either takes J at the start of the step.
+  CHECK(widest < widest_solved / 3);
   CHECK(lowest == within(6.5, 0.15));
   const JointState<float> door = *game.stepper.joints().find(4);
   CHECK(door.position == within(1.5, 1e-3));
   CHECK(door.reaction.force.z() == within(g, 0.01));
   CHECK(door.motor_effort == within(30, 0.01));
+}
+
+TEST_CASE("in substeps a pendulum gains no energy") {
+  Game game;
+  game.add_ball(1, 0.1F, {0, 0, 2});
+  game.bodies[0].velocity = {{0.3F, 0, 0}, {0, -0.3F, 0}};
+  game.hinges.push_back({.at = attach(game.bodies, world, 0, {0, 0, 3}, {0, 1, 0})});
+  game.run(1080);
+  CHECK(game.run(120) == within(0.297, 0.003));
+}
+
+TEST_CASE("in substeps a beam of four links comes to rest on its limits, or on rigid servos") {
+  for (const bool servos : {false, true}) {
+    Game game;
+    for (int k = 0; k < 4; ++k) {
+      game.add_box(1, {0.2F, 0.05F, 0.05F}, {0.5F * float(k) + 0.25F, 0, 10});
+      Hinge<float> hinge{.at = attach(game.bodies, k - 1, k, {0.5F * float(k), 0, 10}, {0, 1, 0})};
+      if (servos) {
+        hinge.motor = {.stiffness = endless, .max_effort = 1e6F};
+      } else {
+        hinge.limits = {-0.05F, 0.05F};
+      }
+      game.hinges.push_back(hinge);
+    }
+    game.run(600);
+    CHECK(game.run(30) < 0.01F);
+    const JointState<float> root = *game.stepper.joints().find(0);
+    CHECK(root.position == within(servos ? 0 : 0.05, 0.015));
+    CHECK(root.net_effort == within(-40, 0.5));
+  }
+}
+
+TEST_CASE("in substeps a cube carries one that is a thousand times as heavy") {
+  Game game;
+  game.add_cube(0, 0, 0.5F);
+  game.add_cube(0, 0, 1.5F, 1000);
+  game.run(300);
+  CHECK(game.position(1).z() == within(1.36, 0.03));
 }
 
 TEST_CASE("substeps say that they ran a budget, and measure the error if asked") {
@@ -214,10 +264,13 @@ TEST_CASE("substeps hold rectangles under the relaxed law, in fixed storage") {
         bodies[k].pose.position, {0.5F, 0.5F}, bodies[k].pose.rotation()};
   };
   const auto collide = [&](auto& step) {
-    // The top one lies on two springs.
+    // The top one lies on two springs, and the one below on two that are too stiff for substeps.
     for (int k = 0; k < 4; ++k) {
       step.add(k, k - 1, k, closest_points(box(k - 1), box(k), 0.1F), {0.5F},
-               {.stiffness = k == 3 ? 500 : endless, .dissipation_time = k == 3 ? 0.05F : 0});
+               {.stiffness = k == 3   ? 500
+                             : k == 2 ? 1e9F
+                                      : endless,
+                .dissipation_time = k == 3 ? 0.05F : 0});
     }
   };
   bool advanced = true;

@@ -19,14 +19,16 @@ struct AxisTerm {
   Interval<T> efforts{};
   T start = 0;
   T compliance = 0;
+  T feedback = 0;  ///< The share of an error in position that the bias removes in a step.
 };
 
 template <class T>
 class AxisRows {
  public:
-  /// `add(index, term)` adds a row and sets its index. `last` is the last JointState.
+  /// `add(index, term)` adds a row and sets its index. `last` is the last JointState. A limit has
+  /// the compliance `give`, and the push that its load takes up there does not count as speed.
   void add_to(const auto& add, const auto& joint, T position, T h, const T& max_push_speed,
-              const auto& last) {
+              const auto& last, T give) {
     // Efforts that cancelled each other are no start: their sum is.
     T drive = last.motor_effort;
     T stop = last.limit_effort;
@@ -43,6 +45,7 @@ class AxisRows {
     if (driven) {
       const T weight = finite(gain) ? h * stiffness / gain : T(finite(h * stiffness) ? 0 : 1);
       motor.bias = weight * (position - target) / h - (1 - weight) * speed;
+      motor.feedback = weight;
       motor.compliance = finite(gain) ? 1 / (h * gain) : 0;
     }
 
@@ -51,10 +54,14 @@ class AxisRows {
     for (int side = 0; side < 2; ++side) {
       if (!finite(bounds[side])) continue;
       const T sign = sign_of(side);
+      const T load = maximum(sign * stop, T(0));
+      const T most_push = opaque(max_push_speed) + (give > 0 ? give * h * load : 0);
       limits[side] = {sign,
-                      maximum(sign * (position - bounds[side]) / h, -opaque(max_push_speed)),
+                      maximum(sign * (position - bounds[side]) / h, -most_push),
                       {0, opaque(infinity<T>)},
-                      maximum(sign * stop, T(0))};
+                      load,
+                      0,
+                      1};
       // A bias that overflows is left for the problem to refuse.
       if (driven && pressed_ < 0 && finite(motor.bias) && sign * motor.bias > limits[side].bias) {
         pressed_ = side;
@@ -113,7 +120,7 @@ class AxisRows {
     limit.efforts.lower = -moved;
     limit.start = below(start, limit.efforts.lower) ? limit.efforts.lower : start;
     if (!spare) return false;
-    motor = {-sign, -limit.bias, {0, most - moved}, limit.start - start, motor.compliance};
+    motor = {-sign, -limit.bias, {0, most - moved}, limit.start - start, motor.compliance, 1};
     return true;
   }
 

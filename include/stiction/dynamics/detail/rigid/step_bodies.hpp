@@ -63,6 +63,10 @@ class StepBodies {
     Motion push{};
     STICTION_UNROLL
     for (int k = 0; k < space; ++k) push[k] = direction[k];
+    return mobility(body, push);
+  }
+  /// p'A⁻¹p
+  T mobility(int body, const Motion& push) const {
     return body < 0 ? 0 : dot(push, solved.items()[body].mass.respond(push));
   }
 

@@ -278,16 +278,6 @@ class LaneGroup : public GroupBase<X, S> {
     }
   }
 
-  /// The lanes whose constraint has a body that does not move.
-  STICTION_INLINE auto grounded(int batch) const {
-    const Slots& slots = batches_[batch].slots;
-    Vec<T, width> least;
-    for (int lane = 0; lane < width; ++lane) {
-      least[lane] = static_cast<T>(slots.a[lane] < slots.b[lane] ? slots.a[lane] : slots.b[lane]);
-    }
-    return load<S>(least.entries) < S(1);
-  }
-
   /// Puts b alone back into a batch.
   void refill_bias(int index, const X* constraints, T step, Slots& free_slots) const {
     Batch& batch = batches_[index];

@@ -3,6 +3,7 @@
 //
 //   u + β φ / h + leak N_ii γ,     β = hω / (2ζ + hω),     leak = 1 / (hω (2ζ + hω)).
 //
+// A mode that the sweeps barely reach is stable only if leak > β, that is hω < 1.
 // A relaxing sweep has neither term. An open contact has φ / h in both sweeps.
 //
 // γ stays the impulse of the whole step, so that cones and bounds need no change. Velocities are
@@ -16,6 +17,13 @@
 #include "stiction/problem/detail/packed/kernels.hpp"
 
 namespace stiction::detail {
+
+/// Of a row that keeps one bias for the whole step, which removes all of an error. With less, the
+/// warm start would make it unstable.
+template <class S, class T>
+STICTION_INLINE S least_compliance(const S& mobility, T substeps) {
+  return S(1 / (substeps * substeps)) * mobility;
+}
 
 template <class T>
 struct Softness {
@@ -38,7 +46,7 @@ struct SoftRows {
   State<T> leaks;   ///< For a contact, times N_nn.
   State<T> sums;    ///< Of γ, over the substeps.
   T count, step;
-  Softness<T> between_bodies, stiff;  ///< The latter for joints, and against what does not move.
+  Softness<T> contact, joint;
 
   /// One number for each place of a batch.
   template <class Group>
@@ -59,17 +67,18 @@ struct Soften {
     using X = typename Group::Constraint;
     auto& block = group.block(batch);
     if constexpr (HasGap<X>) {
-      auto grounded = group.grounded(batch);
-      const auto pick = [&](T Softness<T>::* which) STICTION_INLINE_LAMBDA {
-        return select(grounded, S(rows.stiff.*which), S(rows.between_bodies.*which));
-      };
       S rigid(1);
-      if constexpr (HasCompliance<X>) rigid = select(block.compliance[0] > S(0), S(0), rigid);
+      if constexpr (HasCompliance<X>) {
+        auto spring = block.compliance[0] > S(0);
+        rigid = select(spring, S(0), rigid);
+        S least = least_compliance(diagonal[0][0], rows.count);
+        block.compliance[0] = select(spring, maximum(block.compliance[0], least), S(0));
+      }
       S gap = rigid * gaps / S(rows.step);
       block.bias[0] = block.bias[0] - gap;
       store(rows.at(rows.errors, group, batch), S(rows.count * rows.count) * gap);
-      store(rows.at(rows.rates, group, batch), rigid * pick(&Softness<T>::rate));
-      store(rows.at(rows.leaks, group, batch), rigid * pick(&Softness<T>::leak) * diagonal[0][0]);
+      store(rows.at(rows.rates, group, batch), rigid * S(rows.contact.rate));
+      store(rows.at(rows.leaks, group, batch), rigid * S(rows.contact.leak) * diagonal[0][0]);
     } else if constexpr (HasFreeRows<X>) {
       group.set_impulse(rows.errors, batch, Group::Rows::filled(S(0)));
       store(rows.at(rows.rates, group, batch), S(0));
@@ -87,8 +96,8 @@ struct Soften {
     auto& bias = group.block(batch).bias;
     set_lane<T>(bias, lane, get_lane<T, Vec<T, Group::dimension>>(bias, lane) - rows.count * error);
     group.set_impulse_in_lane(rows.errors, batch, lane, (rows.count * rows.count) * error);
-    rows.at(rows.rates, group, batch)[lane] = rows.stiff.rate;
-    rows.at(rows.leaks, group, batch)[lane] = rows.stiff.leak;
+    rows.at(rows.rates, group, batch)[lane] = rows.joint.rate;
+    rows.at(rows.leaks, group, batch)[lane] = rows.joint.leak;
   }
 };
 
@@ -152,9 +161,8 @@ struct SoftBias {
         store(stored, gap);
         return maximum(gap, S(0));
       }
-      return select(gap > S(0), gap,
-                    maximum(rate * gap, S(-bias.most_push)) +
-                        load<S>(soft.at(soft.leaks, group, batch)) * load_on);
+      S spring = rate * gap + load<S>(soft.at(soft.leaks, group, batch)) * load_on;
+      return select(gap > S(0), gap, maximum(spring, S(-bias.most_push)));
     }
 
     typename Group::Gathered moved_;

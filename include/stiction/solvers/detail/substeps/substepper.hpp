@@ -45,7 +45,7 @@ class Substepper {
              n,
              step,
              Softness<T>::of(h_omega, ratio),
-             Softness<T>::of(2 * h_omega, ratio / 2)};
+             Softness<T>::of(2 * h_omega, ratio)};
   }
 
   /// `for_each_joint(hold)` calls hold(block, index, error) for the free rows that are to be soft.
@@ -84,10 +84,9 @@ class Substepper {
 
   /// Leaves the mean γ in means(). False if a number is no longer finite.
   bool take_substeps(T max_push_speed) const {
-    // B is made for N_ii, to which the leak adds.
     ProjectedUpdate<Law, T, ProjectedStep<T, AsStepsNeed>, true, SoftBias<T>> sweep{
         state(),
-        {1 / (1 + rows_.between_bodies.leak), 1, {}},
+        {1, 1, {}},
         {},
         {rows_, rows_.count * minimum(max_push_speed, huge<T> / rows_.count)}};
     T* const w = state().velocities;
@@ -103,12 +102,14 @@ class Substepper {
       }
       sweep.bias.first = substep == 0;
       sweep.bias.relaxing = false;
+      sweep.step.omega = 1 / (1 + rows_.contact.leak);  // B is made for N_ii without the leak.
       run(sweep);
       for_each_register([w, moved, sum = travel()](std::size_t i) STICTION_INLINE_LAMBDA {
         store(moved + i, load<S>(w + i));
         store(sum + i, load<S>(sum + i) + load<S>(w + i));
       });
       sweep.bias.relaxing = true;
+      sweep.step.omega = 1;
       run(sweep);
     }
     return average();
