@@ -97,7 +97,7 @@ namespace detail {
 
 /// All that can be checked without the bodies.
 template <Constraint X>
-Code check_constraint(const X& constraint) {
+STICTION_INLINE Code check_constraint(const X& constraint) {
   if (!constraint.cone.valid()) return Code::bad_cone;
   if constexpr (HasCompliance<X>) {
     if (!all_finite_non_negative(to_vec(constraint.compliance))) return Code::bad_compliance;

@@ -97,7 +97,7 @@ struct RoundContact {
   }
   static T magnitude_of(T radius) { return radius; }
   static T magnitude_of(const Vec<T, Space>& arm) { return magnitude(arm); }
-  static Code check(const auto& c, const auto&... arms) {
+  STICTION_INLINE static Code check(const auto& c, const auto&... arms) {
     if (!nearly_unit(to_vec(c.normal))) return Code::bad_normal;
     // A finite sum has finite terms, and is the quicker test.
     const Vec<T, Space> sum = to_vec(c.bias) + to_vec(c.impulse);
@@ -136,7 +136,9 @@ struct Contact {
   STICTION_INLINE Rows row_bias(T step) const { return Round::bias(*this, step); }
   STICTION_INLINE Rows row_impulse() const { return Round::impulse(*this); }
   STICTION_INLINE void set_row_impulse(const Rows& rows) { Round::set_impulse(*this, rows); }
-  Code check() const { return Round::check(*this, detail::to_vec(arm_a), detail::to_vec(arm_b)); }
+  STICTION_INLINE Code check() const {
+    return Round::check(*this, detail::to_vec(arm_a), detail::to_vec(arm_b));
+  }
 };
 
 /// A contact whose normal runs through both centres: spheres, or discs.
@@ -165,7 +167,7 @@ struct SphereContact {
   STICTION_INLINE Rows row_bias(T step) const { return Round::bias(*this, step); }
   STICTION_INLINE Rows row_impulse() const { return Round::impulse(*this); }
   STICTION_INLINE void set_row_impulse(const Rows& rows) { Round::set_impulse(*this, rows); }
-  Code check() const { return Round::check(*this, radius_a, radius_b); }
+  STICTION_INLINE Code check() const { return Round::check(*this, radius_a, radius_b); }
 };
 
 }  // namespace stiction

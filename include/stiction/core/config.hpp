@@ -31,7 +31,7 @@
 #define STICTION_INLINE [[gnu::always_inline]] inline
 #define STICTION_INLINE_LAMBDA __attribute__((always_inline))
 #define STICTION_UNROLL _Pragma("GCC unroll 18")
-#define STICTION_FLATTEN [[gnu::flatten]]
+#define STICTION_FLATTEN [[gnu::flatten, gnu::noinline]]
 #else
 #define STICTION_INLINE STICTION_DEVICE inline
 #define STICTION_INLINE_LAMBDA

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "stiction/core/config.hpp"
 #include "stiction/core/detail/span.hpp"
 
 namespace stiction {
@@ -42,7 +43,7 @@ struct Growing {
   template <class X>
   class List {
    public:
-    bool push(const X& item) {
+    STICTION_INLINE bool push(const X& item) {
       // Only a copy goes where the list grows, so that the caller's item can stay in registers.
       if (items_.size() == items_.capacity()) [[unlikely]] {
         items_.push_back(X(item));

@@ -94,9 +94,9 @@ Code check_surface(const Surface<T, Space>& s) {
 
 /// A contact of type X at `point`, between bodies whose centres are given.
 template <ContactType X, class T, int Space>
-X make_contact(int a, int b, const geometry::Proximity<T, Space>& closest,
-               const Vector<T, Space>& point, const Vector<T, Space>& centre_a,
-               const Vector<T, Space>& centre_b, const detail::ConeOf<X>& cone) {
+STICTION_INLINE X make_contact(int a, int b, const geometry::Proximity<T, Space>& closest,
+                               const Vector<T, Space>& point, const Vector<T, Space>& centre_a,
+                               const Vector<T, Space>& centre_b, const detail::ConeOf<X>& cone) {
   X contact{};
   contact.a = a;
   contact.b = b;
@@ -215,7 +215,8 @@ Wrench<T, Space> reaction(const X& contact, std::type_identity_t<T> step) {
 /// Starts a contact from an earlier reaction, whatever its tangents and step were. A contact only
 /// pushes, so a force against the normal tells that a and b have changed places.
 template <ContactType X, class T, int Space>
-void warm_start(X& contact, const Wrench<T, Space>& earlier, std::type_identity_t<T> step) {
+STICTION_INLINE void warm_start(X& contact, const Wrench<T, Space>& earlier,
+                                std::type_identity_t<T> step) {
   using namespace detail;
   const T scale = dot(to_vec(earlier.force), to_vec(contact.normal)) < 0 ? -step : step;
   if constexpr (Framed<X>) {

@@ -63,15 +63,16 @@ class ContactAdder {
   }
 
   auto deliver() const {
-    return [this](const ContactNote<NumberOf<X>>& note, Code code, const X& contact) {
-      if (code == Code::ok)
-        code = contact.a == contact.b ? Code::same_body : check_constraint(contact);
-      if (code == Code::ok && step_->ignores(contact)) return;
-      if constexpr (!FixedStorage<typename Step::TheStorage>) {
-        if (made_ != nullptr) return made_->entries.push_back({note, code, contact});
-      }
-      step_->append(note, code, contact);
-    };
+    return [this](const ContactNote<NumberOf<X>>& note, Code code, const X& contact)
+               STICTION_INLINE_LAMBDA {
+                 if (code == Code::ok)
+                   code = contact.a == contact.b ? Code::same_body : check_constraint(contact);
+                 if (code == Code::ok && step_->ignores(contact)) return;
+                 if constexpr (!FixedStorage<typename Step::TheStorage>) {
+                   if (made_ != nullptr) return made_->entries.push_back({note, code, contact});
+                 }
+                 step_->append(note, code, contact);
+               };
   }
 
   Step* step_;

@@ -75,7 +75,7 @@ class ContactMaker {
     if (!bodies->known(a) || !bodies->known(b))
       return deliver(ContactNote<T>(key), Code::bad_index, X{});
     if (!in_reach(a, b, closest, surface)) return;
-    X contact = contact_at<X>(a, b, closest, share_of(a, b), cone);
+    X contact = contact_at<X>(pair_of(a, b), closest, cone);
     make(key, contact, surface, deliver);
   }
 
@@ -88,7 +88,7 @@ class ContactMaker {
     using Numbers = typename Forces::Manifold::Force;
     const auto* const last = carried->start(&Forces::manifolds, key, cursors->manifolds.entries);
     const Force* const whole = last == nullptr ? earlier_force(key) : nullptr;
-    const T share = share_of(a, b);
+    const Pair pair = pair_of(a, b);
     int index = 0;
     for (const Closest& point : points) {
       if (!in_reach(a, b, point, surface)) continue;
@@ -99,7 +99,7 @@ class ContactMaker {
         start = share_for_new(a, b, points, surface, last, whole);
       }
       ContactNote<T> note(key, index++ == 0 ? Role::first_point : Role::later_point, point.feature);
-      X contact = contact_at<X>(a, b, point, share, cone);
+      X contact = contact_at<X>(pair, point, cone);
       Force earlier = to_wrench<T, space>(start);
       const Code code = complete(contact, surface, &earlier, note);
       deliver(note, code, contact);
@@ -143,19 +143,27 @@ class ContactMaker {
     return !below(opaque(settings->margin) + ahead * speed, closest.gap);
   }
 
+  struct Pair {
+    int a, b;
+    Vec<T, space> centre_a, centre_b;
+    T share;  ///< Of the way from a's point to b's.
+  };
+
   /// One point for both bodies keeps angular momentum. Against a fixed body it is the other's own.
-  STICTION_INLINE T share_of(int a, int b) const {
+  STICTION_INLINE Pair pair_of(int a, int b) const {
     const bool moves = bodies->moves(b);
-    return bodies->moves(a) == moves ? T(0.5) : T(moves ? 1 : 0);
+    return {a, b, to_vec(bodies->pose(a).position), to_vec(bodies->pose(b).position),
+            bodies->moves(a) == moves ? T(0.5) : T(moves ? 1 : 0)};
   }
 
   template <class X>
-  STICTION_INLINE X contact_at(int a, int b, const Closest& closest, T share,
-                               const ConeOf<X>& cone) const {
+  STICTION_INLINE static X contact_at(const Pair& pair, const Closest& closest,
+                                      const ConeOf<X>& cone) {
     static_assert(Isotropic<ConeOf<X>>, "stiction: this cone needs a tangent; add a FramedContact");
-    const auto on_a = to_vec(closest.point_a);
-    return make_contact<X>(a, b, closest, to_eigen(on_a + share * (to_vec(closest.point_b) - on_a)),
-                           bodies->pose(a).position, bodies->pose(b).position, cone);
+    auto on_a = to_vec(closest.point_a);
+    return make_contact<X>(pair.a, pair.b, closest,
+                           to_eigen(on_a + pair.share * (to_vec(closest.point_b) - on_a)),
+                           to_eigen(pair.centre_a), to_eigen(pair.centre_b), cone);
   }
 
   template <class X>

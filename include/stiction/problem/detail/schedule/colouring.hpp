@@ -86,6 +86,17 @@ inline unsigned find_manifolds(Span<const Edge> edges, int* marks) {
   return sizes;
 }
 
+/// Calls use(i) for the marks that are chosen. They are found 64 at a time, since a branch on each
+/// would be mispredicted.
+void for_each_mark(Span<const int> marks, const auto& chosen, const auto& use) {
+  for (std::size_t first = 0; first < marks.size(); first += 64) {
+    const std::size_t count = marks.size() - first < 64 ? marks.size() - first : 64;
+    std::uint64_t bits = 0;
+    for (std::size_t k = count; k-- > 0;) bits = 2 * bits + (chosen(marks[first + k]) ? 1 : 0);
+    for (; bits != 0; bits &= bits - 1) use(first + std::countr_zero(bits));
+  }
+}
+
 /// Gives each edge a place, in new stages at the end of the schedule, which has room for them.
 /// Manifolds of each size are coloured apart. `taken` has zeros, and is left so.
 inline void colour(Span<const Edge> edges, Colours* taken, int width, int* places,
@@ -96,18 +107,19 @@ inline void colour(Span<const Edge> edges, Colours* taken, int width, int* place
   for (int points = most_points; points > 0; --points) {
     if ((sizes >> points & 1U) == 0) continue;
     Vec<int, colour_count + 1> next{};
-    for (std::size_t i = 0; i < edges.size(); ++i) {
-      if (places[i] != -points) continue;
-      const auto [a, b] = edges[i];
-      const Colours of_a = a == 0 ? 0 : taken[a];
-      const Colours of_b = b == 0 ? 0 : taken[b];
-      const Colours used = of_a | of_b;
-      taken[a] = of_a | (~used & (used + 1));
-      taken[b] = of_b | (~used & (used + 1));
-      const int c = std::countr_one(used);
-      places[i] = coloured - c;
-      ++next[c];
-    }
+    for_each_mark(
+        {places, edges.size()}, [points](int mark) { return mark == -points; },
+        [&](std::size_t i) {
+          const auto [a, b] = edges[i];
+          const Colours of_a = a == 0 ? 0 : taken[a];
+          const Colours of_b = b == 0 ? 0 : taken[b];
+          const Colours used = of_a | of_b;
+          taken[a] = of_a | (~used & (used + 1));
+          taken[b] = of_b | (~used & (used + 1));
+          const int c = std::countr_one(used);
+          places[i] = coloured - c;
+          ++next[c];
+        });
 
     for (int c = 0; c <= colour_count && next[c] > 0; ++c) {
       const bool serial = c == colour_count;
@@ -118,14 +130,15 @@ inline void colour(Span<const Edge> edges, Colours* taken, int width, int* place
       schedule.batches += batches;
     }
 
-    for (std::size_t i = 0; i < edges.size(); ++i) {
-      if (places[i] > coloured) continue;
-      const int c = coloured - places[i];
-      taken[edges[i].a] = taken[edges[i].b] = 0;
-      for (int k = 0; k < points; ++k) places[i + k] = next[c] + k * width;
-      next[c] += c == colour_count ? width : 1;
-      if ((next[c] & (width - 1)) == 0) next[c] += (points - 1) * width;
-    }
+    for_each_mark(
+        {places, edges.size()}, [](int mark) { return mark <= coloured; },
+        [&](std::size_t i) {
+          const int c = coloured - places[i];
+          taken[edges[i].a] = taken[edges[i].b] = 0;
+          for (int k = 0; k < points; ++k) places[i + k] = next[c] + k * width;
+          next[c] += c == colour_count ? width : 1;
+          if ((next[c] & (width - 1)) == 0) next[c] += (points - 1) * width;
+        });
   }
 }
 

@@ -42,7 +42,7 @@ concept HasFreeRows = !HasEntries<X> && std::is_same_v<C, Free<typename C::Numbe
 template <class T>
 struct SoftRows {
   State<T> errors;  ///< Its velocities are those of the last move.
-  State<T> rates;   ///< 0 for a row that keeps the bias that it was given.
+  State<T> rates;   ///< Of free rows: 0 for those that keep the bias that they were given.
   State<T> leaks;   ///< For a contact, times N_nn.
   State<T> sums;    ///< Of γ, over the substeps.
   T count, step;
@@ -77,7 +77,6 @@ struct Soften {
       S gap = rigid * gaps / S(rows.step);
       block.bias[0] = block.bias[0] - gap;
       store(rows.at(rows.errors, group, batch), S(rows.count * rows.count) * gap);
-      store(rows.at(rows.rates, group, batch), rigid * S(rows.contact.rate));
       store(rows.at(rows.leaks, group, batch), rigid * S(rows.contact.leak) * diagonal[0][0]);
     } else if constexpr (HasFreeRows<X>) {
       group.set_impulse(rows.errors, batch, Group::Rows::filled(S(0)));
@@ -154,14 +153,15 @@ struct SoftBias {
       const SoftRows<T>& soft = bias.rows;
       T* const stored = soft.at(soft.errors, group, batch);
       S gap = load<S>(stored);
-      S rate = load<S>(soft.at(soft.rates, group, batch));
       if (bias.relaxing) {
         gap = gap + move(soft, group, batch)[0];
-        if constexpr (HasCompliance<X>) gap = select(rate > S(0), gap, S(0));
+        if constexpr (HasCompliance<X>) {
+          gap = select(group.block(batch).compliance[0] > S(0), S(0), gap);
+        }
         store(stored, gap);
         return maximum(gap, S(0));
       }
-      S spring = rate * gap + load<S>(soft.at(soft.leaks, group, batch)) * load_on;
+      S spring = S(soft.contact.rate) * gap + load<S>(soft.at(soft.leaks, group, batch)) * load_on;
       return select(gap > S(0), gap, maximum(spring, S(-bias.most_push)));
     }
 
