@@ -120,8 +120,7 @@ class Step {
         };
         detail::map_in_order(executor, cut, work,
                              [&](detail::Piece /*piece*/, const auto* entries) {
-                               for (const auto& [note, code, contact] : *entries)
-                                 append(note, code, contact);
+                               append_all(*entries);
                                return Status{};
                              });
         return;
@@ -233,6 +232,10 @@ class Step {
     if (code != Code::ok) return refuse(&key, code);
     if (!list<X>().push(note)) fail(&key, Code::out_of_storage);
     pushes_ = pushes_ || note.pushes();
+  }
+
+  STICTION_FLATTEN void append_all(const auto& entries) {
+    for (const auto& [note, code, contact] : entries) append(note, code, contact);
   }
 
   /// Says whether it is in the problem.

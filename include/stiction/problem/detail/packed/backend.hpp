@@ -75,10 +75,10 @@ class CpuBackend {
     return run<Packed::may_tile>(tasks, packed.bundles(), pass);
   }
 
-  /// Calls work(begin, end) for ranges that cover [0, count), perhaps at once.
-  void for_each_range(std::size_t count, const auto& work) const {
-    // The items are light, so it takes many to pay for a task.
-    for_each_piece(executor_, {static_cast<int>(count), 16 * task_size}, [&](Piece piece) {
+  /// Calls work(begin, end) for ranges that cover [0, count), perhaps at once. Most items are
+  /// light, so it takes many to pay for a task.
+  void for_each_range(std::size_t count, const auto& work, int each = 16 * task_size) const {
+    for_each_piece(executor_, {static_cast<int>(count), each}, [&](Piece piece) {
       work(static_cast<std::size_t>(piece.begin), static_cast<std::size_t>(piece.end));
       return Status{};
     });

@@ -170,10 +170,12 @@ class Substepper {
 
   void for_each_register(const auto& work) const {
     constexpr std::size_t width = width_of<S>;
-    backend().for_each_range(state().changes().size() / width,
-                             [work](std::size_t first, std::size_t last) {
-                               for (std::size_t i = first; i < last; ++i) work(i * width);
-                             });
+    backend().for_each_range(
+        state().changes().size() / width,
+        [work](std::size_t first, std::size_t last) {
+          for (std::size_t i = first; i < last; ++i) work(i * width);
+        },
+        task_size * 32 / int{width});
   }
 
   bool average() const {
