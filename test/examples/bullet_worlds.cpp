@@ -4,6 +4,7 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
 #include <string>
@@ -694,20 +695,25 @@ TEST_CASE("Under substeps a point reports the whole impact, and does not repeat 
   }
 }
 
-TEST_CASE("Under substeps the kept start follows an impact better than the reported impulses") {
-  const auto speed_after_landing = [](bool forget) {
-    StictionSolver solver;
-    solver.substeps = stiction::Substeps{4};
-    Scene scene(solver);
-    btRigidBody& box = scene.box(1, {0, 0, 0.4999F});
-    box.setLinearVelocity({0, 0, -4});
-    scene.floor();
-    scene.run(1);
-    if (forget) solver.reset();
-    scene.run(1);
-    return box.getLinearVelocity().length() + box.getAngularVelocity().length();
+TEST_CASE("The kept start is the last substep's, which only with one substep is the reported one") {
+  const auto change_by_forgetting = [](int substeps) {
+    std::array<btVector3, 2> velocities;
+    for (const int forget : {0, 1}) {
+      StictionSolver solver;
+      solver.substeps = stiction::Substeps{substeps};
+      Scene scene(solver);
+      btRigidBody& box = scene.box(1, {0, 0, 0.4999F});
+      box.setLinearVelocity({0, 0, -4});
+      scene.floor();
+      scene.run(1);
+      if (forget == 1) solver.reset();
+      scene.run(1);
+      velocities[forget] = box.getLinearVelocity();
+    }
+    return velocities[0].distance(velocities[1]);
   };
-  CHECK(speed_after_landing(false) < 0.75 * speed_after_landing(true));
+  CHECK(change_by_forgetting(1) < 1e-5);
+  CHECK(change_by_forgetting(4) > 1e-3);
 }
 
 TEST_CASE("A kept start is found by its owner and tag, for one step") {
