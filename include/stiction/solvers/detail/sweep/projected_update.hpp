@@ -75,11 +75,7 @@ struct ProjectedUpdate {
     STICTION_INLINE Visit(const ProjectedUpdate& kernel, const Group& group, int first)
         : bias_(kernel.bias, group, first) {
       group.port(kernel.state, first).gather(bodies_);
-      if constexpr (kept) {
-        masses_ = &group.kept_masses[first];
-      } else {
-        group.port(kernel.state, first).gather(masses_);
-      }
+      if constexpr (kept) masses_ = &group.kept_masses[first];
       if constexpr (!InPlace) group.port(kernel.change, first).gather(changes_);
     }
 
@@ -108,7 +104,15 @@ struct ProjectedUpdate {
         size_ = size_ + group.weight(batch) * group.block(batch).steps.product(rows_, rows_);
       }
       if constexpr (!InPlace) group.set_impulse(kernel.change, batch, rows_);
-      group.port(kernel.target(), batch).apply_impulse(rows_, masses(), target());
+      auto port = group.port(kernel.target(), batch);
+      if constexpr (kept) {
+        port.apply_impulse(rows_, *masses_, target());
+      } else {
+        // Gathered only now, they go straight to the registers.
+        Masses masses;
+        port.gather(masses);
+        port.apply_impulse(rows_, masses, target());
+      }
     }
 
     STICTION_INLINE S leave(const ProjectedUpdate& kernel, const Group& group, int first) {
@@ -117,13 +121,6 @@ struct ProjectedUpdate {
     }
 
    private:
-    STICTION_INLINE const Masses& masses() const {
-      if constexpr (kept) {
-        return *masses_;
-      } else {
-        return masses_;
-      }
-    }
     STICTION_INLINE typename Group::Gathered& target() {
       if constexpr (InPlace) {
         return bodies_;
@@ -134,7 +131,7 @@ struct ProjectedUpdate {
 
     typename Group::Gathered bodies_;
     [[no_unique_address]] std::conditional_t<InPlace, Absent<0>, typename Group::Gathered> changes_;
-    std::conditional_t<kept, const Masses*, Masses> masses_;
+    [[no_unique_address]] std::conditional_t<kept, const Masses*, Absent<1>> masses_;
     [[no_unique_address]] typename Bias::template Visit<Group> bias_;
     typename Group::Rows rows_;  ///< u, and then Δ.
     S size_{0};
