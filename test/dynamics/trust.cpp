@@ -8,17 +8,13 @@
 #include "stiction/cones/rolling.hpp"
 #include "support/cubes.hpp"
 #include "support/random.hpp"
+#include "support/unoptimised.hpp"
 
 using namespace stiction;
 using example::Cubes;
+using test::unoptimised;
 
 namespace {
-
-#ifdef __OPTIMIZE__
-constexpr bool unoptimised = false;
-#else
-constexpr bool unoptimised = true;
-#endif
 
 constexpr double g = 9.81;
 

@@ -13,17 +13,13 @@
 #include "stiction/dynamics/stepper.hpp"
 #include "support/boxes.hpp"
 #include "support/count_allocations.hpp"
+#include "support/unoptimised.hpp"
 
 using namespace stiction;
 using Eigen::Vector3f;
+using test::unoptimised;
 
 namespace {
-
-#ifdef __OPTIMIZE__
-constexpr bool unoptimised = false;
-#else
-constexpr bool unoptimised = true;
-#endif
 
 constexpr float g = 10, h = 1.0F / 60;
 constexpr float endless = std::numeric_limits<float>::infinity();
