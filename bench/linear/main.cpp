@@ -34,7 +34,7 @@ detail::BlockRows<double, 3> rows_of(const bench::Scene& scene, detail::Arena& a
   for (const bench::Body& body : scene.bodies) {
     bodies.push_back({st::RigidMass<>::principal(body.mass, to_eigen(body.moments))});
   }
-  st::Problem<Rigid, Touch> problem;
+  st::Problem<Rigid, Touch, st::Relaxed> problem;
   for (const bench::Contact& c : scene.contacts) {
     problem.add(Touch{c.a, c.b, to_eigen(c.normal), to_eigen(c.arm_a), to_eigen(c.arm_b)});
   }

@@ -47,7 +47,7 @@ class PilePart {
 
   std::vector<Marble> marbles;
   std::vector<stiction::mpi::BodyId> ids;
-  stiction::Problem<Marble, Touch> problem;
+  stiction::Problem<Marble, Touch, stiction::Relaxed> problem;
 
  private:
   static constexpr double radius = 0.013;

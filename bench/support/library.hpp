@@ -88,7 +88,7 @@ class Library {
   }
 
   std::vector<stiction::Body<Mass>> bodies;
-  stiction::Problem<stiction::Body<Mass>, Touch, Storage> problem;
+  stiction::Problem<stiction::Body<Mass>, Touch, stiction::Relaxed, Storage> problem;
 
  private:
   static stiction::Vector<T, 3> to_eigen(const Vec3& x) { return {T(x[0]), T(x[1]), T(x[2])}; }

@@ -145,7 +145,7 @@ class Pile {
       touch(a, b, closest_points(sphere(a), sphere(b)), {a, b});
   }
 
-  stiction::Problem<Marble, Contact> problem_;
+  stiction::Problem<Marble, Contact, stiction::Relaxed> problem_;
   stiction::geometry::NeighbourGrid<double> grid_;
   std::vector<Key> keys_;
   std::map<Key, Eigen::Vector3d> impulses_;

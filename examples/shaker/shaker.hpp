@@ -93,7 +93,7 @@ class Shaker {
   double width;
   std::vector<RigidBody<>> bodies;
   std::vector<Hinge<>> hinges;
-  Stepper<RigidBody<>, Hinge<>, Touch> stepper;
+  Stepper<RigidBody<>, Hinge<>, Touch, Relaxed> stepper;
 
  private:
   /// The floor, whose middle is the box's origin, and then the four sides.

@@ -107,7 +107,7 @@ class Silo {
   geometry::Funnel<double> funnel;
   std::vector<Pebble> pebbles;
   int discharged = 0;
-  Stepper<Pebble, Touch> stepper;
+  Stepper<Pebble, Touch, Relaxed> stepper;
 
  private:
   /// Loose square layers, each turned and shifted at random, which fall into a random packing.

@@ -77,6 +77,14 @@ TEST_CASE_TEMPLATE("each law gives a fast slide its own answer", T, float, doubl
   CHECK(near(relaxed.velocity, {2.38038, 4.76076, 0}));
 }
 
+TEST_CASE("where no law is named, it is the exact one") {
+  static_assert(std::is_same_v<Problem<Rigid<double>, Touch<double>>::Law, Exact>);
+  AssembledProblem<Coulomb<>> problem(Eigen::Matrix3d::Identity(), Eigen::Vector3d(-0.0981, 6, 0));
+  problem.add(Coulomb<>{0.5});
+  CHECK(solve(problem, tight<double>, FixedPoint{}).converged());
+  CHECK(near<double>(problem.velocities(), {0, 5.95095, 0}));
+}
+
 TEST_CASE("unequal tangent masses give one answer under every B") {
   const auto check = [](auto rule) {
     const auto answer = block<Exact>({1, 2, 8}, {-1, 3, 4}, Coulomb<>{0.5}, FixedPoint{rule});

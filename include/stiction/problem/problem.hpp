@@ -97,7 +97,7 @@ struct Sorted {
   static constexpr auto is_storage = []<class X>(hana::basic_type<X>) {
     return hana::bool_c<Storage<X>>;
   };
-  static constexpr auto all = hana::tuple_t<Parts..., Relaxed, Growing>;
+  static constexpr auto all = hana::tuple_t<Parts..., Exact, Growing>;
 
   using TheLaw = typename decltype(+hana::find_if(all, is_law).value())::type;
   using TheStorage = typename decltype(+hana::find_if(all, is_storage).value())::type;
@@ -194,7 +194,7 @@ struct Inside {
 }  // namespace detail
 
 /// `MyBody` is a body type, or Bodies<...>. `Parts` are constraint types and, if wanted, a law
-/// (Relaxed by default) and a storage (Growing), in any order.
+/// (Exact by default) and a storage (Growing), in any order.
 template <class MyBody, class... Parts>
 class Problem {
  public:

@@ -32,7 +32,7 @@ constexpr FixedPoint scheme{K<Lower>};
 using Touch = Contact<Coulomb<>>;
 using Solid = RigidBody<>;
 using ExactStepper = Stepper<Solid, Touch, Exact>;
-using RelaxedStepper = Stepper<Solid, Touch>;
+using RelaxedStepper = Stepper<Solid, Touch, Relaxed>;
 using RollingStepper = Stepper<Solid, FramedContact<Rolling<>>, Exact>;
 
 StepSettings<> tight(double step = 0.01) { return {.step = step, .solver = {.tolerance = 1e-11}}; }
