@@ -125,3 +125,29 @@ struct Padded : Interval<S> {
 };
 bool done = use<Ball, Contact<Padded<double>>>();
 #endif
+
+#ifdef mechanisms_with_a_dense_delassus
+// expect: dense_delassus sweeps single blocks in list order
+bool done = use<Ball, Touch>(FixedPoint{B<Mechanisms>, dense_delassus});
+#endif
+
+#ifdef colours_with_a_dense_delassus
+// expect: dense_delassus sweeps single blocks in list order
+bool done = use<Ball, Touch>(FixedPoint{K<Coloured>, dense_delassus});
+#endif
+
+#ifdef mechanisms_on_sparse_rows
+// expect: takes free DenseRows
+bool done = use<Ball, SparseRows<Free<>>>(FixedPoint{B<Mechanisms>, never_dense});
+#endif
+
+#ifdef lanes_in_list_order
+// expect: has a width
+bool done = use<Ball, Touch>(FixedPoint{K<Lower>, width<2>});
+#endif
+
+#ifdef a_scheme_that_fixed_storage_did_not_name
+// expect: name it among the schemes of Fixed
+Problem<Ball, Touch, Fixed<Capacity{.bodies = 1, .contacts = 4}, FixedPoint<>>> problem;
+bool done = solve(problem, std::vector<Ball>(1), {.step = 1}, FixedPoint{momentum}).converged();
+#endif

@@ -52,6 +52,21 @@ TEST_CASE(
   }
 }
 
+TEST_CASE("a named K<Coloured> keeps its order on a small problem") {
+  // Colours put the third contact before the second, which list order does not.
+  test::RigidScene scene = test::box_stack({1, 2, 3}, 1, 0.1);
+  const auto after_one_sweep = [&](const auto& scheme) {
+    Problem<Rigid, Touch> problem;
+    for (const Touch& contact : scene.contacts) problem.add(contact);
+    auto bodies = scene.bodies;
+    CHECK(solve(problem, bodies, {.step = scene.step, .max_sweeps = 1}, scheme).sweeps == 1);
+    return test::velocities_of(bodies);
+  };
+  const VectorXd named = after_one_sweep(FixedPoint{momentum, K<Coloured>});
+  CHECK(named == after_one_sweep(FixedPoint{momentum, never_dense}));
+  CHECK((named - after_one_sweep(formed)).norm() > 1e-3);
+}
+
 TEST_CASE("the dense model judges each island, finds a jam, and refuses a bad index") {
   Problem<Rigid, Touch> problem;
   test::RigidScene scene = test::box_stack({1e-6, 1e-6}, 4);

@@ -39,7 +39,8 @@
 #define STICTION_FLATTEN
 #endif
 
-// Whether to leave out short cuts that only save time.
+// Whether to leave out short cuts that only save time. Units of one program may differ in this, so
+// it may change neither a type nor what a function does.
 #if defined(__OPTIMIZE_SIZE__)
 #define STICTION_FOR_SIZE 1
 #else

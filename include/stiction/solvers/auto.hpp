@@ -28,7 +28,7 @@ struct AutoOn {
     const auto sweep_and_factorise = [](auto& run, auto /*keep_going*/) {
       AutoChoice choice(run);
       if (!choice.before_sweeps()) return;
-      FixedPoint{momentum, B<Mechanisms>}.iterate(
+      FixedPoint{momentum, B<AnyMechanisms>}.iterate(
           run, [&](auto change) { return choice.after_sweep(change); });
     };
     auto& run = whole_run(view);

@@ -46,7 +46,8 @@ struct Fixed {
     static constexpr std::size_t bytes =
         detail::workspace_bytes<BodyTypes, ConstraintTypes, Scheme, false>(TheCapacity);
     using First = typename detail::TypeList<Schemes..., Auto>::template At<0>;
-    using Workspace = detail::InPlaceWorkspace<(std::max)({bytes<First>, bytes<Schemes>...})>;
+    static constexpr std::size_t room = (std::max)({bytes<First>, bytes<Schemes>...});
+    using Workspace = detail::InPlaceWorkspace<room>;
   };
 };
 

@@ -81,12 +81,20 @@ class FixedPoint {
   auto plan() const {
     using Order = detail::Order<decltype(the_order())>;
     constexpr int lanes = decltype(pick<detail::WidthRole>(width<0>))::value;
-    // Whoever names a B or a projection gets just that iteration, in one order at any size.
-    constexpr bool plain = std::is_same_v<decltype(the_rule()), Split> &&
-                           std::is_same_v<decltype(the_projection()), detail::AsStepsNeed>;
+    // Whoever names a B, a projection or lanes gets just that iteration, in one order at any size.
+    constexpr bool in_lanes = (Order::coloured && names<detail::OrderRole>) || lanes > 1;
+    constexpr bool plain = !std::is_same_v<decltype(named_rule()), Mechanisms> &&
+                           std::is_same_v<decltype(the_rule()), Split> &&
+                           std::is_same_v<decltype(the_projection()), detail::AsStepsNeed> &&
+                           !in_lanes && !names<detail::WidthRole>;
     using Otherwise = detail::FormSwitch<plain ? detail::DelassusForm::by_size
                                                : detail::DelassusForm::matrix_free>;
     constexpr auto form = decltype(pick<detail::FormRole>(Otherwise{}))::value;
+    static_assert(
+        form != detail::DelassusForm::dense || !(in_lanes || Chosen::mechanisms || starts_in_float),
+        "stiction: dense_delassus sweeps single blocks in list order, so it takes no "
+        "K<Coloured>, width, B<Mechanisms> or float_first");
+    static_assert(Order::coloured || lanes <= 1, "stiction: only K<Coloured> has a width");
     const auto exec = pick<detail::ExecutorRole>(executor<Serial>).policy;
     static_assert(Executor<decltype(exec)>, "stiction: an executor needs run(count, task)");
     return detail::Plan<Order::coloured ? lanes : 1, decltype(the_rule()),
@@ -123,6 +131,9 @@ class FixedPoint {
   }
 
   template <class Role>
+  static constexpr bool names = (std::is_same_v<typename Policies::Role, Role> || ...);
+
+  template <class Role>
   constexpr auto pick(const auto& otherwise) const {
     return detail::pick<Role>(policies_, otherwise);
   }
@@ -131,7 +142,7 @@ class FixedPoint {
   constexpr auto named_rule() const { return pick<detail::StepRole>(B<Split>).policy; }
   /// For single blocks.
   constexpr auto the_rule() const {
-    if constexpr (std::is_same_v<decltype(named_rule()), Mechanisms>) {
+    if constexpr (detail::SolvesMechanisms<decltype(named_rule())>) {
       return Split{};
     } else {
       return named_rule();
@@ -155,8 +166,8 @@ class FixedPoint {
     using Order = detail::Order<TheOrder>;
 
     static constexpr bool accelerated = decltype(std::declval<Scheme>().the_momentum())::value;
-    static constexpr bool mechanisms =
-        std::is_same_v<decltype(std::declval<Scheme>().named_rule()), Mechanisms>;
+    using NamedRule = decltype(std::declval<Scheme>().named_rule());
+    static constexpr bool mechanisms = detail::SolvesMechanisms<NamedRule>;
     static constexpr bool lambda_is_one =
         std::is_same_v<const decltype(std::declval<Scheme>().the_lambda()), decltype(lambda<1.0>)>;
     /// Then A3 reduces to λω ≤ 2 (1 − β), which needs no check as the sweeps go.
@@ -179,6 +190,10 @@ class FixedPoint {
 
     using Joints = detail::MechanismsOf<Packed, T, Chosen::mechanisms && N::whole>;
 
+    static_assert(
+        !std::is_same_v<typename Chosen::NamedRule, Mechanisms> || !Packed::has_free_rows ||
+            !std::is_empty_v<Joints>,
+        "stiction: B<Mechanisms> takes free DenseRows, on one type of body and in one process");
     /// The margin of A3. A larger one halves ω sooner.
     static constexpr T beta = T(0.02);
 
@@ -186,7 +201,7 @@ class FixedPoint {
     /// Whether the momentum is part of the sweep. That needs one pass, which is never taken back.
     static constexpr bool fused =
         Chosen::accelerated && Order::gauss_seidel && Order::passes == 1 && !Chosen::checked &&
-        std::is_empty_v<Joints> && N::whole && !Packed::all_listed && !STICTION_FOR_SIZE;
+        std::is_empty_v<Joints> && N::whole && !Packed::all_listed && !STICTION_BARE_METAL;
 
     Sweep(const FixedPoint& scheme, N& delassus)
         : delassus_(&delassus),

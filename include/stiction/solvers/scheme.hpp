@@ -107,6 +107,17 @@ constexpr Scratch scratch_of() {
   }
 }
 
+/// A storage that is sized for some schemes must have room for the one that is used.
+template <class P, class Scheme, class TheStorage = typename P::Storage>
+constexpr void check_room() {
+  if constexpr (requires { typename TheStorage::template Sized<int, int>; }) {
+    using Sized =
+        typename TheStorage::template Sized<typename P::BodyTypes, typename P::ConstraintTypes>;
+    static_assert(Sized::template bytes<Scheme> <= Sized::room,
+                  "stiction: this scheme needs more room; name it among the schemes of Fixed");
+  }
+}
+
 /// For a scheme, a formulation or a policy.
 bool parameters_valid(const auto& part) {
   if constexpr (requires { part.valid(); }) {

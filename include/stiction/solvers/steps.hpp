@@ -135,6 +135,12 @@ struct Constant {
 
 namespace detail {
 
+/// Mechanisms where the problem has any that it can take, and otherwise Split.
+struct AnyMechanisms : Split {};
+
+template <class Rule>
+concept SolvesMechanisms = std::is_same_v<Rule, Mechanisms> || std::is_same_v<Rule, AnyMechanisms>;
+
 /// The default projection: Euclidean, and in B's metric where the steps of a cone differ.
 struct AsStepsNeed {
   static constexpr bool uses_steps = true;

@@ -105,7 +105,7 @@ class DenseGroup : public ListedGroup<X, T, Rule, FormedBlock<T>> {
   /// A rule's steps take a long chain of roots and divisions. One that does not look at the cone's
   /// numbers makes them for several blocks at once, after those have been packed.
   static constexpr bool steps_in_lanes =
-      lanes > 1 && !STICTION_FOR_SIZE && requires { requires Rule::template in_lanes<ConeOf<X>>; };
+      lanes > 1 && requires { requires Rule::template in_lanes<ConeOf<X>>; };
   void make_steps(const Rule& maker) const {
     const int count = this->schedule.batches;
     for (int first = 0; first < count; first += lanes) {

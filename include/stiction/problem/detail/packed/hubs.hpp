@@ -18,7 +18,7 @@
 
 namespace stiction::detail {
 
-inline constexpr bool splits_hubs = STICTION_FOR_SIZE + STICTION_BARE_METAL == 0;
+inline constexpr bool splits_hubs = STICTION_BARE_METAL == 0;
 
 /// In manifolds: what a copy gets.
 inline constexpr int per_copy = 8;

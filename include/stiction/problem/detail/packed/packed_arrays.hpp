@@ -67,6 +67,7 @@ class PackedArrays<TypeList<MyBodies...>, TypeList<Xs...>, S, Rule, MayTile, Den
   static constexpr int most_dof =
       ((BodySet<MyBodies, S>::dof > 0) && ...) ? (std::max)({BodySet<MyBodies, S>::dof...}) : 0;
   static constexpr bool has_compliance = (HasCompliance<Xs> || ...);
+  static constexpr bool has_free_rows = ((is_free<ConeOf<Xs>> || is_taut<ConeOf<Xs>>) || ...);
   static constexpr bool has_sparse_rows = (HasEntries<Xs> || ...);
   static constexpr bool dense = Dense;
   static constexpr bool may_tile = MayTile && most_dof > 0 && !has_sparse_rows && !dense;

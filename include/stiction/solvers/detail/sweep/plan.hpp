@@ -62,8 +62,8 @@ struct DenseChoice<P, TypeList<X...>> {
   /// Joints keep their direct solve, and a user's scheme keeps the lanes that it was written for.
   template <class Scheme, class ThePlan = decltype(plan_of(std::declval<const Scheme&>()))>
   static constexpr bool open = ThePlan::form == DelassusForm::by_size &&
-                               HasRoomForTiles<typename P::Storage> &&
-                               STICTION_FOR_SIZE + STICTION_BARE_METAL == 0 && sizeof...(X) > 0 &&
+                               HasRoomForTiles<typename P::Storage> && STICTION_BARE_METAL == 0 &&
+                               sizeof...(X) > 0 &&
                                (sparse || (ThePlan::coloured && keeps_to_its_plan<Scheme> &&
                                            !((is_free<ConeOf<X>> || is_taut<ConeOf<X>>) || ...)));
 

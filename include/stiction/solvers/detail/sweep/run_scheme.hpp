@@ -111,6 +111,7 @@ template <class S, bool BySize = true, class P, class Arrays, class Scheme,
           class T = typename P::Number>
 Result<T> solve_in(P& problem, const Arrays& bodies, const Settings<T>& settings,
                    const Scheme& scheme, ObserverRef<T> observer) {
+  check_room<P, Scheme>();
   if (const Status status = check_settings(settings, scheme); !status) return {status};
   if (!problem.status()) return {problem.status()};
 

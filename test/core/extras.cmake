@@ -1,0 +1,8 @@
+set(level_names for_speed for_size unoptimised)
+set(level_flags -O2 -Os -O0)
+foreach(name flag IN ZIP_LISTS level_names level_flags)
+  add_library(test_core_${name} OBJECT core/levels/unit.cpp)
+  stiction_test_flags(test_core_${name})
+  target_compile_options(test_core_${name} PRIVATE ${flag} -DUNIT=${name})
+  target_link_libraries(test_core_levels PRIVATE test_core_${name})
+endforeach()
