@@ -7,6 +7,7 @@
 //
 // A user's joint is a struct with the bodies `a` and `b`, and
 //   Vector<T, N> error(const Pose<T, Space>& a, const Pose<T, Space>& b, T time) const
+//                          The time may be a FineTime<T> in place of a T.
 //   jacobian(a, b, time)   optional: N rows, and a column for each velocity of a and then of b.
 //                          Without it, J comes from central differences.
 #pragma once
@@ -67,8 +68,8 @@ namespace detail {
 template <class J, class T = typename ShapeOfJoint<J>::Number>
 Code check_joint(const J& joint, const JointSettings<T>& s) {
   if (!finite_positive(s.step)) return Code::bad_step;
-  bool good = finite(s.time) && is_fraction(s.stabilisation) && at_most(T(0), s.max_push_speed) &&
-              is_fraction(s.warm_start);
+  bool good = finite(s.time) && finite(s.time_rest) && is_fraction(s.stabilisation) &&
+              at_most(T(0), s.max_push_speed) && is_fraction(s.warm_start);
   if constexpr (AttachedJoint<J>) {
     for (const auto* frame : {&joint.at.frame_a, &joint.at.frame_b}) {
       if (const Code code = check_pose(*frame); code != Code::ok) return code;
@@ -188,13 +189,16 @@ class JointRows {
     if (const Code code = check_joint(joint, settings); code != Code::ok) return {code};
     step_ = settings.step;
 
-    Held<J> held = how.rows(joint, a, b, settings.time);
+    Held<J> held = how.rows(joint, a, b, settings.fine_time());
     arm_ = held.arm_b;
     if constexpr (OfKind<J, Gear>)
       held.rows[0].value = slip_ = last != nullptr ? last->position : 0;
     Vec<T, Shape::rows> own_motion{};
     if constexpr (UserJoint<J>) {
-      own_motion = (1 / step_) * (to_vec(joint.error(a, b, settings.time + step_)) - held.values());
+      const auto now = error_in_step(joint, a, b, settings.fine_time(), T(0), step_);
+      own_motion =
+          (1 / step_) * (error_in_step(joint, a, b, settings.fine_time(), step_, step_) - now);
+      for (int k = 0; k < Shape::rows; ++k) held.rows[k].value = now[k];
     } else if constexpr (OfKind<J, DistanceJoint>) {
       own_motion[0] = length_sign<J> * joint.speed;
     }

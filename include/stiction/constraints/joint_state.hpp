@@ -3,7 +3,10 @@
 
 #include <array>
 
+#include <cstdint>
+
 #include "stiction/bodies/pose.hpp"
+#include "stiction/core/fine_time.hpp"
 
 namespace stiction {
 
@@ -14,6 +17,9 @@ struct JointSettings {
   T stabilisation = 1;   ///< β
   T max_push_speed = 1;  ///< Back from beyond a limit.
   T warm_start = 1;      ///< The share of the last forces to start from.
+  T time_rest = 0;       ///< What `time` has lost to rounding.
+
+  FineTime<T> fine_time() const { return {time, time_rest}; }
 };
 
 /// One axis of a joint that has several. The members are those of JointState.
@@ -49,6 +55,11 @@ struct JointState {
   /// Of a and b. A stepper takes the mean of about the last third of a second.
   Mat<T, 2, detail::rigid_dof<Space>> mean_velocities{};
   T step = 0;  ///< The h of that step.
+  /// A hinge's position again, as 2π turns + angle with |angle| ≤ π, which rounding does not blur.
+  std::int64_t turns = 0;
+  T angle = 0;
+  /// A sum over its targets and its length, by which a stepper with Sleeping sees them change.
+  T targets = 0;
 };
 
 }  // namespace stiction

@@ -47,6 +47,7 @@ enum class Code : std::uint8_t {
   no_room,
   bad_cohesion,
   bad_grain,
+  bad_swing,
 };
 
 /// A constraint of a problem: its index within its type, and that type's place in the list.
@@ -124,6 +125,8 @@ struct Status {
         return "a cohesion or its range is negative or not finite, or the cone is not Cohesive";
       case Code::bad_grain:
         return "a grain's radius is not positive and finite, or its name is negative";
+      case Code::bad_swing:
+        return "a six-axis joint that swings about two axes has a limit on them beyond 3 rad";
       case Code::no_room: return "the region has no room for all the spheres";
     }
     return "unknown status";

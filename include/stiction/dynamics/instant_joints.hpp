@@ -56,14 +56,16 @@ Status add_instant_joint(P& problem, const J& joint, const Arrays& bodies,
 
   if constexpr (HasAxis<J>) {
     if (!status || joint.friction == 0) return status;
-    const auto axis = [&](T later, const T* last) {
-      return free_row(joint, frames_of(joint.at, pose(0, later), pose(1, later)), last);
+    const auto axis = [&](T later) {
+      return free_row(joint, frames_of(joint.at, pose(0, later), pose(1, later)));
     };
-    const auto now = axis(0, nullptr);
+    const auto now = axis(0);
+    const auto position = [&](T later) {
+      return OfKind<J, Hinge> ? nearest_turn(axis(later).value, now.value) : axis(later).value;
+    };
     AxisRow<T, Shape::space> row{
         {.a = ends[0], .b = ends[1], .cone = {-joint.friction, joint.friction}}};
-    set_joint_row(row, 0, now, T(1), bend([&](T later) { return axis(later, &now.value).value; }),
-                  T(0));
+    set_joint_row(row, 0, now, T(1), bend(position), T(0));
     return problem.add(row);
   } else {
     return status;

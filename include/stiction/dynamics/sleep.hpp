@@ -1,12 +1,13 @@
 // Sleep, for a stepper that lists Sleeping among its parts. An island whose bodies have all been
-// slow for a while stops. Its bodies are no longer moved, and its contacts and joints no longer
-// solved, but they keep their forces for when it wakes.
+// slow for a while stops, unless something drives it. Its bodies are no longer moved, and its
+// contacts and joints no longer solved, but they keep their forces for when it wakes.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
 #include "stiction/bodies/pose.hpp"
+#include "stiction/dynamics/detail/rigid/drowsiness.hpp"
 #include "stiction/dynamics/detail/rigid/step_parts.hpp"
 
 namespace stiction {
@@ -32,7 +33,7 @@ class Sleepers {
   /// when what it rests on moves.
   void wake(int body) {
     if (!seen(body)) return;
-    at(body).slow_for = 0;
+    at(body).drowsiness.restart();
     if (asleep(body)) waking_ = at(at(body).island).waking = true;
   }
   void wake_all() {
@@ -48,7 +49,7 @@ class Sleepers {
     Phase phase = Phase::awake;
     bool waking = false;  ///< For the whole island that has this body's number.
     int island = 0;
-    T slow_for = 0;
+    detail::Drowsiness<T, Space> drowsiness{};
     Kept kept{};  ///< The pose and the applied force, as the last step has left them.
   };
 

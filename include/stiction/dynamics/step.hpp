@@ -7,9 +7,11 @@
 #include <tuple>
 #include <type_traits>
 
+#include "stiction/constraints/detail/joint_drive.hpp"
 #include "stiction/constraints/joint_rows.hpp"
 #include "stiction/dynamics/detail/rigid/contact_adder.hpp"
 #include "stiction/dynamics/detail/rigid/joint_phase.hpp"
+#include "stiction/dynamics/detail/rigid/pace.hpp"
 #include "stiction/dynamics/detail/rigid/read_back.hpp"
 #include "stiction/dynamics/detail/rigid/sleep_keeper.hpp"
 #include "stiction/dynamics/detail/rigid/staged_joint.hpp"
@@ -51,6 +53,7 @@ class Step {
   using FirstContact = typename detail::FirstContact<Parts...>::type;
   using Impacts = void (*)(Step&, detail::ImpactStage);
   static constexpr int contact_types = (int{ContactType<Parts>} + ... + 0);
+  static constexpr bool has_user_joints = (detail::UserJoint<Parts> || ...);
   static constexpr bool has_joints = (Joint<Parts> || ...);
   using Joints = std::conditional_t<has_joints, detail::JointPhase<Step>, detail::NoJointPhase>;
   template <class X>
@@ -65,8 +68,9 @@ class Step {
     if (!result_.status) return;
     const auto [a, b] = detail::joint_ends(joint).entries;
     if (!bodies_.known(a) || !bodies_.known(b)) return refuse(&key, Code::bad_index);
-    if (asleep(a, b) || sleep_.wakes(a) || sleep_.wakes(b)) return;
     const auto* const last = carried_.start(&Forces::joints, key, cursors_.joints.entries);
+    const T targets = stir(joint, last);
+    if (asleep(a, b) || sleep_.wakes(a) || sleep_.wakes(b)) return;
     const auto mean = [&](int side) {
       return last != nullptr ? &last->mean_velocities[side] : nullptr;
     };
@@ -75,16 +79,17 @@ class Step {
         !jointed_.find(b, bodies_, mean(1), added.note.ends[1])) {
       return refuse(&key, Code::out_of_storage);
     }
+    added.note.targets = targets;
     added.note.last_step = last != nullptr ? last->step : 0;
-    const T trust = detail::trusted_share(added.note.last_step, settings_.step);
+    const T trust = substeps_ > 0 ? 1 : detail::trusted_share(added.note.last_step, settings_.step);
     detail::StagedJoint<TheProblem, J> rows(problem_);
     const Status made = detail::InsideJoint::add_to(
         added.rows, rows, joint, bodies_.pose(a), bodies_.pose(b),
-        JointSettings<T>{settings_.step, time_, settings_.stabilisation, settings_.max_push_speed,
-                         trust * settings_.warm_start},
+        JointSettings<T>{settings_.step, time_.rounded, settings_.stabilisation,
+                         settings_.max_push_speed, trust * settings_.warm_start, time_.rest},
         last,
         detail::JointMaker<J, Mass, TheStorage>{&bodies_, &jointed_, &added.note, rule_.push_out,
-                                                substeps_, settings_.step});
+                                                substeps_, settings_.step, usual_step_});
     if (!made) return refuse(&key, made.code);
     const bool ignored = motionless(a, b);
     if (ignored) added.rows.forget_rows();
@@ -95,7 +100,7 @@ class Step {
     if (ignored) return;
     if (!rows.flush()) fail(&key, Code::out_of_storage);
     if (last == nullptr) return;
-    detail::add_stiffness(added, trust * norm(detail::to_vec(last->reaction.force)),
+    detail::add_stiffness(added, trust * paced_trust_ * norm(detail::to_vec(last->reaction.force)),
                           settings_.step / static_cast<T>(substeps_ > 0 ? substeps_ : 1), jointed_);
   }
 
@@ -170,7 +175,8 @@ class Step {
   T margin(int body, T radius = 0) const { return settings_.margin / 2 + travel(body, radius); }
 
   /// At the start of the step.
-  T time() const { return time_; }
+  T time() const { return time_.rounded; }
+  FineTime<T> fine_time() const { return time_; }
   std::span<const Pose<T, space>> poses() const { return bodies_.poses.items(); }
 
   /// Calls use(joint, index) for each joint in the problem, with its index among the JointBlock<J>.
@@ -215,6 +221,22 @@ class Step {
     return {&settings_, &rule_, &bodies_, &carried_, cursors, cell_};
   }
 
+  /// Tells sleep of what a joint does to its bodies. Returns its JointState::targets.
+  template <class J>
+  T stir([[maybe_unused]] const J& joint, [[maybe_unused]] const JointState<T, space>* last) {
+    if constexpr (may_sleep) {
+      const auto ends = detail::joint_ends(joint);
+      const auto drive = detail::drive_of(joint, bodies_.pose(ends[0]), bodies_.pose(ends[1]),
+                                          time_, settings_.step);
+      for (const int body : ends.entries) {
+        if (drive.runs || (last != nullptr && last->targets != drive.targets)) sleep_.drive(body);
+        if (drive.sprung) sleep_.urge(body);
+      }
+      return drive.targets;
+    }
+    return 0;
+  }
+
   /// Says whether it is in the problem.
   template <class X>
   bool add_block(const Key* key, const X& constraint) {
@@ -232,6 +254,9 @@ class Step {
       });
       if (sleeps && stirs) detail::for_each_body(constraint, [&](int body) { sleep_.wakes(body); });
       if (sleeps) return false;
+      if (!detail::is_zero(detail::magnitude(constraint.row_bias(settings_.step)))) {
+        detail::for_each_body(constraint, [&](int body) { sleep_.urge(body); });
+      }
     }
     const Status added = problem_.add(constraint);
     if (!added) refuse(key, added.code);
@@ -247,7 +272,7 @@ class Step {
     return true;
   }
 
-  void begin(const StepSettings<T, space>& settings, T time, bool masses_known,
+  void begin(const StepSettings<T, space>& settings, FineTime<T> time, bool masses_known,
              detail::PushOut push_out, int substeps, bool one_solve) {
     detail::remake(settings_, settings);
     time_ = time;
@@ -255,6 +280,7 @@ class Step {
                      one_solve);
     masses_known_ = masses_known;
     substeps_ = substeps;
+    paced_trust_ = 1;
     pushes_ = false;
     impacts_ = nullptr;
     cursors_ = {};
@@ -265,6 +291,13 @@ class Step {
     jointed_.clear();
     carried_.for_each_cache([](auto& cache) { cache.discard(); });
     std::apply([](auto&... lists) { (lists.clear(), ...); }, added_);
+  }
+
+  /// Under substeps, after begin().
+  void keep_pace(const detail::Pace<T>& pace) {
+    usual_step_ = pace.usual_step(settings_.step);
+    paced_trust_ = pace.trust(settings_.step);
+    settings_.warm_start *= paced_trust_;
   }
 
   /// All but the problem.
@@ -351,7 +384,8 @@ class Step {
   }
 
   StepSettings<T, space> settings_;
-  T time_ = 0;
+  FineTime<T> time_;
+  T usual_step_ = 0, paced_trust_ = 1;
   [[no_unique_address]] Cell cell_;
   detail::GapRule<T> rule_;
   int substeps_ = 0;

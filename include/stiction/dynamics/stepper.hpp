@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "stiction/core/detail/tasks.hpp"
+#include "stiction/dynamics/detail/rigid/dampers.hpp"
 #include "stiction/dynamics/detail/rigid/split_solve.hpp"
 #include "stiction/dynamics/detail/rigid/user_bodies.hpp"
 #include "stiction/dynamics/free_motion.hpp"
@@ -96,8 +97,9 @@ class Stepper {
     int substeps = 0;
     if constexpr (takes_substeps<Scheme>) substeps = scheme.count;
     do {
-      step_.begin(settings, time, !detail::SpansProcesses<Scheme>, push_out<Scheme>(), substeps,
-                  !may_split<Scheme>);
+      step_.begin(settings, clock_.read(time), !detail::SpansProcesses<Scheme>, push_out<Scheme>(),
+                  substeps, !may_split<Scheme>);
+      if constexpr (takes_substeps<Scheme>) step_.keep_pace(pace_);
       if constexpr (sound) status = load(bodies, threads);
       if (status && !step_.sleep_.waking()) add_constraints(step_);
     } while (status && step_.sleep_.take_wakes());
@@ -159,7 +161,9 @@ class Stepper {
   template <class Scheme = Auto>
   Status reserve(const Capacity& capacity, const Scheme& scheme = Scheme()) {
     const Status status = stiction::reserve(step_.problem_, capacity, scheme);
-    if (status) step_.reserve_lists(capacity);
+    if (!status) return status;
+    step_.reserve_lists(capacity);
+    dampers_.reserve(capacity.bodies);
     return status;
   }
 
@@ -168,6 +172,7 @@ class Stepper {
   void forget() {
     step_.carried_.for_each_cache([](auto& cache) { cache.clear(); });
     step_.sleep_.forget();
+    pace_ = {};
   }
 
   /// Replaces the carried forces of all contacts or blocks, or the states of all joints, by entries
@@ -239,11 +244,13 @@ class Stepper {
     if constexpr (Step::periodic) {
       if (const Status status = check(step_.cell_); !status) return status;
     }
-    const Status loaded = Users::load(bodies, settings, step_.bodies_, step_.sleep_);
+    dampers_.clear();
+    const Status loaded = Users::load(bodies, settings, step_.bodies_, step_.sleep_, dampers_);
     // These bodies precede any that `load` refused.
     const Status freed = for_bodies(threads, [this](int begin, int end) {
       return step_.bodies_.set_free(begin, end, settings, step_.sleep_);
     });
+    if (freed && loaded) dampers_.apply(step_.bodies_, settings.step, step_.substeps_);
     return freed ? loaded : freed;
   }
 
@@ -267,7 +274,10 @@ class Stepper {
       }
       if (!agreed(scheme, result.status)) return;
 
+      dampers_.finish(step_.bodies_, step_.settings_.step);
       if constexpr (Step::periodic) wrap_poses();
+      // A user's joint may count on the whole angle.
+      if constexpr (space == 2 && !Step::has_user_joints) step_.bodies_.wrap_angles();
       if constexpr (sound) Users::store(step_.bodies_, step_.sleep_, bodies);
       if constexpr (sound && Step::may_sleep) {
         step_.sleep_.settle(step_.bodies_, step_.problem_, step_.added_, step_.settings_.step);
@@ -276,7 +286,8 @@ class Stepper {
       result.skipped += step_.carried_.forces.commit();
       if constexpr (Step::may_substep) step_.carried_.starts.commit();
       result.advanced = true;
-      time += step_.settings_.step;
+      clock_.advance(time, step_.settings_.step);
+      if constexpr (takes_substeps<Scheme>) pace_.advance(step_.settings_.step);
     }
     // Across processes the index may count on another rank.
     if (solved.status.jammed() && !detail::SpansProcesses<Scheme>) {
@@ -310,8 +321,9 @@ class Stepper {
       static_assert(Step::may_substep, "stiction: name Substeps among the schemes of Fixed");
       return detail::substep(
           problem, moving, bodies.motions.items(), how, scheme, step_.settings_.max_push_speed,
+          step_.usual_step_,
           [this] { step_.read_forces(step_.carried_.starts, detail::Purpose::start); }, joints,
-          true);
+          dampers_, true);
     } else if constexpr (needs_poses<Scheme>) {
       const Result<T> solved = scheme.solve(problem, moving, how, std::as_const(step_));
       bodies.keep_velocities(false);
@@ -329,6 +341,10 @@ class Stepper {
   }
 
   Step step_;
+  detail::Clock<T> clock_;
+  detail::Pace<T> pace_;
+  [[no_unique_address]] std::conditional_t<
+      Users::damped, detail::Dampers<Mass, typename Step::TheStorage>, detail::NoDampers> dampers_;
 };
 
 }  // namespace stiction

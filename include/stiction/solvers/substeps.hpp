@@ -54,15 +54,18 @@ inline namespace STICTION_ISA {
 /// The bodies hold v* going in, and v coming out. `velocities` is an array of Vec<T, dof>: going
 /// in, those at the start of the step, and coming out, the means by which the poses are to advance.
 /// The constraints get the impulses of the whole step. Before that, keep_start() is called while
-/// they hold those of the last substep, from which the next step should start.
+/// they hold those of the last substep, from which the next step should start. Where steps vary,
+/// `usual_step` is the longest of late.
 template <class P, class Arrays, std::derived_from<Substeps> Scheme, class T = typename P::Number>
 Result<T> solve_substeps(P& problem, Arrays&& bodies,  // NOLINT(*-missing-std-forward)
                          auto& velocities, const Settings<typename P::Number>& settings,
                          const Scheme& scheme, const std::invocable auto& keep_start,
-                         std::type_identity_t<T> max_push_speed = 1) {
+                         std::type_identity_t<T> max_push_speed = 1,
+                         std::type_identity_t<T> usual_step = 0) {
   using Motion = Vec<T, detail::MassOf<typename P::BodyTypes::template At<0>>::dof>;
   return detail::substep(problem, bodies, std::span<Motion>(velocities), settings, scheme,
-                         max_push_speed, keep_start, nullptr, false);
+                         max_push_speed, usual_step, keep_start, nullptr, detail::NoDampers{},
+                         false);
 }
 
 }  // namespace STICTION_ISA

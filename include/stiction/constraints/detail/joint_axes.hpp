@@ -72,15 +72,16 @@ class JointAxes {
                                          start_of(k, along, last), give);
       }
     };
-    if constexpr (HasAxis<J>) {
-      const T* const position = last != nullptr ? &last->position : nullptr;
-      add_axis(0, free_row(joint, frames_of(joint.at, a, b), position), joint);
+    const auto frames = frames_of(joint.at, a, b);
+    if constexpr (OfKind<J, Hinge>) {
+      add_axis(0, wind(free_row(joint, frames), last), joint);
+    } else if constexpr (HasAxis<J>) {
+      add_axis(0, free_row(joint, frames), joint);
     } else if constexpr (HasSixAxes<J>) {
-      const T* const twist = last != nullptr ? &last->axes[5].position : nullptr;
-      for_each_axis(joint, frames_of(joint.at, a, b), twist, add_axis);
+      for_each_axis(joint, frames, last, add_axis);
     } else {
-      for_each_axis(joint, frames_of(joint.at, a, b), how.spin(last), drag_of(last), settings.step,
-                    add_axis);
+      const T* const twist = last != nullptr ? &last->axes[1].position : nullptr;
+      for_each_axis(joint, frames, how.spin(last), drag_of(last), twist, settings.step, add_axis);
     }
     return status;
   }
@@ -106,6 +107,11 @@ class JointAxes {
         state.friction_effort = own.friction_effort;
         state.limit_effort = own.limit_effort;
         state.net_effort = own.net_effort;
+        if constexpr (OfKind<J, Hinge>) {
+          const Winding<T> end = winding_.turned_by(h * along.rate(motions[0], motions[1]));
+          state.turns = end.turns;
+          state.angle = end.angle;
+        }
       } else if (is_friction(k)) {
         for (int i = 3; i < 6; ++i) state.multipliers[i] += wrench[i];
         state.friction_effort = norm(drag_of(&state));
@@ -139,6 +145,19 @@ class JointAxes {
   };
 
   const auto& first() const { return axes_.items()[0].along; }
+  /// Gives a hinge's angle its whole turns. A last position that the user has set overrules them.
+  JointRow<T, Shape::space> wind(JointRow<T, Shape::space> row, const State* last) {
+    Winding<T> guess =
+        last != nullptr ? Winding<T>{last->turns, last->angle} : Winding<T>{0, row.value};
+    if (last != nullptr && absolute(guess.position() - last->position) >
+                               1 + 8 * epsilon<T> * absolute(last->position)) {
+      guess = {0, last->position};
+    }
+    winding_ = guess.at(row.value);
+    row.value = winding_.position();
+    return row;
+  }
+
   static bool is_friction(int k) { return HasBallAxes<J> && k >= first_friction_axis; }
   static Vec<T, 3> drag_of(const State* last) {
     return last != nullptr ? last->multipliers.template segment<3, 3>() : Vec<T, 3>{};
@@ -159,6 +178,7 @@ class JointAxes {
   }
 
   InPlaceList<Axis, Count> axes_;
+  [[no_unique_address]] std::conditional_t<OfKind<J, Hinge>, Winding<T>, std::false_type> winding_;
 };
 
 template <class J>

@@ -25,11 +25,13 @@ struct JointRow {
   }
 };
 
+template <class T>
+inline constexpr T whole_turn = 2 * std::numbers::pi_v<T>;
+
 /// The angle that differs from `angle` by whole turns and is nearest to `guess`.
 template <class T>
 T nearest_turn(T angle, T guess) {
-  constexpr T turn = 2 * std::numbers::pi_v<T>;
-  return angle + turn * std::round((guess - angle) / turn);
+  return angle + whole_turn<T> * std::round((guess - angle) / whole_turn<T>);
 }
 
 template <class S, int Space>
@@ -134,6 +136,12 @@ class JointFrames {
     const S sine = norm(normal);
     return about(sine > epsilon<S> ? (1 / sine) * normal : a_.axis(0),
                  std::atan2(sine, dot(a_.axis(2), b_.axis(2))));
+  }
+
+  /// How far b's last axis has turned about axis k of a, where it is held across that axis.
+  Row tilt(int k) const {
+    const V e = a_.axis(k), z = a_.axis(2), own = b_.axis(2);
+    return about(e, std::atan2(dot(cross(z, own), e), dot(z, own)));
   }
 
   /// The part along axis k of a of the swing's rotation vector θ n. With t = n × z_a and the

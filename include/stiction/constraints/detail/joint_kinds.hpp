@@ -6,6 +6,8 @@
 #include <cmath>
 #include <type_traits>
 
+#include <cstdint>
+
 #include "stiction/cones/interval.hpp"
 #include "stiction/constraints/detail/joint_frames.hpp"
 #include "stiction/constraints/joints.hpp"
@@ -108,19 +110,51 @@ auto held_rows(const Gear<T, Space>* /*kind*/, [[maybe_unused]] const JointFrame
   }
 }
 
-/// The position that a hinge or a slider leaves free. `last` is where it was, if it is known.
+/// An angle with its whole turns: those that bring it nearest to where it `last` was. If that is
+/// null, and its limits leave less than a turn, those that bring it nearest to them.
 template <class T, int Space>
-auto free_row(const Hinge<T, Space>& /*joint*/, const JointFrames<T, Space>& frames,
-              const T* last) {
-  auto row = frames.angle();
-  if (last != nullptr) row.value = nearest_turn(row.value, *last);
-  return row;
+JointRow<T, Space> unwrapped(JointRow<T, Space> angle, const Limits<T>& limits, const T* last) {
+  if (last != nullptr) {
+    angle.value = nearest_turn(angle.value, *last);
+  } else if (finite(limits.lower) && finite(limits.upper) &&
+             limits.upper - limits.lower < whole_turn<T>) {
+    angle.value = nearest_turn(angle.value, (limits.lower + limits.upper) / 2);
+  }
+  return angle;
 }
+
+/// The position that a hinge or a slider leaves free. In space, a hinge's turns are a guess.
 template <class T, int Space>
-auto free_row(const Slider<T, Space>& /*joint*/, const JointFrames<T, Space>& frames,
-              const T* /*last*/) {
+auto free_row(const Hinge<T, Space>& joint, const JointFrames<T, Space>& frames) {
+  return Space == 2 ? frames.angle() : unwrapped<T>(frames.angle(), joint.limits, nullptr);
+}
+
+template <class T, int Space>
+auto free_row(const Slider<T, Space>& /*joint*/, const JointFrames<T, Space>& frames) {
   return frames.travel(Space - 1);
 }
+
+/// A hinge's position as 2π turns + angle.
+template <class T>
+struct Winding {
+  std::int64_t turns = 0;
+  T angle = 0;
+
+  T position() const { return angle + whole_turn<T> * static_cast<T>(turns); }
+
+  /// The same position, or one that is within half a turn of it and has this angle.
+  Winding at(T next) const {
+    const T within = nearest_turn(next, T(0));
+    return {turns + turns_in(angle - within), within};
+  }
+  Winding turned_by(T more) const { return Winding{turns, angle + more}.at(angle + more); }
+
+  /// Through an int, which a microcontroller converts without a library.
+  static int turns_in(T angle) {
+    const T count = std::round(angle / whole_turn<T>);
+    return at_most(absolute(count), T(1 << 30)) ? static_cast<int>(count) : 0;
+  }
+};
 
 /// Of a ball joint: swing, twist, the motor's three, and friction's three.
 inline constexpr int first_motor_axis = 2, first_friction_axis = 5, ball_axes = 8;
@@ -153,7 +187,7 @@ Rotor<T, 3> within_limits(const BallJoint<T, 3>& joint) {
 /// Likewise its speed, less what would take it beyond a limit in a step. In the world's axes.
 template <class T>
 Vec<T, 3> speed_within_limits(const BallJoint<T, 3>& joint, const JointFrames<T, 3>& frames,
-                              T step) {
+                              const JointRow<T, 3>& twist, T step) {
   Vec<T, 3> speed = frames.rotor_a()(to_vec(joint.motor.speed));
   if (is_zero(magnitude(speed))) return speed;
   const auto hold = [&](const JointRow<T, 3>& row, const Limits<T>& limits, const Vec<T, 3>& way) {
@@ -165,27 +199,30 @@ Vec<T, 3> speed_within_limits(const BallJoint<T, 3>& joint, const JointFrames<T,
   };
   const auto swing = frames.swing();
   hold(swing, {.upper = joint.swing}, swing.on_b.template segment<3, 3>());
-  hold(frames.twist(), joint.twist, frames.rotor_b().axis(2));
+  hold(twist, joint.twist, frames.rotor_b().axis(2));
   return speed;
 }
 
 /// Calls use(k, row, axis) for each axis of a ball joint that has something on it. `spin` is b's
-/// against a's, and `drag` the last torque of friction.
+/// against a's, and `drag` the last torque of friction. `last_twist` may be null.
 ///
 /// Friction is −f ω / |ω|. So it is dry along ω, and across it a damper of f / |ω|, which holds
 /// fast as ω goes to 0. At rest, its first axis lies along the load.
 template <class T>
 void for_each_axis(const BallJoint<T, 3>& joint, const JointFrames<T, 3>& frames,
-                   const Vec<T, 3>& spin, const Vec<T, 3>& drag, T step, const auto& use) {
+                   const Vec<T, 3>& spin, const Vec<T, 3>& drag, const T* last_twist, T step,
+                   const auto& use) {
   using Axis = JointAxis<T>;
   if (finite(joint.swing)) use(0, frames.swing(), Axis{.limits = {.upper = joint.swing}});
+  JointRow<T, 3> twist{};
   if (finite(joint.twist.lower) || finite(joint.twist.upper)) {
-    use(1, frames.twist(), Axis{joint.twist});
+    twist = unwrapped(frames.twist(), joint.twist, last_twist);
+    use(1, twist, Axis{joint.twist});
   }
   const BallMotor<T>& motor = joint.motor;
   if (below(T(0), motor.stiffness) || below(T(0), motor.damping)) {
     const auto aim = frames.rotor_a() * within_limits(joint);
-    const Vec<T, 3> speed = speed_within_limits(joint, frames, step);
+    const Vec<T, 3> speed = speed_within_limits(joint, frames, twist, step);
     const Vec<T, 3> error = (frames.rotor_b() * aim.inverse()).vector();
     for (int k = 0; k < 3; ++k) {
       const Vec<T, 3> e = frames.rotor_a().axis(k);
@@ -207,18 +244,27 @@ void for_each_axis(const BallJoint<T, 3>& joint, const JointFrames<T, 3>& frames
   }
 }
 
-/// The same for each axis of a six-axis joint that is not locked. `last_twist` may be null.
 template <class T>
-void for_each_axis(const SixAxisJoint<T>& joint, const JointFrames<T, 3>& frames,
-                   const T* last_twist, const auto& use) {
+bool swings_both_ways(const SixAxisJoint<T>& joint) {
+  return !joint.turn[0].is_locked && !joint.turn[1].is_locked;
+}
+
+/// The same for each axis of a six-axis joint that is not locked. `last` is its last state, or
+/// null.
+template <class T>
+void for_each_axis(const SixAxisJoint<T>& joint, const JointFrames<T, 3>& frames, const auto* last,
+                   const auto& use) {
   for (int k = 0; k < 3; ++k) {
     if (!joint.travel[k].is_locked) use(k, frames.travel(k), joint.travel[k]);
   }
   for (int k = 0; k < 3; ++k) {
     if (joint.turn[k].is_locked) continue;
-    auto row = k < 2 ? frames.swing(k) : frames.twist();
-    if (k == 2 && last_twist != nullptr) row.value = nearest_turn(row.value, *last_twist);
-    use(3 + k, row, joint.turn[k]);
+    const T* const position = last != nullptr ? &last->axes[3 + k].position : nullptr;
+    use(3 + k,
+        k < 2 && swings_both_ways(joint)
+            ? frames.swing(k)
+            : unwrapped(k < 2 ? frames.tilt(k) : frames.twist(), joint.turn[k].limits, position),
+        joint.turn[k]);
   }
 }
 
@@ -262,6 +308,13 @@ Code check_axes(const SixAxisJoint<T>& joint) {
     for (const JointAxis<T>& axis : *axes) {
       const Code code = axis.is_locked ? Code::ok : check_axis(axis);
       if (code != Code::ok) return code;
+    }
+  }
+  // Near half a turn a swing's rotation vector has no direction, so no stop on it would hold.
+  constexpr T widest_swing = 3;
+  for (int k = 0; k < 2 && swings_both_ways(joint); ++k) {
+    for (const T* stop : {&joint.turn[k].limits.lower, &joint.turn[k].limits.upper}) {
+      if (finite(*stop) && absolute(*stop) > widest_swing) return Code::bad_swing;
     }
   }
   return Code::ok;

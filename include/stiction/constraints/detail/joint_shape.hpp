@@ -6,6 +6,7 @@
 
 #include "stiction/constraints/constraint.hpp"
 #include "stiction/constraints/detail/joint_kinds.hpp"
+#include "stiction/core/fine_time.hpp"
 
 namespace stiction::detail {
 
@@ -16,9 +17,9 @@ struct JointShape {
   static constexpr int space = Space, rows = Rows, dof = rigid_dof<Space>;
 };
 
-template <class J, class T, int Space, int N>
+template <class J, class T, int Space, int N, std::convertible_to<T> Time>
 JointShape<T, Space, N> shape_of_error(Eigen::Matrix<T, N, 1> (J::*)(const Pose<T, Space>&,
-                                                                     const Pose<T, Space>&, T)
+                                                                     const Pose<T, Space>&, Time)
                                            const);
 template <class J, class T, int Space>
 auto shape_of_attached(const J& joint, const Attachment<T, Space>&)
@@ -78,9 +79,28 @@ Vec<int, 2> joint_ends(const J& joint) {
   }
 }
 
+template <class J, class Error, class ThePose, class T>
+std::true_type takes_fine_time(Error (J::*)(const ThePose&, const ThePose&, FineTime<T>) const);
+
+/// g of a user's joint, `ahead` seconds into a step. If the joint takes its time as one number, and
+/// that is too coarse for the step, g moves at its mean rate over some 64 roundings of the time.
+template <class J, class T, int Space>
+auto error_in_step(const J& joint, const Pose<T, Space>& a, const Pose<T, Space>& b,
+                   FineTime<T> start, T ahead, T step) {
+  const T rounding = epsilon<T> * absolute(start.rounded);
+  if (requires { takes_fine_time(&J::error); } || rounding < T(1e-5) * step) {
+    return to_vec(joint.error(a, b, start.after(ahead)));
+  }
+  const T span = maximum(step, 64 * rounding);
+  const T from = opaque(start.rounded + (step - span) / 2), to = opaque(from + span);
+  const auto change = to_vec(joint.error(a, b, to)) - to_vec(joint.error(a, b, from));
+  return to_vec(joint.error(a, b, start.rounded)) + ((start.rest + ahead) / (to - from)) * change;
+}
+
 /// g of a user's joint, with its rates.
 template <class J, class T, int Space>
-auto linearised(const J& joint, const Pose<T, Space>& a, const Pose<T, Space>& b, T time) {
+auto linearised(const J& joint, const Pose<T, Space>& a, const Pose<T, Space>& b,
+                FineTime<T> time) {
   constexpr int dof = rigid_dof<Space>;
   const auto value = joint.error(a, b, time);
   Vec<JointRow<T, Space>, ShapeOfJoint<J>::rows> rows{};
@@ -121,8 +141,8 @@ struct Held {
 
   /// `reach` is for JointFrames::meet.
   STICTION_INLINE static Held at(const J& joint, const typename Shape::ThePose& a,
-                                 const typename Shape::ThePose& b, [[maybe_unused]] T time,
-                                 [[maybe_unused]] T reach = 0) {
+                                 const typename Shape::ThePose& b,
+                                 [[maybe_unused]] FineTime<T> time, [[maybe_unused]] T reach = 0) {
     if constexpr (UserJoint<J>) {
       return {linearised(joint, a, b, time), {}, {}};
     } else {

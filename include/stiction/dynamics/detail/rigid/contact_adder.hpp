@@ -96,20 +96,33 @@ class ContactAdder {
     }
   }
 
+  /// A belt that starts under a load wakes it.
+  STICTION_INLINE bool left_asleep([[maybe_unused]] Key key, int a, int b,
+                                   [[maybe_unused]] const auto& surface) const {
+    if (!step_->asleep(a, b)) return false;
+    if constexpr (Step::may_sleep && requires { surface.velocity_a; }) {
+      if (!is_zero(magnitude(to_vec(surface.velocity_a) - to_vec(surface.velocity_b)))) {
+        const auto* const last = step_->carried_.forces.contacts.find(key);
+        return last == nullptr || is_zero(magnitude(to_vec(last->force)));
+      }
+    }
+    return true;
+  }
+
   STICTION_FLATTEN void take(Key key, X& contact, const auto& surface) const {
-    if (step_->asleep(contact.a, contact.b)) return;
+    if (left_asleep(key, contact.a, contact.b, surface)) return;
     step_->maker(cursors_).make(key, contact, surface, deliver());
   }
   STICTION_FLATTEN void take(Key key, int a, int b, const Closest& closest, const Cone& cone,
                              const auto& surface) const {
-    if (step_->asleep(a, b)) return;
+    if (left_asleep(key, a, b, surface)) return;
     step_->maker(cursors_).template make<X>(key, a, b, closest, cone, surface, deliver());
   }
   STICTION_FLATTEN void take_manifold(Key key, int a, int b, const auto& points, const Cone& cone,
                                       const auto& surface) const {
     static_assert(InUse<decltype(Step::Forces::manifolds)>,
                   "stiction: to take manifolds, Fixed needs a Capacity with `manifolds`");
-    if (step_->asleep(a, b)) return;
+    if (left_asleep(key, a, b, surface)) return;
     step_->maker(cursors_).template make_manifold<X>(key, a, b, points, cone, surface, deliver());
   }
 

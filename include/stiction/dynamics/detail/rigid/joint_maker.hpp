@@ -46,14 +46,15 @@ struct JointMaker {
   JointNote<J>* note;
   PushOut push_out;
   int substeps;  ///< 0 under any other scheme.
-  T step;
+  T step, usual_step;
 
-  STICTION_INLINE Held<J> rows(const J& joint, const ThePose& a, const ThePose& b, T time) const {
+  STICTION_INLINE Held<J> rows(const J& joint, const ThePose& a, const ThePose& b,
+                               FineTime<T> time) const {
     Held<J> held = Held<J>::at(joint, a, b, time, reach());
     if (!Follows<J> && substeps > 0) {
       const Rows errors = held.values();
       const T lead = step * (1 - 1 / static_cast<T>(substeps)) / 2;
-      held = ahead(joint, lead, time + lead);
+      held = ahead(joint, lead, time.after(lead));
       for (int k = 0; k < Rows::size(); ++k) held.rows[k].value = errors[k];
     }
     return held;
@@ -79,7 +80,9 @@ struct JointMaker {
   /// For a row whose bias removes all of an error in a step.
   T least_compliance(int a, int b, const auto& row) const {
     return substeps == 0 ? 0
-                         : detail::least_compliance(mobility(a, b, row), static_cast<T>(substeps));
+                         : detail::least_compliance(
+                               mobility(a, b, row),
+                               static_cast<T>(substeps) * share_of_usual(step, usual_step));
   }
 
   Vec<T, 3> spin(const JointState<T, 3>* /*last*/) const {
@@ -93,7 +96,7 @@ struct JointMaker {
     return bodies->mobility(a, row.on_a) + bodies->mobility(b, row.on_b);
   }
 
-  [[gnu::noinline]] Held<J> ahead(const J& joint, T lead, T time) const {
+  [[gnu::noinline]] Held<J> ahead(const J& joint, T lead, FineTime<T> time) const {
     const auto pose = [&](int side) {
       return advanced(bodies->pose(end(side).body), end(side).before, lead);
     };
@@ -107,7 +110,7 @@ struct JointMaker {
     if (substeps > 0) return feedback;
 
     // At this time, the same factor gives h ∂J/∂t.
-    const Held<J> later = ahead(joint, step * 2 / 3, settings.time + step * 4 / 3);
+    const Held<J> later = ahead(joint, step * 2 / 3, settings.fine_time().after(step * 4 / 3));
     const Rows curvature = T(0.75) * (later.rates(end(0).before, end(1).before) -
                                       held.rates(end(0).before, end(1).before));
     note->curvature = norm(curvature);

@@ -279,11 +279,15 @@ class JointPhase {
     auto wanted = shortened((settings.stabilisation / h) * note.error, most);
     if (norm(note.error) <= noise) wanted = {};
     if constexpr (!OfKind<J, Gear>) {
-      const auto end = joint_error(added.joint, advanced(bodies.pose(block.a), a, h),
-                                   advanced(bodies.pose(block.b), b, h), step_->time_ + h);
+      const auto end = [&](const auto& pose_a, const auto& pose_b) {
+        if constexpr (UserJoint<J>) {
+          return error_in_step(added.joint, pose_a, pose_b, step_->time_, h, h);
+        } else {
+          return to_vec(joint_error(added.joint, pose_a, pose_b));
+        }
+      }(advanced(bodies.pose(block.a), a, h), advanced(bodies.pose(block.b), b, h));
       // A user's joint has its own motion in its error, and a winch has it beside that.
-      auto curvature =
-          (1 / h) * (to_vec(end) - note.error) - given - block.jacobian().velocity(a, b);
+      auto curvature = (1 / h) * (end - note.error) - given - block.jacobian().velocity(a, b);
       if constexpr (!UserJoint<J>) curvature = curvature + note.own_motion;
       // In a very short step, the difference is all rounding.
       const bool clear = h * norm(curvature - note.correction) > noise;

@@ -75,6 +75,7 @@ STICTION_FLATTEN const Key* read_back(const AddedList<X, TheStorage>& all,
       if (state == nullptr) return &key;
       InsideJoint::report(rows, problem, velocities, Vec{bodies.motion(a), bodies.motion(b)},
                           *state);
+      state->targets = note.targets;
       for (int side = 0; side < 2; ++side) {
         const auto& end = jointed[note.ends[side]];
         copy(end.mean + (end.has_past ? share : 1) * (velocities[side] - end.mean),

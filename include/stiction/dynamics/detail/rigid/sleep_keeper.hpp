@@ -81,6 +81,17 @@ class SleepKeeper : public Sleepers<T, Space, TheStorage> {
                      : undisturbed(body, to_keep(pose, applied), velocity) ? Phase::fixed
                                                                            : Phase::driven;
     any_driven_ = any_driven_ || is(body, Phase::driven);
+    at(body).drowsiness.driven = false;
+    at(body).drowsiness.urged = !is_zero(magnitude(to_vec<T, rigid_dof<Space>>(applied)));
+  }
+
+  /// For a body of which a constraint asks a speed. It wakes, and does not sleep in this step.
+  void drive(int body) {
+    if (!wakes(body) && seen(body)) at(body).drowsiness.driven = true;
+  }
+  /// For a body that a constraint may be moving slowly.
+  void urge(int body) {
+    if (seen(body)) at(body).drowsiness.urged = true;
   }
   /// For a body that has fallen asleep, or that no impulse moves.
   void keep(int body, const Pose<T, Space>& pose, const Wrench<T, Space>& applied) {
@@ -112,7 +123,7 @@ class SleepKeeper : public Sleepers<T, Space, TheStorage> {
     for (int body = 0; seen(body); ++body) {
       if (!sleeps(body) || asleep(body)) continue;
       at(body).phase = Phase::awake;
-      at(body).slow_for = 0;
+      at(body).drowsiness.restart();
     }
     for (State& state : states_.items()) state.waking = false;
     for_each_lot([&](auto& lot) {
@@ -191,23 +202,36 @@ class SleepKeeper : public Sleepers<T, Space, TheStorage> {
 
   /// Times the bodies, and says whether any has been slow for long enough.
   bool any_drowsy(const auto& bodies, T step) {
-    const auto slow = [&]<int Dof>(const Vec<T, Dof>& v) {
-      bool still = at_most(norm(v.template segment<0, Space>()), this->speed);
-      if constexpr (Dof > Space) {
-        still = still && at_most(norm(v.template segment<Space, Dof - Space>()), this->spin);
-      }
-      return still;
-    };
+    const SleepRule<T, Space> rule{step, time, speed, spin, gravity_};
     bool any = false;
     for (int body = 0; seen(body); ++body) {
       if (!is(body, Phase::awake)) continue;
-      T& slow_for = at(body).slow_for;
-      slow_for = slow(bodies.velocity(body)) && slow(bodies.motion(body)) ? slow_for + step : 0;
+      at(body).drowsiness.update(resized<rigid_dof<Space>>(bodies.velocity(body)),
+                                 resized<rigid_dof<Space>>(bodies.motion(body)), rule);
       any = any || drowsy(body);
     }
     return any;
   }
-  bool drowsy(int body) const { return at(body).slow_for > 0 && at_most(time, at(body).slow_for); }
+
+  bool drowsy(int body) const { return at(body).drowsiness.drowsy(time); }
+
+  /// Calls use(body) for those that press on a surface that moves over its own body.
+  template <class P>
+  static void for_each_on_belt(const P& problem, const auto& use) {
+    for_each_index<P::ConstraintTypes::size>([&](auto kind) {
+      if constexpr (ContactType<typename P::ConstraintTypes::template At<kind>>) {
+        for (const auto& contact : Inside::constraints<kind>(problem)) {
+          if (is_zero(magnitude(to_vec(contact.bias))) ||
+              is_zero(magnitude(to_vec(contact.impulse))))
+            continue;
+          for_each_body(contact, [&](int body) {
+            if (body != world) use(body);
+          });
+        }
+      }
+      return Status{};
+    });
+  }
 
   /// Sends the islands to sleep in which all are drowsy, and says whether there were any.
   bool fall_asleep(Arena& arena, const auto& problem) {
@@ -221,6 +245,7 @@ class SleepKeeper : public Sleepers<T, Space, TheStorage> {
       if (stirs(body)) sets.add(body + 2);
       if (stirs(body) && !(is(body, Phase::awake) && drowsy(body))) sets.join(1, body + 2);
     }
+    for_each_on_belt(problem, [&](int body) { sets.join(1, body + 2); });
     for_each_link(problem,
                   [&](int a, int b) { sets.join(a == world ? 0 : a + 2, b == world ? 0 : b + 2); });
     if (sets.finish() == 1) return false;

@@ -115,6 +115,24 @@ class StepBodies {
     return {};
   }
 
+  /// After set_free. `share` is what remains of its precession.
+  void replace_free_motion(int body, const Motion& before, const Motion& free,
+                           [[maybe_unused]] T share) {
+    motions.items()[body] = before;
+    set_velocity(body, free);
+    if constexpr (Tumbles<Mass>) {
+      spins_.items()[body] = {spin_of(free), share * spins_.items()[body].precession};
+    }
+  }
+
+  /// Takes whole turns out of the angles in the plane that have grown coarse.
+  void wrap_angles() {
+    constexpr T coarse = sizeof(T) > sizeof(float) ? T(1e6) : T(100);
+    for (Pose<T, space>& pose : poses.items()) {
+      if (absolute(pose.angle) > coarse) pose.angle = nearest_turn(pose.angle, T(0));
+    }
+  }
+
   /// For a body that substeps will make precess.
   void undo_precession([[maybe_unused]] int body) {
     if constexpr (Tumbles<Mass>) {

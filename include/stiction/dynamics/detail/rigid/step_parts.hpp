@@ -138,6 +138,7 @@ struct JointNote {
   Vec<int, 2> ends{};              ///< Among the JointedBodies.
   T curvature = 0;                 ///< |c|
   T last_step = 0;                 ///< 0 if it is new.
+  T targets = 0;                   ///< For its JointState.
   Mat<T, 2, Shape::space> arms{};  ///< From their centres of mass.
   Vec<T, Shape::rows> error{};
   /// Two parts of its bias: that for the motion that the joint itself has, and that for the

@@ -10,6 +10,11 @@
 
 namespace stiction::detail {
 
+template <class MyBody, class T, class... Index>
+concept HasDamping = requires(const MyBody& body, Index... i) {
+  { BodyTraits<MyBody>::damping(body, i...) } -> std::convertible_to<Damping<T>>;
+};
+
 template <class MyBody, class Mass>
 class UserBodies {
   using T = typename Mass::Number;
@@ -17,11 +22,14 @@ class UserBodies {
   static constexpr int space = Mass::space, dof = Mass::dof;
 
  public:
+  static constexpr bool damped = HasDamping<MyBody, T> || HasDamping<MyBody, T, int>;
+
   /// Checks and copies them, with the applied force in the place of the velocity. A body that
   /// sleeps gets no mass.
   template <class Sleep>
   STICTION_FLATTEN static Status load(const auto& bodies, const StepSettings<T, space>& settings,
-                                      auto& copy, [[maybe_unused]] Sleep& sleep) {
+                                      auto& copy, [[maybe_unused]] Sleep& sleep,
+                                      [[maybe_unused]] auto& dampers) {
     if constexpr (Sleep::enabled) {
       if (!sleep.begin(Access<MyBody>::size(bodies), settings.gravity)) return {Code::bad_setting};
     }
@@ -41,7 +49,11 @@ class UserBodies {
       const Code read = read_body(body.mass, Access<MyBody>::velocity(bodies, i), before.entries);
       if (read != Code::ok) return {read, i};
       if (!finite(to_vec<T, dof>(applied))) return {Code::bad_value, i};
-      if (!damp(bodies, i, body.mass, settings.step, before)) return {Code::bad_setting, i};
+      if constexpr (damped) {
+        const Damping<T> rates = with_body<MyBody>(
+            bodies, i, [](const auto&... one) -> Damping<T> { return Traits::damping(one...); });
+        if (!dampers.note(i, rates, applied)) return {Code::bad_setting, i};
+      }
       STICTION_UNROLL
       for (int k = 0; k < dof; ++k) body.velocity[k] = applied[k];
       if (!copy.push(body, pose, before)) return {Code::out_of_storage, i};
@@ -76,25 +88,6 @@ class UserBodies {
     return with_body<MyBody>(bodies, i, [](const auto&... one) -> Wrench<T, space> {
       if constexpr (requires { Traits::force(one...); }) return Traits::force(one...);
       return {};
-    });
-  }
-
-  /// False for a bad rate. An axis that impulses do not move keeps its velocity.
-  STICTION_INLINE static bool damp(const auto& bodies, int i, const Mass& mass, T step,
-                                   Vec<T, dof>& velocity) {
-    return with_body<MyBody>(bodies, i, [&](const auto&... one) STICTION_INLINE_LAMBDA {
-      if constexpr (requires {
-                      { Traits::damping(one...) } -> std::convertible_to<Damping<T>>;
-                    }) {
-        const auto [linear, angular] = Damping<T>(Traits::damping(one...));
-        if (is_zero(linear) && is_zero(angular)) return true;
-        if (!finite_non_negative(linear) || !finite_non_negative(angular)) return false;
-        const Vec<T, 2> kept{std::exp(-step * linear), std::exp(-step * angular)};
-        for (int k = 0; k < dof; ++k) {
-          if (mass.respond(unit<T, dof>(k))[k] > 0) velocity[k] *= kept[k < space ? 0 : 1];
-        }
-      }
-      return true;
     });
   }
 

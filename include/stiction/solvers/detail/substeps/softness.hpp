@@ -6,6 +6,8 @@
 // A mode that the sweeps barely reach is stable only if leak > β, that is hω < 1.
 // A relaxing sweep has neither term. An open contact has φ / h in both sweeps.
 //
+// A step that is shorter than usual keeps the springs of the usual one, so its hω is smaller.
+//
 // γ stays the impulse of the whole step, so that cones and bounds need no change. Velocities are
 // therefore n times their size, and an error is kept as n φ / h.
 #pragma once
@@ -20,8 +22,15 @@
 
 namespace stiction::detail {
 
+/// Its floor keeps the compliances from overflowing.
+template <class T>
+T share_of_usual(T step, T usual_step) {
+  return usual_step > step ? maximum(step / usual_step, T(1e-7)) : 1;
+}
+
 /// Of a row that keeps one bias for the whole step, which removes all of an error. With less, the
-/// warm start would make it unstable.
+/// warm start would make it unstable. `substeps` are as many as a usual step would take in this
+/// time.
 template <class S, class T>
 STICTION_INLINE S least_compliance(const S& mobility, T substeps) {
   return S(1 / (substeps * substeps)) * mobility;
@@ -50,6 +59,7 @@ struct SoftRows {
   State<T> leaks;   ///< For a contact, times N_nn.
   State<T> sums;    ///< Of γ, over the substeps.
   T count, step;
+  T share;  ///< Of a usual step.
   Softness<T> contact, joint;
 
   /// One number for each place of a batch.
@@ -75,7 +85,7 @@ struct Soften {
       if constexpr (HasCompliance<X>) {
         auto spring = block.compliance[0] > S(0);
         rigid = select(spring, S(0), rigid);
-        S least = least_compliance(diagonal[0][0], rows.count);
+        S least = least_compliance(diagonal[0][0], rows.share * rows.count);
         block.compliance[0] = select(spring, maximum(block.compliance[0], least), S(0));
       }
       S gap = rigid * gaps / S(rows.step);

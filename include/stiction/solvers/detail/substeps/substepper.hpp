@@ -20,6 +20,15 @@ namespace stiction::detail {
 
 inline constexpr int substep_states = 4;
 
+/// For bodies that have no damping.
+struct NoDampers {
+  static void clear() {}
+  static void reserve(int /*bodies*/) {}
+  static void apply(const auto&... /*as for Dampers*/) {}
+  static void for_each_drag(const auto& /*use*/) {}
+  static void finish(const auto&... /*as for Dampers*/) {}
+};
+
 inline namespace STICTION_ISA {
 
 template <class Packed, class TheBackend>
@@ -30,13 +39,15 @@ class Substepper {
 
  public:
   /// For a problem that has been placed. Of no use if the backend is then out of memory.
-  Substepper(Packed& packed, const TheBackend& backend, const auto& scheme, T step)
+  Substepper(Packed& packed, const TheBackend& backend, const auto& scheme, T step, T usual_step)
       : delassus_(packed, backend), count_(scheme.count) {
     const auto [errors, rates, leaks, sums] =
         backend.template make_states<substep_states>(packed.state());
     const auto n = static_cast<T>(count_);
     constexpr T pi = std::numbers::pi_v<T>;
-    const T h_omega = scheme.frequency > 0 ? 2 * pi * T(scheme.frequency) * step / n : pi / 4;
+    const T share = share_of_usual(step, usual_step);
+    const T h_omega =
+        scheme.frequency > 0 ? 2 * pi * T(scheme.frequency) * step / n : share * pi / 4;
     const auto ratio = static_cast<T>(scheme.damping_ratio);
     rows_ = {errors,
              rates,
@@ -44,6 +55,7 @@ class Substepper {
              sums,
              n,
              step,
+             share,
              Softness<T>::of(h_omega, ratio),
              Softness<T>::of(2 * h_omega, ratio)};
   }
@@ -78,7 +90,8 @@ class Substepper {
   }
 
   /// Leaves the mean γ in means(). False if a number is no longer finite.
-  bool take_substeps(T max_push_speed, const auto& joints, const auto& mechanisms) const {
+  bool take_substeps(T max_push_speed, const auto& joints, const auto& mechanisms,
+                     const auto& dampers) const {
     ProjectedUpdate<Law, T, ProjectedStep<T, AsStepsNeed>, true, SoftBias<T>> sweep{
         state(),
         {1, 1, {}},
@@ -95,6 +108,7 @@ class Substepper {
           store(from + i, next);
         });
       }
+      dampers.for_each_drag([this](int body, const auto& losses) { slow_down(body, losses); });
       const bool moved_on = joints.follow(backend(), rows_, start(), substep);
       if (moved_on || substep == 0) mechanisms.factorise();
       sweep.bias.first = substep == 0;
@@ -116,6 +130,20 @@ class Substepper {
   }
 
   const State<T>& means() const { return rows_.sums; }
+  T share() const { return rows_.share; }
+
+  /// Makes γ that from which the next step is to start. A short step changes the forces that the
+  /// problem came with only by its share, since most of its own are impulses over next to no time.
+  void leave_start(auto& problem) const {
+    if (rows_.share == 1) return;
+    const Span<T> impulses = state().impulses();
+    const State<T> last = rows_.errors.without_velocities();
+    last.assign(state());
+    packed().replace_impulses(problem);
+    for (std::size_t i = 0; i < impulses.size(); ++i) {
+      impulses[i] += rows_.share * (last.all[i] - impulses[i]);
+    }
+  }
 
   /// The errors that the last relaxing sweep has left.
   Result<T> measure() const {
@@ -163,6 +191,18 @@ class Substepper {
   T* gain() const { return rows_.leaks.velocities; }   ///< v* − v₀
   T* travel() const { return rows_.sums.velocities; }  ///< Σ w over the moves
 
+  /// Takes these shares of the velocity with which a body has ended the last substep.
+  template <int Dof>
+  void slow_down(int body, const Vec<T, Dof>& losses) const {
+    if (set().slots[body + 1] < 0) return;
+    const T* const free = packed().free_velocities().velocities;
+    for (int k = 0, at = set().first_of(body); k < Dof; ++k, ++at) {
+      const T change = losses[k] * (rows_.count * free[at] + start()[at] - gain()[at]);
+      start()[at] -= change;
+      state().velocities[at] -= change;
+    }
+  }
+
   void run(const auto& kernel, bool in_order = false) const {
     backend().template traverse<0, Packed::group_count>(
         packed(), kernel, {.sleepers_too = true, .in_order = in_order});
@@ -202,14 +242,17 @@ class Substepper {
   SoftRows<T> rows_{};
 };
 
-/// As `solve_substeps`, perhaps with a stepper's JointPhase.
+/// As `solve_substeps`, perhaps with a stepper's JointPhase and Dampers.
 template <class P, class T, int Dof, class Joints>
 Result<T> substep(P& problem, auto& bodies, std::span<Vec<T, Dof>> velocities,
-                  const Settings<T>& settings, const auto& scheme, T max_push_speed,
-                  const auto& keep_start, const Joints& joints, bool masses_checked) {
+                  const Settings<T>& settings, const auto& scheme, T max_push_speed, T usual_step,
+                  const auto& keep_start, const Joints& joints, const auto& dampers,
+                  bool masses_checked) {
   static_assert(P::BodyTypes::size == 1, "stiction: Substeps takes one type of body");
+  check_room<P, std::remove_cvref_t<decltype(scheme)>>();
   if (const Status status = check_settings(settings, scheme); !status) return {status};
-  if (!at_most(T(0), max_push_speed)) return {{Code::bad_setting}};
+  if (!at_most(T(0), max_push_speed) || !finite_non_negative(usual_step))
+    return {{Code::bad_setting}};
   if (!problem.status()) return {problem.status()};
 
   auto plan = scheme.plan();
@@ -225,7 +268,7 @@ Result<T> substep(P& problem, auto& bodies, std::span<Vec<T, Dof>> velocities,
   if (std::ssize(velocities) != hana::at_c<0>(packed.sets()).count) return {{Code::bad_size}};
   if (backend.threaded && scheme.measure) packed.islands().make_room_for_threads(arena);
   packed.make_room_for_masses(arena);
-  const Substepper substeps(packed, backend, scheme, settings.step);
+  const Substepper substeps(packed, backend, scheme, settings.step, usual_step);
   const std::conditional_t<requires {
     joints.bodies();
   }, FollowingJoints<Packed, typename P::ConstraintTypes, S, decltype(plan.rule), Joints>,
@@ -237,13 +280,16 @@ Result<T> substep(P& problem, auto& bodies, std::span<Vec<T, Dof>> velocities,
   following.load(soften);
   const MechanismsOf<Packed, T> mechanisms(arena, packed);
   if (arena.failed()) return {{Code::out_of_storage}};
-  mechanisms.take_over([&](const auto& group, int place) { return soften.release(group, place); });
+  mechanisms.take_over(substeps.share(),
+                       [&](const auto& group, int place) { return soften.release(group, place); });
   if (const Status status = substeps.template set_out<Dof>(velocities); !status) return {status};
-  if (!substeps.take_substeps(max_push_speed, following, mechanisms)) return {{Code::out_of_range}};
+  if (!substeps.take_substeps(max_push_speed, following, mechanisms, dampers))
+    return {{Code::out_of_range}};
   Result<T> result = scheme.measure ? substeps.measure() : Result<T>{};
   result.status = {Code::sweep_limit};
   result.sweeps = 2 * scheme.count;
   substeps.store_motion(std::tie(bodies), velocities);
+  substeps.leave_start(problem);
   packed.store_impulses(backend, problem, packed.state());
   keep_start();
   packed.store_impulses(backend, problem, substeps.means());

@@ -61,7 +61,7 @@ struct NoMechanisms {
   NoMechanisms(Arena& /*arena*/, const auto& /*packed*/) {}
   static constexpr std::size_t bytes(auto... /*sizes*/) { return 0; }
   static void factorise() {}
-  static void take_over(const auto& /*release*/) {}
+  static void take_over(auto /*share*/, const auto& /*release*/) {}
   static void solve_biased(const auto* /*errors*/, auto /*most*/) {}
   static void relax(bool /*last*/) {}
 };
@@ -113,13 +113,14 @@ class MechanismSolver {
   }
 
   /// For substeps. release(group, place) says whether a joint's error is to be fed back. A closed
-  /// mechanism gives a little, or redundant rows that disagree would pull ever harder.
-  void take_over(const auto& release) const {
+  /// mechanism gives a little, or redundant rows that disagree would pull ever harder. `share` is
+  /// this step's of a usual one.
+  void take_over(T share, const auto& release) const {
     if (space_.forest.trees.empty()) return;
     for_each_joint_group(*packed_, [&](const auto& group, int) {
       for (const int place : group.schedule.places) {
         const int link = links_[group.first_place + place];
-        if (link >= 0 && release(group, place)) sources_[link].rate = error_rate;
+        if (link >= 0 && release(group, place)) sources_[link].rate = share * error_rate;
       }
     });
     for (const Forest::Tree& tree : space_.forest.trees) {
