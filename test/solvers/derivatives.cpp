@@ -3,6 +3,9 @@
 
 #include <doctest/doctest.h>
 
+#include <Eigen/Geometry>
+#include <Eigen/LU>
+#include <algorithm>
 #include <cmath>
 #include <functional>
 #include <vector>
@@ -99,6 +102,15 @@ bool check_products(auto& d, const Data& data, Dice& dice, const std::function<A
           (unique_impulses ? 1e-11 : 1e-6) * (1 + velocity.norm() + impulse.norm()));
   }
   return true;
+}
+
+void check_refuses_change(auto& d) {
+  d.clear();
+  CHECK(d.status().code == Code::changed);
+  CHECK(d.forward().code == Code::changed);
+  CHECK(d.reverse().code == Code::changed);
+  CHECK(d.jacobian().status.code == Code::changed);
+  CHECK(d.kinks(1e9).empty());
 }
 
 /// Rigid bodies, the last one kinematic, under one list of each constraint type.
@@ -321,6 +333,11 @@ TEST_CASE("an assembled problem's derivatives follow an unsymmetric N, r and eve
     pair_up(data[3], polygon, d.cones<Polygon<double, 5>>()[0]);
     pair_up(data[3], wedge, d.cones<Coulomb<double, 2>>()[0]);
     checked += check_products(d, data, dice, [&] { return solved(other); }, true) ? 1 : 0;
+
+    problem.assign(2 * n, r);
+    check_refuses_change(d);
+    problem.assign(MatrixXd::Identity(seed, seed), VectorXd::Ones(seed));
+    check_refuses_change(d);
   }
   CHECK(checked >= 7);
 }
@@ -376,7 +393,19 @@ TEST_CASE(
     checked +=
         check_products(d, data, dice, [&] { return solved(other, other_mass); }, true) ? 1 : 0;
 
+    const GeneralisedMass<> kept = mass;
+    for (const MatrixXd& heavier :
+         {MatrixXd(1.001 * a), dice.positive_definite(15), MatrixXd(-a)}) {
+      mass = GeneralisedMass<>(heavier);
+      check_refuses_change(d);
+    }
+    mass = kept;
+    CHECK(d.forward());
+    free[seed] += 0.1;
+    solved(contacts, mass);
+    check_refuses_change(d);
     contacts.add(3, rows.topRows(4), feet[0]);
+    check_refuses_change(d);
     CHECK(d.factorise(contacts, mass, tight).code == Code::not_a_solution);
   }
   CHECK(checked >= 7);
@@ -404,4 +433,162 @@ TEST_CASE(
   CHECK(std::abs(slopes[2]) < 1e-9);
   CHECK((slopes[8] > 0.3 && slopes[8] < 0.9 && slopes[8] > slopes[5] && slopes[11] == 1));
   CHECK(d.factorise(problem, blocks, tight, -1).code == Code::bad_setting);
+}
+
+TEST_CASE_TEMPLATE("a tall stack's derivatives have their closed form, or are refused", T, float,
+                   double) {
+  using Block = Body<PointMass<T>>;
+  using Foot = Contact<Coulomb<T>>;
+  struct Stack {
+    int count;
+    double top_mass;
+    bool may_refuse;
+  };
+  for (const Stack stack : {Stack{300, 1, false},
+                            {3000, 1, false},
+                            {30, 1e3, false},
+                            {10, 1e6, sizeof(T) == 4},
+                            {10, 1e8, sizeof(T) == 4},
+                            {10, 1e10, true}}) {
+    CAPTURE(stack.count);
+    CAPTURE(stack.top_mass);
+    Dice dice(stack.count);
+    const Vector<T, 3> up = dice.direction().cast<T>();
+    std::vector<Block> blocks(stack.count);
+    std::vector<double> masses(stack.count), loads(stack.count + 1);
+    for (int i = stack.count - 1; i >= 0; --i) {
+      masses[i] = i == stack.count - 1 ? stack.top_mass : dice(0.5, 2);
+      blocks[i].mass = PointMass<T>::of(T(masses[i]));
+      loads[i] = loads[i + 1] + 0.1 * masses[i];
+    }
+    Problem<Block, Foot, Exact> problem;  // At its solution: all are at rest.
+    for (int i = 0; i < stack.count; ++i)
+      problem.add(
+          Foot{.a = i - 1, .b = i, .normal = up, .cone = {T(0.5)}, .impulse = T(loads[i]) * up});
+    Derivatives<decltype(problem)> d;
+    REQUIRE(d.factorise(problem, blocks, {.step = T(0.01)}));
+
+    // γ₀ = −Σ m v*
+    const double slack = sizeof(T) == 4 ? 2e-3 : 1e-5;
+    d.free_velocity().template tail<3>() = up;
+    if (const Status status = d.forward()) {
+      CHECK(std::abs(d.impulse().template head<3>().dot(up) / stack.top_mass + 1) < slack);
+      CHECK(d.velocity().cwiseAbs().maxCoeff() < slack);
+    } else {
+      CHECK((stack.may_refuse && status.code == Code::inaccurate));
+    }
+    d.clear();
+    d.impulse().template head<3>() = up;
+    if (const Status status = d.reverse()) {
+      double worst = 0;
+      for (int i = 0; i < stack.count; ++i)
+        worst = std::max(
+            worst, std::abs(d.free_velocity().template segment<3>(3L * i).dot(up) + masses[i]));
+      CHECK(worst < slack * stack.top_mass);
+    } else {
+      CHECK((stack.may_refuse && status.code == Code::inaccurate));
+    }
+  }
+}
+
+TEST_CASE("on a large dense mass, a sticking foot's derivatives have their closed form") {
+  constexpr int dof = 29;
+  using Robot = Body<DenseMass<double, dof>>;
+  using Foot = BodyRows<Coulomb<>, dof>;
+  for (int seed = 1; seed <= 3; ++seed) {
+    Dice dice(seed);
+    const MatrixXd a = dice.positive_definite(dof), rows = dice.matrix(3, dof);
+    std::vector<Robot> robot{{DenseMass<double, dof>::of(a), dice.matrix(dof, 1)}};
+    const Vector3d impulse(1, dice(-0.2, 0.2), dice(-0.2, 0.2));
+    Problem<Robot, Foot, Exact> problem;
+    problem.add(Foot{0, rows, {0.5}, -rows.lazyProduct(robot[0].velocity), impulse});
+    Derivatives<decltype(problem)> d;
+    REQUIRE(d.factorise(problem, robot, tight));
+    const VectorXd loss = d.velocity() = dice.matrix(dof, 1);
+    REQUIRE(d.reverse());
+
+    // The gradient in v* is g = l − J'y, with J A⁻¹ g = 0. That in A⁻¹ is g (J'γ)'.
+    MatrixXd inverse(dof, dof), gradient(dof, dof);
+    const MatrixXd change = dice.matrix(dof, dof);
+    for (int i = 0; i < dof; ++i) {
+      inverse.row(i) = detail::to_eigen(robot[0].mass.inverse[i]);
+      gradient.row(i) = detail::to_eigen(d.masses()[0].inverse[i]);
+    }
+    const MatrixXd response = rows.lazyProduct(inverse);
+    const Eigen::Matrix3d delassus = response.lazyProduct(rows.transpose());
+    const Vector3d y = delassus.inverse() * Vector3d(response.lazyProduct(loss));
+    const VectorXd g = loss - rows.transpose().lazyProduct(y),
+                   load = rows.transpose().lazyProduct(impulse);
+    CHECK((d.free_velocity() - g).norm() < 1e-10);
+    CHECK((gradient - g.lazyProduct(load.transpose())).norm() < 1e-10);
+
+    d.clear();
+    for (int k = 0; k < dof * dof; ++k)
+      d.masses()[0].inverse[k / dof][k % dof] = change(k / dof, k % dof);
+    REQUIRE(d.forward());
+    CHECK(d.velocity().dot(loss) == doctest::Approx(gradient.cwiseProduct(change).sum()));
+  }
+}
+
+TEST_CASE("every call refuses a problem that has changed since it was factorised") {
+  using Block = Body<PointMass<>>;
+  for (int change = 0; change < 9; ++change) {
+    CAPTURE(change);
+    Dice dice(change);
+    std::vector<Block> blocks(2 + dice.below(20), {PointMass<>::of(1), {dice(), 0, -1}});
+    Problem<Block, Touch, Exact> problem;
+    for (int i = 0; i < std::ssize(blocks); ++i)
+      problem.add(Touch{.b = i, .normal = {0, 0, 1}, .cone = {0.5}});
+    REQUIRE(solve(problem, blocks, tight, sweeps).converged());
+    Derivatives<decltype(problem)> d;
+    REQUIRE(d.factorise(problem, blocks, tight));
+
+    std::vector<Touch> touches(problem.constraints().begin(), problem.constraints().end());
+    const auto refill = [&] {
+      problem.clear();
+      for (const Touch& touch : touches) problem.add(touch);
+    };
+    refill();
+    REQUIRE(d.forward());
+    switch (change) {
+      case 0: touches.resize(1000, touches[0]); break;
+      case 1: touches.pop_back(); break;
+      case 2: touches.back().b = 1000; break;
+      case 3: std::swap(touches[0], touches[1]); break;
+      case 4: touches.back().cone.friction = 0.6; break;
+      case 5: touches.back().gap = 0.01; break;
+      case 6: touches.back().arm_b.x() = 0.1; break;
+      case 7: blocks.pop_back(); break;
+      default: break;
+    }
+    refill();
+    if (change == 8) REQUIRE(solve(problem, blocks, tight, sweeps).converged());
+    check_refuses_change(d);
+  }
+}
+
+TEST_CASE("a tilted stack of boxes on redundant contacts stays at rest, whatever its v*") {
+  using Boxes = Scene<Exact, Touch, Ball, Pad, Pin, Drive, Brake>;
+  for (const int boxes : {10, 60, 150}) {
+    CAPTURE(boxes);
+    Dice dice(boxes);
+    const Eigen::Matrix3d turn = Eigen::AngleAxisd(1, dice.direction()).toRotationMatrix();
+    test::RigidScene stack = test::box_stack(std::vector(boxes, 1.0), 4);
+    for (Rigid& box : stack.bodies) box.velocity = {};
+    Boxes::TheProblem problem;
+    for (Touch touch : stack.contacts) {
+      touch.impulse.z() = 0.0981 * (boxes - touch.b) / 4;
+      for (Vector3d* x : {&touch.normal, &touch.arm_a, &touch.arm_b, &touch.impulse})
+        *x = turn * *x;
+      problem.add(touch);
+    }
+    Derivatives<Boxes::TheProblem> d;
+    REQUIRE(d.factorise(problem, stack.bodies, tight));
+    d.free_velocity() = dice.matrix(6 * boxes, 1);
+    REQUIRE(d.forward());
+    CHECK(d.velocity().cwiseAbs().maxCoeff() < 1e-5);
+    // The floor takes all the momentum.
+    const Vector3d given = d.free_velocity().reshaped(6, boxes).topRows<3>().rowwise().sum();
+    CHECK((d.impulse().head<12>().reshaped(3, 4).rowwise().sum() + given).norm() < 1e-4);
+  }
 }

@@ -48,6 +48,7 @@ enum class Code : std::uint8_t {
   bad_cohesion,
   bad_grain,
   bad_swing,
+  changed,
 };
 
 /// A constraint of a problem: its index within its type, and that type's place in the list.
@@ -97,7 +98,8 @@ struct Status {
       case Code::bad_shape: return "a shape is empty, or its function or gradient is not finite";
       case Code::bad_cone:
         return "a friction coefficient is negative or not finite, or bounds are out of order";
-      case Code::bad_mass: return "a mass or inertia is not positive, or not a number";
+      case Code::bad_mass:
+        return "a mass or inertia is not positive, not symmetric or not a number";
       case Code::bad_velocity: return "a velocity is not finite";
       case Code::bad_normal: return "a normal, axis or quaternion is not of unit length";
       case Code::bad_tangent: return "a tangent is not a unit vector across the normal";
@@ -127,6 +129,7 @@ struct Status {
         return "a grain's radius is not positive and finite, or its name is negative";
       case Code::bad_swing:
         return "a six-axis joint that swings about two axes has a limit on them beyond 3 rad";
+      case Code::changed: return "the problem has changed since it was factorised";
       case Code::no_room: return "the region has no room for all the spheres";
     }
     return "unknown status";

@@ -50,6 +50,12 @@ concept KnownRows = std::is_same_v<decltype(&X::jacobian), decltype(&KnownBase<X
 template <class X>
 concept InWorldAxes = KnownRows<X> && HasGap<X> && !requires(const X x) { x.tangent; };
 
+/// Whether its members are the entries of J themselves.
+template <class X>
+concept DenseBlocks =
+    KnownRows<X> &&
+    (requires(const X x) { x.block; } || requires(const X x) { x.block_a; }) && !HasGap<X>;
+
 template <class X>
 struct ChangeOf {
   using type = std::conditional_t<HasEntries<X>, SparseChange<ConeOf<X>>, RowsChange<ConeOf<X>>>;
@@ -87,7 +93,7 @@ auto in_rows([[maybe_unused]] const X& constraint, const Own& own) {
   }
 }
 
-/// Calls use(number) for what a known constraint's Jacobian layout is made from, in that one's
+/// Calls use(number) for what a contact's Jacobian layout is made from, in that one's
 /// order.
 template <class X>
 void for_each_jacobian_number(X& x, const auto& use) {
@@ -101,14 +107,10 @@ void for_each_jacobian_number(X& x, const auto& use) {
     each(x.normal, x.tangent, x.arm_a, x.arm_b);
   } else if constexpr (requires { x.arm_a; }) {
     each(x.normal, x.arm_a, x.arm_b);
-  } else if constexpr (requires { x.radius_a; }) {
+  } else {
     each(x.normal);
     use(x.radius_a);
     use(x.radius_b);
-  } else if constexpr (requires { x.block; }) {
-    each(x.block);
-  } else {
-    each(x.block_a, x.block_b);
   }
 }
 

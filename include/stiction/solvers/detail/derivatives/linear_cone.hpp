@@ -43,6 +43,14 @@ struct ConePoint {
   struct Slopes {
     Mat<T, rows> projection, coupling;  ///< P and C
     Mat<T, rows, parameters> cone;      ///< E
+
+    /// Whether P does more than keep some rows and drop others, as when a contact slides. It is
+    /// then only as accurate as the solution.
+    bool oblique() const {
+      bool any = false;
+      for (int r = 0; r < rows; ++r) any |= projection[r][r] * (1 - projection[r][r]) > T(1e-9);
+      return any;
+    }
   };
 
   C cone;

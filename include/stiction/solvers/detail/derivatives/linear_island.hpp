@@ -1,89 +1,224 @@
 // The linearised conditions of one island, M x = b with M = D + C G. Redundant constraints make M
-// singular. So it factorises M + S, where S = σ C / ρ, and repeats x ← (M + S)⁻¹ (b + S x). Each
-// round takes the error in a mode of stiffness λ down by σ / (λ + σ).
+// singular. So it factorises M + S, where S = σ C / ρ, and sums a series:
+//
+//   x = d + Q d + Q² d + ...,    d = (M + S)⁻¹ b,    Q = (M + S)⁻¹ S = I − (M + S)⁻¹ M.
+//
+// Q takes a mode of stiffness λ down by σ / (λ + σ), and leaves a redundant one as it is. A stack
+// of n bodies has λ ≈ 1 / n², so all this is in double, whatever the problem's numbers T.
 #pragma once
+
+#include <algorithm>
+#include <utility>
 
 #include "stiction/solvers/detail/linear/linear_solver.hpp"
 
 namespace stiction::detail {
-
-template <class T>
-inline constexpr T regularisation = sizeof(T) > sizeof(float) ? T(1e-8) : T(1e-4);
-
 inline namespace STICTION_ISA {
 
 template <class T, int D>
 struct LinearIsland {
-  using Field = FieldOf<T, D>;
+  using Field = FieldOf<double, D>;
 
   BlockRows<T, D> rows;
-  LinearSolver<T, D, 0> solver;
-  Span<Coefficients<T, D>> coefficients;  ///< Of M + S.
-  Field shift;                            ///< σ / ρ
-  Field x;                                ///< b going in, and x coming out.
-  Vec<Field, 3> scratch;
-  T reference = 0;  ///< The residual's denominator.
+  LinearSolver<double, D, 0> solver;
+  Span<Coefficients<double, D>> coefficients;  ///< Of M + S.
+  Field shift;                                 ///< σ / ρ
+  Field mobility;                              ///< 1 / ρ
+  Field x;                                     ///< b going in, and x coming out.
+  Vec<Field, 5> scratch;
+  Span<double> velocities;       ///< Scratch too.
+  FieldOf<T, D> impulse, moved;  ///< γ and N γ
+  T reference = 0;               ///< The residual's denominator.
 
-  void solve(bool transposed) {
-    if (square(x) == 0) return;
-    copy_to(scratch[0], x);
-    for (int round = 0; round < rounds; ++round) {
-      if (round > 0) {
-        apply_shift(x, transposed);
-        add(x, 1, scratch[0]);
-      }
-      transposed ? solver.solve_transposed(x) : solver.solve(x);
-    }
+  /// σ, for a block whose slopes have this relative error. That gives a redundant mode a stiffness
+  /// of about its square, which must still count as none.
+  static double regularisation(double error) {
+    return std::clamp(100 * error * error / least_decay, least_shift, 1e-4);
   }
 
-  /// Takes from x its part in the null space of M, at right angles. Q = ((M + S)⁻¹ S)² projects
-  /// onto that space obliquely, so this is conjugate gradients on the least ‖x − Q y‖.
-  void keep_least_norm() {
-    auto& [gradient, image, direction] = scratch.entries;
-    T last = 0;
-    for (std::size_t round = 0; round < most_rounds; ++round) {
+  /// False if a mode is too soft to be summed, or for T.
+  bool solve(bool transposed) {
+    if (square(x) == 0) return true;
+    if (transposed || sizeof(T) > sizeof(float)) return sum_series(transposed);
+    // The velocities are sums of these impulses in T, which must not be lost in their rounding.
+    const double given = speeds().sum;
+    return sum_series(false) && double{epsilon<T>} * speeds().largest <= most_rounding * given;
+  }
+
+  /// Takes from x its part in the null space of M, at right angles. Q^∞ projects onto that space
+  /// obliquely, so this is conjugate gradients on the least ‖x − Q^∞ y‖. False as for `solve`.
+  bool keep_least_norm() {
+    const Field gradient = scratch[1], image = scratch[2], direction = scratch[3];
+    if (square(x) == 0) return true;
+    double last = 0;
+    for (int round = 0; round < most_directions; ++round) {
       copy_to(gradient, x);
-      project(gradient, true);
-      if (!(square(gradient) > 100 * epsilon<T> * square(x))) return;
+      if (!project(gradient, true)) return false;
+      if (within(square(gradient), accuracy, square(x))) break;
       copy_to(image, gradient);
-      project(image, false);
-      // What is only soft comes through Q much weakened, and must stay.
-      if (!(square(image) > square(gradient) / 4)) return;
+      if (!project(image, false)) return false;
+      if (!(square(image) > square(gradient) / 4)) break;
       if (last > 0) add(image, -product(image, direction) / last, direction);
       copy_to(direction, image);
       last = square(direction);
-      if (!(last > 0)) return;
+      if (!(last > 0)) break;
       add(x, -product(x, direction) / last, direction);
     }
+    return true;
   }
 
  private:
-  static constexpr int rounds = 3;
-  static constexpr std::size_t most_rounds = 100;
+  /// A term of this share of the sum is the last.
+  static constexpr double accuracy = sizeof(T) > sizeof(float) ? 1e-7 : 1e-6;
+  /// A mode that Q changes by less than this share is redundant. It lies above what the rounding of
+  /// J and of the factors can do.
+  static constexpr double least_decay = sizeof(T) > sizeof(float) ? 1e-5 : 1e-4;
+  static constexpr double least_shift = 1e-8;
+  static constexpr double most_rounding = 3e-3;
+  /// Enough for λ = σ / 25.
+  static constexpr int most_rounds = 400;
+  static constexpr int most_directions = 100;
 
-  static T product(Field a, Field b) {
-    T sum = 0;
+  static double product(Field a, Field b) {
+    double sum = 0;
     for (std::size_t i = 0; i < a.size(); ++i) sum += dot(a[i], b[i]);
     return sum;
   }
-  static T square(Field a) { return product(a, a); }
-  static void add(Field sum, T factor, Field term) {
+  static double square(Field a) { return product(a, a); }
+  static void add(Field sum, double factor, Field term) {
     for (std::size_t i = 0; i < sum.size(); ++i) sum[i] = sum[i] + factor * term[i];
+  }
+  /// ‖a‖ ≤ share ‖b‖, from their squares.
+  static bool within(double a, double share, double b) { return at_most(a, share * share * b); }
+
+  /// Whether a squared change falls too slowly for `most_rounds`.
+  static bool stagnant(double change, double last) { return !(change < 0.9 * last); }
+
+  struct Speeds {
+    double sum = 0, largest = 0;
+  };
+  /// Of |x| / ρ.
+  Speeds speeds() const {
+    Speeds all;
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      const double speed = magnitude(each_times(mobility[i], x[i]));
+      all = {all.sum + speed, maximum(all.largest, speed)};
+    }
+    return all;
   }
 
   void apply_shift(Field y, bool transposed) const {
     for (std::size_t i = 0; i < y.size(); ++i) {
-      const Mat<T, D>& coupling = coefficients[i].coupling;
+      const Mat<double, D>& coupling = coefficients[i].coupling;
       y[i] = transposed ? each_times(shift[i], transposed_times(coupling, y[i]))
                         : times(coupling, each_times(shift[i], y[i]));
     }
   }
-  void project(Field y, bool transposed) {
-    for (int round = 0; round < 2; ++round) {
-      if (transposed) solver.solve_transposed(y);
-      apply_shift(y, transposed);
-      if (!transposed) solver.solve(y);
+  void apply_inverse(Field y, bool transposed) {
+    transposed ? solver.solve_transposed(y) : solver.solve(y);
+  }
+
+  /// With G = J W: sets `velocities` to W y, or to J'y.
+  void spread(Field y, bool transposed) const {
+    std::fill(velocities.begin(), velocities.end(), 0);
+    for (int i = 0; i < rows.size(); ++i) {
+      const auto acting = impulse_in(y, i, transposed);
+      for (const auto& [at, column] : transposed ? rows.jacobian(i) : rows.response(i))
+        velocities[at] += dot(converted<double>(column), acting);
     }
+  }
+  /// After that, block i of G y or G'y.
+  Vec<double, D> collect(int i, bool transposed) const {
+    Vec<double, D> u{};
+    for (const auto& [at, column] : transposed ? rows.response(i) : rows.jacobian(i))
+      u = u + velocities[at] * converted<double>(column);
+    return u;
+  }
+  /// What G or G' acts on, in M y or M'y.
+  Vec<double, D> impulse_in(Field y, int i, bool transposed) const {
+    return transposed ? transposed_times(coefficients[i].coupling, y[i]) : y[i];
+  }
+
+  /// y becomes M y or M'y.
+  void apply_matrix(Field y, bool transposed) const {
+    spread(y, transposed);
+    for (int i = 0; i < rows.size(); ++i) {
+      const auto& [own, coupling] = coefficients[i];
+      const auto u = collect(i, transposed) - each_times(shift[i], impulse_in(y, i, transposed));
+      y[i] = transposed ? transposed_times(own, y[i]) + u : times(own, y[i]) + times(coupling, u);
+    }
+  }
+  /// Whether a mode gets no stiffness from the bodies. It is then redundant, even if a trace of
+  /// compliance or of slip gives it some.
+  bool moves_nothing(Field y, bool transposed) const {
+    spread(y, transposed);
+    double work = 0, scale = 0;
+    for (int i = 0; i < rows.size(); ++i) {
+      const auto acting = impulse_in(y, i, transposed);
+      work += dot(acting, collect(i, transposed));
+      scale += dot(acting, each_times(shift[i], acting));
+    }
+    return at_most(absolute(work), least_decay * scale);
+  }
+
+  /// y becomes Q y, for M or for M'. With `inverse_first` the two factors of Q change places.
+  /// Sparse factors pivot only within blocks, and err by up to σ / 100. So they take the second
+  /// form of Q, which costs more, but keeps the null space exactly however they err.
+  void apply_round(Field y, bool transposed, bool inverse_first) {
+    const bool dense = solver.space() == Space::dense;
+    const Field part = dense ? y : scratch[4];
+    if (!dense) copy_to(part, y);
+    if (inverse_first) apply_inverse(part, transposed);
+    dense ? apply_shift(part, transposed) : apply_matrix(part, transposed);
+    if (!inverse_first) apply_inverse(part, transposed);
+    if (!dense) add(y, -1, part);
+  }
+
+  bool sum_series(bool transposed) {
+    const Field before = scratch[0], term = scratch[1];
+    apply_inverse(x, transposed);
+    // Numbers that are not finite get a status of their own.
+    if (!finite(square(x))) return true;
+    copy_to(term, x);
+    double last_change = huge<double>;
+    for (int terms = 2; terms <= most_rounds; ++terms) {
+      copy_to(before, term);
+      apply_round(term, transposed, false);
+      add(x, 1, term);
+      const double size = square(term);
+      if (within(size, accuracy, square(x))) return true;
+      add(before, -1, term);
+      const double change = square(before);
+      // A term that has stopped changing is in the null space, and the sum has it once a round.
+      if (stagnant(change, last_change) &&
+          (within(change, least_decay, size) || moves_nothing(term, transposed))) {
+        add(x, -terms, term);
+        return true;
+      }
+      last_change = within(change, accuracy * accuracy, size) ? 0 : change;
+    }
+    return false;
+  }
+
+  /// y becomes Q^∞ y, or the transpose of that.
+  bool project(Field y, bool transposed) {
+    const Field before = scratch[0];
+    const double start = square(y);
+    if (start == 0 || !finite(start)) return true;
+    double last_change = huge<double>;
+    for (int round = 0; round < most_rounds; ++round) {
+      copy_to(before, y);
+      apply_round(y, transposed, transposed);
+      add(before, -1, y);
+      const double size = square(y), change = square(before);
+      if (within(size, accuracy, start) || within(change, least_decay, size)) return true;
+      if (stagnant(change, std::exchange(last_change, change))) {
+        copy_to(before, y);
+        if (transposed) apply_inverse(before, true);
+        if (moves_nothing(before, transposed)) return true;
+      }
+    }
+    return false;
   }
 };
 

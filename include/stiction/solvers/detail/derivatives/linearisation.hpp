@@ -4,6 +4,7 @@
 //   (I − P + C N) dγ = E dθ − C dq.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <new>
@@ -11,6 +12,7 @@
 #include <span>
 
 #include "stiction/core/detail/in_place.hpp"
+#include "stiction/solvers/detail/derivatives/fingerprint.hpp"
 #include "stiction/solvers/detail/derivatives/linear_cone.hpp"
 #include "stiction/solvers/detail/derivatives/linear_island.hpp"
 #include "stiction/solvers/detail/sweep/plan.hpp"
@@ -48,6 +50,10 @@ class Linearisation {
   using Packed = PackedFor<P, ThePlan, T, false>;
   template <int Kind>
   using Point = ConePoint<ConeOf<typename Types::template At<Kind>>, typename P::Law>;
+  template <int Kind>
+  using WideCone = typename ConeOf<typename Types::template At<Kind>>::template With<double>;
+  template <int Kind>
+  using WidePoint = ConePoint<WideCone<Kind>, typename P::Law>;
 
  public:
   Linearisation() = default;
@@ -108,32 +114,57 @@ class Linearisation {
     });
   }
 
+  /// The constraints as they are now, but for their Jacobians.
+  Fingerprint fingerprint() const {
+    Fingerprint print;
+    print.add(static_cast<int>(problem_->status().code));
+    for_each([&]<class X>(const X& x, auto kind, int /*index*/) {
+      print.add(int{kind}, numbers_of<T>(x.cone), x.row_bias(step()), x.row_impulse());
+      if constexpr (HasCompliance<X>) print.add(to_vec(x.compliance));
+    });
+    return print;
+  }
+  /// Whether each list is as long as it was at `factorise`.
+  bool same_counts() const {
+    return static_cast<bool>(for_each_index<Types::size>([&](auto kind) {
+      const std::size_t count = Inside::constraints<kind>(*problem_).size();
+      return Status{count == firsts_[kind + 1] - firsts_[kind] ? Code::ok : Code::changed};
+    }));
+  }
+
   /// u at the solution.
   auto velocity(auto kind, int i) const {
     return resized<Point<kind>::rows>(block(kind, i).velocity);
   }
   /// The unknown, or the right side, of the solves below.
-  auto get(auto kind, int i) const { return resized<Point<kind>::rows>(*block(kind, i).x); }
-  void set(auto kind, int i, const auto& rows) const { *block(kind, i).x = resized<D>(rows); }
+  auto get(auto kind, int i) const { return converted<T>(wide(kind, i)); }
+  void set(auto kind, int i, const auto& rows) const {
+    *block(kind, i).x = resized<D>(converted<double>(rows));
+  }
 
   /// Sets the right side from dq and dθ.
   void set_change(auto kind, int i, const auto& rows, const auto& cone) const {
     const auto& slopes = slopes_of(kind, i);
-    set(kind, i, times(slopes.cone, numbers_of<T>(cone)) - times(slopes.coupling, rows));
+    set(kind, i,
+        times(slopes.cone, converted<double>(numbers_of<T>(cone))) -
+            times(slopes.coupling, converted<double>(rows)));
   }
   /// The transpose of that: returns the gradient for dq, and writes the one for dθ.
   template <class C>
   auto get_gradient(auto kind, int i, C& cone) const {
     const auto& slopes = slopes_of(kind, i);
-    cone = from_numbers<C>(transposed_times(slopes.cone, get(kind, i)));
-    return -transposed_times(slopes.coupling, get(kind, i));
+    cone = from_numbers<C>(converted<T>(transposed_times(slopes.cone, wide(kind, i))));
+    return converted<T>(-transposed_times(slopes.coupling, wide(kind, i)));
   }
 
-  void solve(bool transposed) const {
-    for (Island& island : islands_) island.solve(transposed);
+  /// Both are false if the answer is not accurate.
+  bool solve(bool transposed) const {
+    return std::all_of(islands_.begin(), islands_.end(),
+                       [&](Island& island) { return island.solve(transposed); });
   }
-  void keep_least_norm() const {
-    for (Island& island : islands_) island.keep_least_norm();
+  bool keep_least_norm() const {
+    return std::all_of(islands_.begin(), islands_.end(),
+                       [](Island& island) { return island.keep_least_norm(); });
   }
 
   std::span<const ConstraintId> kinks(T margin) const {
@@ -148,14 +179,15 @@ class Linearisation {
  private:
   struct Block {
     Island* island;
-    Vec<T, D>* x;
+    Vec<double, D>* x;
     Vec<T, D> velocity;
     std::size_t place;  ///< Within its island.
   };
 
   Block& block(int kind, int i) const { return blocks_[firsts_[kind] + i]; }
+  auto wide(auto kind, int i) const { return resized<Point<kind>::rows>(*block(kind, i).x); }
   auto& slopes_of(auto kind, int i) const {
-    return static_cast<typename Point<kind>::Slopes*>(slopes_[kind])[i];
+    return static_cast<typename WidePoint<kind>::Slopes*>(slopes_[kind])[i];
   }
   auto point(const auto& constraint, auto kind, int i) const {
     const auto& group = hana::at_c<kind>(packed_.groups());
@@ -169,7 +201,7 @@ class Linearisation {
     for_each_index<Types::size>([&](auto kind) {
       const std::size_t count = Inside::constraints<kind>(*problem_).size();
       firsts_[kind + 1] = firsts_[kind] + count;
-      slopes_[kind] = memory.uninitialised<typename Point<kind>::Slopes>(count).data();
+      slopes_[kind] = memory.uninitialised<typename WidePoint<kind>::Slopes>(count).data();
       return Status{};
     });
     blocks_ = memory.uninitialised<Block>(packed_.constraint_count());
@@ -189,8 +221,10 @@ class Linearisation {
       Island& island = *::new (&islands_.back()) Island;
       const Selection chosen{members[k], numbers};
       island.rows = {memory, packed_, chosen};
-      island.coefficients = memory.uninitialised<Coefficients<T, D>>(count);
-      const auto fields = memory.zeroed<Vec<T, D>>(5 * count);
+      island.coefficients = memory.uninitialised<Coefficients<double, D>>(count);
+      const auto fields = memory.zeroed<Vec<double, D>>(8 * count);
+      island.velocities = memory.uninitialised<double>(island.rows.velocity_count());
+      const auto solution = memory.zeroed<Vec<T, D>>(2 * count);
       const Space space =
           dense_suits(chosen.counts(packed_), D) ? Space::dense : Space::constraints;
       if (memory.failed() || !island.solver.analyse(island.rows, budget_, memory, space) ||
@@ -199,7 +233,10 @@ class Linearisation {
       }
       island.shift = fields.first(count);
       island.x = fields.subspan(count, count);
-      for (int f = 0; f < 3; ++f) island.scratch[f] = fields.subspan((2 + f) * count, count);
+      island.mobility = fields.subspan(2 * count, count);
+      for (int f = 0; f < 5; ++f) island.scratch[f] = fields.subspan((3 + f) * count, count);
+      island.impulse = solution.first(count);
+      island.moved = solution.subspan(count, count);
       for (std::size_t i = 0; i < count; ++i)
         blocks_[members[k][i]] = {&island, &island.x[i], {}, i};
     }
@@ -210,22 +247,29 @@ class Linearisation {
   void linearise(const X& constraint, auto kind, int i, const RowsOf<ConeOf<X>>& moved,
                  T smoothing) {
     Block& own = block(kind, i);
-    const Vec<T, D> compliance = own.island->rows.blocks[own.place].compliance;
-    *own.x = resized<D>(constraint.row_impulse());
-    own.velocity = resized<D>(moved + constraint.row_bias(step())) + each_times(compliance, *own.x);
-    const auto at = point(constraint, kind, i);
-    const auto& slopes = slopes_of(kind, i) = at.linearise(smoothing);
-    const Vec<T, D> shift = own.island->shift[own.place] =
-        resized<D>(regularisation<T> * reciprocals(at.rho));
-    auto& [diagonal, coupling] = own.island->coefficients[own.place] = {identity<T, D>(), {}};
+    Island& island = *own.island;
+    const Vec<T, D> compliance = island.rows.blocks[own.place].compliance;
+    const Vec<T, D> impulse = island.impulse[own.place] = resized<D>(constraint.row_impulse());
+    own.velocity =
+        resized<D>(moved + constraint.row_bias(step())) + each_times(compliance, impulse);
+    const auto given = point(constraint, kind, i);
+    const WidePoint<kind> at{widen<T, WideCone<kind>, double>(given.cone),
+                             converted<double>(given.impulse), converted<double>(given.velocity),
+                             converted<double>(given.rho)};
+    const auto& slopes = slopes_of(kind, i) = at.linearise(double{smoothing});
+    const double error = slopes.oblique() ? double{settings_.tolerance} : 0;
+    island.mobility[own.place] = resized<D>(reciprocals(at.rho));
+    island.shift[own.place] = Island::regularisation(error) * island.mobility[own.place];
+    const Vec<double, D> softness = converted<double>(compliance) + island.shift[own.place];
+    auto& [diagonal, coupling] = island.coefficients[own.place] = {identity<double, D>(), {}};
     for (int r = 0; r < Point<kind>::rows; ++r) {
       coupling[r] = resized<D>(slopes.coupling[r]);
-      diagonal[r] = (diagonal[r] - resized<D>(slopes.projection[r])) +
-                    each_times(coupling[r], compliance + shift);
+      diagonal[r] =
+          (diagonal[r] - resized<D>(slopes.projection[r])) + each_times(coupling[r], softness);
     }
   }
 
-  /// Works out each island's residual anew, from γ, which is in `x`, and from the user's v.
+  /// Works out each island's residual anew, from γ and the user's v.
   Status judge(T speed) {
     struct Sums {
       T square, at_zero, load, largest;
@@ -233,7 +277,7 @@ class Linearisation {
     };
     const auto sums = arena().template zeroed<Sums>(islands_.size());
     if (arena().failed()) return {Code::out_of_storage};
-    for (Island& island : islands_) island.rows.multiply(island.x, island.scratch[0], false);
+    for (Island& island : islands_) island.rows.multiply(island.impulse, island.moved, false);
     for_each([&](const auto& constraint, auto kind, int i) {
       const Block& own = block(kind, i);
       const auto at = point(constraint, kind, i);
@@ -241,7 +285,7 @@ class Linearisation {
         return block_figures([&](const auto& x) { return at.project(x); }, impulse, at.shifted(u),
                              at.rho, reciprocals(at.rho));
       };
-      const auto free = at.velocity - resized<Point<kind>::rows>(own.island->scratch[0][own.place]);
+      const auto free = at.velocity - resized<Point<kind>::rows>(own.island->moved[own.place]);
       const auto now = figures(at.impulse, at.velocity);
       Sums& sum = sums[own.island - islands_.data()];
       sum.square += now.square;

@@ -5,10 +5,14 @@
 // `pull` is the transpose of `push`, line by line from the end.
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
+#include <ranges>
 #include <span>
 #include <tuple>
 
 #include "stiction/solvers/detail/derivatives/constraint_change.hpp"
+#include "stiction/solvers/detail/derivatives/mass_change.hpp"
 #include "stiction/solvers/detail/derivatives/products.hpp"
 #include "stiction/solvers/solve.hpp"
 
@@ -32,9 +36,9 @@ class BodyDerivatives<P, TypeList<MyBodies...>, TypeList<Xs...>>
                 "AssembledProblem");
 
  public:
-  /// After a solve with these settings, while the bodies still hold its v. The problem must stay as
-  /// it is for as long as products are taken. `smoothing` is a speed, over which kinks are spread
-  /// out.
+  /// After a solve with these settings, while the bodies still hold its v. The problem and the
+  /// bodies' arrays must last for as long as products are taken. `smoothing` is a speed, over which
+  /// kinks are spread out.
   template <class Arrays>
   Status factorise(const P& problem, Arrays&& bodies,  // NOLINT(*-missing-std-forward)
                    const Settings<T>& settings, T smoothing = 0) {
@@ -42,11 +46,11 @@ class BodyDerivatives<P, TypeList<MyBodies...>, TypeList<Xs...>>
         !this->status_)
       return this->status_;
     if (!make_room(problem)) return this->status_ = {Code::out_of_storage};
-    for_each_body([&]<class Set>(const Set& set, auto kind, int i) {
-      add(this->solved_, kind, i,
-          to_vec<T, Set::dof>(this->linear_.packed().free_velocities().velocities +
-                              set.first_of(i)));
+    for_each_index<BodyTypes::size>([&](auto kind) {
+      read_bodies<Arrays>(std::get<kind>(as_tuple<BodyTypes>(bodies)), kind);
+      return Status{};
     });
+    this->fingerprint_ = fingerprint();
     this->linear_.for_each(
         [&](const auto& x, auto... /*id*/) { add_impulse(x, x.row_impulse(), load_); });
     const auto moved = [&](const auto& x, auto... /*id*/) { return rate(x, this->solved_); };
@@ -76,12 +80,55 @@ class BodyDerivatives<P, TypeList<MyBodies...>, TypeList<Xs...>>
   template <int Kind>
   static constexpr std::integral_constant<int, Kind> of_kind{};
 
+  /// One of the user's arrays of bodies, and how to count them.
+  struct Watched {
+    const void* array = nullptr;
+    int (*size)(const void*) = nullptr;
+  };
+
+  /// Copies the masses and v. `Arrays` is what `factorise` was given.
+  template <class Arrays, class Array>
+  void read_bodies(const Array& array, auto kind) {
+    using Own = Access<typename BodyTypes::template At<kind>>;
+    for (int i = 0; i < Own::size(array); ++i) {
+      std::get<kind>(given_masses_)[i] = Own::mass(array, i);
+      add(this->solved_, kind, i, to_vec<T, dof<kind>>(Own::velocity(array, i)));
+    }
+    // A temporary or a view may be gone by the next call.
+    bool lasts = std::is_lvalue_reference_v<Arrays>;
+    if constexpr (BodyTypes::size > 1)
+      lasts = std::is_lvalue_reference_v<std::tuple_element_t<kind, std::remove_cvref_t<Arrays>>>;
+    watched_[kind] = {lasts && !std::ranges::borrowed_range<Array> ? &array : nullptr,
+                      [](const void* own) { return Own::size(*static_cast<const Array*>(own)); }};
+  }
+
+  /// One copy of its code, so that J is rounded alike each time.
+  [[gnu::noinline]] std::uint64_t fingerprint() const {
+    Fingerprint print = this->linear_.fingerprint();
+    for (const Watched& own : watched_.entries)
+      print.add(own.array == nullptr ? 0 : own.size(own.array));
+    this->linear_.for_each([&]<class X>(const X& x, auto... /*id*/) {
+      if constexpr (HasEntries<X>) {
+        print.add(x.entries.size());
+        for (const auto& entry : x.entries)
+          print.add(entry.kind, entry.body, entry.coordinate, to_vec(entry.column));
+      } else {
+        print.add(ends_of(x), numbers_of<T>(x.jacobian()));
+      }
+    });
+    return print.value();
+  }
+  bool unchanged() const {
+    return this->linear_.same_counts() && fingerprint() == this->fingerprint_;
+  }
+
   bool make_room(const P& problem) {
     for_each_index<BodyTypes::size>([&](auto kind) {
       const std::size_t count = hana::at_c<kind>(this->linear_.packed().sets()).count;
       firsts_[kind + 1] = firsts_[kind] + count * dof<kind>;
-      std::get<kind>(masses_) =
-          this->linear_.template make_array<MassOf<typename BodyTypes::template At<kind>>>(count);
+      for (auto* array : {&std::get<kind>(masses_), &std::get<kind>(given_masses_)})
+        *array =
+            this->linear_.template make_array<MassOf<typename BodyTypes::template At<kind>>>(count);
       return Status{};
     });
     for_each_index<Types::size>([&](auto kind) {
@@ -105,28 +152,32 @@ class BodyDerivatives<P, TypeList<MyBodies...>, TypeList<Xs...>>
     return true;
   }
 
+  /// It does not read the problem, which may have changed.
   void clear_data() {
-    for_each_body([&](const auto& /*set*/, auto kind, int i) {
+    for_each_body([&](const auto& /*mass*/, auto kind, int i) {
       detail::clear<T>(std::get<kind>(masses_)[i]);
     });
-    this->linear_.for_each([&]<class X>(const X& /*x*/, auto kind, int i) {
-      auto& change = std::get<kind>(changes_)[i];
-      if constexpr (HasEntries<X>) {
-        for (auto& column : change.columns) column.setZero();
-        change.bias = change.compliance = decltype(change.bias)::Zero();
-      } else {
-        change = {};
+    for_each_index<Types::size>([&](auto kind) {
+      for (auto& change : std::get<kind>(changes_)) {
+        if constexpr (HasEntries<typename Types::template At<kind>>) {
+          for (auto& column : change.columns) column.setZero();
+          change.bias = change.compliance = decltype(change.bias)::Zero();
+        } else {
+          change = {};
+        }
+        detail::clear<T>(change.cone);
       }
-      detail::clear<T>(change.cone);
+      return Status{};
     });
   }
 
   // Vectors with a number for each velocity.
 
+  /// Calls use(mass, kind, index) for each.
   void for_each_body(const auto& use) const {
     for_each_index<BodyTypes::size>([&](auto kind) {
-      const auto& set = hana::at_c<kind>(this->linear_.packed().sets());
-      for (int i = 0; i < set.count; ++i) use(set, kind, i);
+      const auto masses = std::get<kind>(given_masses_);
+      for (int i = 0; i < std::ssize(masses); ++i) use(masses[i], kind, i);
       return Status{};
     });
   }
@@ -144,8 +195,8 @@ class BodyDerivatives<P, TypeList<MyBodies...>, TypeList<Xs...>>
   }
   /// sum += A⁻¹ p
   void add_response(Numbers impulse, Numbers sum) const {
-    for_each_body([&](const auto& set, auto kind, int i) {
-      add(sum, kind, i, set.mass_in(set.slot_of(i)).respond(get(impulse, kind, i)));
+    for_each_body([&](const auto& mass, auto kind, int i) {
+      add(sum, kind, i, mass.respond(get(impulse, kind, i)));
     });
   }
 
@@ -203,13 +254,15 @@ class BodyDerivatives<P, TypeList<MyBodies...>, TypeList<Xs...>>
       return Vec<T, 1>{};
     }
   }
-  /// d(A⁻¹) J'γ of one body, for each number of its mass layout.
-  template <class Set>
-  auto mass_slopes(const Set& set, auto kind, int i) const {
-    using J = Jet<T, Set::mass_numbers>;
-    const auto mass = from_numbers<typename Set::Mass::template With<J>>(
-        variables(numbers_of<T>(set.mass_in(set.slot_of(i)))));
-    return slopes(mass.respond(converted<J>(get(load_, kind, i))));
+  /// Calls use(block, kind, body) for the dense blocks of a constraint's change.
+  template <class X>
+  static void for_each_block(const X& x, auto& change, const auto& use) {
+    if constexpr (OnOneBody<X>) {
+      use(change.block, of_kind<ends<X>[1]>, x.body);
+    } else {
+      use(change.block_a, of_kind<ends<X>[0]>, x.a);
+      use(change.block_b, of_kind<ends<X>[1]>, x.b);
+    }
   }
 
   /// Returns dJ v, adds dJ'γ to `work_`, and starts its part of impulse().
@@ -222,6 +275,12 @@ class BodyDerivatives<P, TypeList<MyBodies...>, TypeList<Xs...>>
         rows = rows + at(this->solved_, x.entries[e]) * to_vec(change.columns[e]);
         at(this->work_, x.entries[e]) += dot(to_vec(change.columns[e]), x.row_impulse());
       }
+    } else if constexpr (DenseBlocks<X>) {
+      for_each_block(x, change, [&](const auto& block, auto kind, int body) {
+        const auto entries = to_mat(block);
+        rows = rows + times(entries, get(this->solved_, kind, body));
+        add(this->work_, kind, body, transposed_times(entries, x.row_impulse()));
+      });
     } else if constexpr (KnownRows<X>) {
       using J = Jet<T, 1>;
       Vec<T, numbers_in<decltype(x.jacobian()), T>> seeds{};
@@ -250,6 +309,15 @@ class BodyDerivatives<P, TypeList<MyBodies...>, TypeList<Xs...>>
         change.columns[e] = to_eigen(at(this->solved_, x.entries[e]) * gradient +
                                      at(this->work_, x.entries[e]) * x.row_impulse());
       }
+    } else if constexpr (DenseBlocks<X>) {
+      const auto held = x.row_impulse();
+      for_each_block(x, change, [&](auto& block, auto kind, int body) {
+        const auto v = get(this->solved_, kind, body), work = get(this->work_, kind, body);
+        for (int k = 0; k < v.size(); ++k) {
+          for (int r = 0; r < held.size(); ++r)
+            block(r, k) = gradient[r] * v[k] + held[r] * work[k];
+        }
+      });
     } else if constexpr (KnownRows<X>) {
       constexpr int count = numbers_in<decltype(x.jacobian()), T>, most = 12;
       decltype(drift_of(x)) turning{};
@@ -271,10 +339,9 @@ class BodyDerivatives<P, TypeList<MyBodies...>, TypeList<Xs...>>
 
   Status push(bool impulses) {
     std::ranges::copy(this->free_velocity_, this->velocity_.begin());
-    for_each_body([&](const auto& set, auto kind, int i) {
-      const auto change = numbers_of<T>(std::get<kind>(masses_)[i]);
-      if (!is_zero(magnitude(change)))
-        add(this->velocity_, kind, i, times(mass_slopes(set, kind, i), change));
+    for_each_body([&](const auto& mass, auto kind, int i) {
+      add(this->velocity_, kind, i,
+          push_mass(mass, std::get<kind>(masses_)[i], get(load_, kind, i)));
     });
     zero(this->work_);
     this->linear_.for_each([&]<class X>(const X& x, auto kind, int i) {
@@ -290,7 +357,7 @@ class BodyDerivatives<P, TypeList<MyBodies...>, TypeList<Xs...>>
       this->linear_.set_change(kind, i, this->linear_.get(kind, i) + rate(x, this->velocity_),
                                std::get<kind>(changes_)[i].cone);
     });
-    this->linear_.solve(false);
+    if (!this->linear_.solve(false)) return {Code::inaccurate};
     zero(this->work_);
     this->linear_.for_each([&](const auto& x, auto kind, int i) {
       add_impulse(x, this->linear_.get(kind, i), this->work_);
@@ -300,7 +367,7 @@ class BodyDerivatives<P, TypeList<MyBodies...>, TypeList<Xs...>>
       zero(this->impulse_);
       return {};
     }
-    this->linear_.keep_least_norm();
+    if (!this->linear_.keep_least_norm()) return {Code::inaccurate};
     this->linear_.for_each([&](const auto& x, auto kind, int i) {
       T* own = impulse_of(x, kind, i);
       for (const T part : in_own_axes(x, this->linear_.get(kind, i)).entries) *own++ += part;
@@ -312,13 +379,13 @@ class BodyDerivatives<P, TypeList<MyBodies...>, TypeList<Xs...>>
     this->linear_.for_each([&]<class X>(const X& x, auto kind, int i) {
       this->linear_.set(kind, i, in_rows(x, to_vec<T, impulse_size<X>()>(impulse_of(x, kind, i))));
     });
-    this->linear_.keep_least_norm();
+    if (!this->linear_.keep_least_norm()) return {Code::inaccurate};
     zero(this->work_);
     add_response(this->velocity_, this->work_);
     this->linear_.for_each([&](const auto& x, auto kind, int i) {
       this->linear_.set(kind, i, this->linear_.get(kind, i) + rate(x, this->work_));
     });
-    this->linear_.solve(true);
+    if (!this->linear_.solve(true)) return {Code::inaccurate};
     std::ranges::copy(this->velocity_, this->free_velocity_.begin());
     this->linear_.for_each([&](const auto& x, auto kind, int i) {
       this->linear_.set(kind, i,
@@ -335,14 +402,15 @@ class BodyDerivatives<P, TypeList<MyBodies...>, TypeList<Xs...>>
       change.compliance = to_eigen(each_times(gradient, x.row_impulse()));
       if constexpr (KnownRows<X> && HasGap<X>) change.gap = gradient[0] / this->linear_.step();
     });
-    for_each_body([&]<class Set>(const Set& set, auto kind, int i) {
-      std::get<kind>(masses_)[i] = from_numbers<typename Set::Mass>(
-          transposed_times(mass_slopes(set, kind, i), get(this->free_velocity_, kind, i)));
+    for_each_body([&](const auto& mass, auto kind, int i) {
+      pull_mass(mass, std::get<kind>(masses_)[i], get(load_, kind, i),
+                get(this->free_velocity_, kind, i));
     });
     return {};
   }
 
-  std::tuple<std::span<MassOf<MyBodies>>...> masses_;
+  std::tuple<std::span<MassOf<MyBodies>>...> given_masses_, masses_;  ///< And their changes.
+  Vec<Watched, BodyTypes::size> watched_{};
   std::tuple<std::span<typename ChangeOf<Xs>::type>...> changes_;
   Vec<std::size_t, BodyTypes::size + 1> firsts_{};
   Vec<std::size_t, Types::size + 1> first_impulses_{};

@@ -6,6 +6,7 @@
 // For a problem given by N, J = I and e = dr + dN γ. `pull` is the transpose of `push`.
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <tuple>
 #include <type_traits>
@@ -43,7 +44,7 @@ class RowDerivatives<Source, Pooled, TypeList<Xs...>>
  public:
   using typename Base::Matrix;
 
-  /// After a solve with these settings. The problem must stay as it is for as long as products are
+  /// After a solve with these settings. The problem must last for as long as products are
   /// taken. `smoothing` is a speed, over which kinks are spread out.
   Status factorise(Source& problem, Settings<T> settings = {}, T smoothing = 0)
     requires assembled
@@ -52,7 +53,7 @@ class RowDerivatives<Source, Pooled, TypeList<Xs...>>
     Inside::bodies(problem);  // It works out the rows, if no solve has.
     const auto* const mass = Inside::mass(problem);
     settings.step = 1;
-    return mass == nullptr ? load(problem, settings, smoothing)
+    return mass == nullptr ? load(problem, nullptr, settings, smoothing)
                            : factorise_with(problem, *mass, settings, smoothing);
   }
   /// The same with the solve's A, in any form that `solve` takes or as a GeneralisedMass. That must
@@ -97,8 +98,10 @@ class RowDerivatives<Source, Pooled, TypeList<Xs...>>
   template <class Mass>
   Status factorise_with(Source& source, const Mass& mass, const Settings<T>& settings,
                         T smoothing) {
-    load(source, settings, smoothing);
-    mass_ = &mass;
+    fits_ = [](const void* given, Eigen::Index size) {
+      const Mass& own = *static_cast<const Mass*>(given);
+      return is_sound(own) && has_size(own, size);
+    };
     respond_ = [](const void* given, Values impulse) {
       const Mass& own = *static_cast<const Mass*>(given);
       [[maybe_unused]] Eigen::Map<Matrix> one(impulse.data(), impulse.size(), 1);
@@ -113,12 +116,12 @@ class RowDerivatives<Source, Pooled, TypeList<Xs...>>
         own(columns);
       }
     };
-    return this->status_;
+    return load(source, &mass, settings, smoothing);
   }
 
-  Status load(Source& source, const Settings<T>& settings, T smoothing) {
+  Status load(Source& source, const void* mass, const Settings<T>& settings, T smoothing) {
     source_ = &source;
-    mass_ = nullptr;
+    mass_ = mass;
     auto bodies = pooled().bodies_at_rest();
     if (this->status_ = this->linear_.load(pooled().rows(), std::tie(bodies), settings);
         !this->status_)
@@ -135,10 +138,12 @@ class RowDerivatives<Source, Pooled, TypeList<Xs...>>
     this->make_room(source.velocities().size(), count);
     for (Numbers* array : {&bias_, &compliance_, &scale_}) *array = this->numbers(count);
     gap_ = this->numbers(contacts);
-    change_ = this->numbers(this->solved_.size());
+    for (Numbers* array : {&change_, &probed_}) *array = this->numbers(this->solved_.size());
     if (this->linear_.arena().failed()) return this->status_ = {Code::out_of_storage};
     std::copy_n(source.velocities().data(), this->solved_.size(), this->solved_.begin());
     clear_data();
+    this->fingerprint_ = fingerprint();
+    if (!given_by_n()) probe(probed_);
     const auto moved = [&](const auto& /*x*/, auto kind, int i) {
       return rate(kind, i, this->solved_);
     };
@@ -146,10 +151,45 @@ class RowDerivatives<Source, Pooled, TypeList<Xs...>>
     return this->status_;
   }
 
+  std::uint64_t fingerprint() const {
+    Fingerprint print = this->linear_.fingerprint();
+    for (const T speed : source_->velocities()) print.add(speed);
+    for_each([&](const auto& /*x*/, auto kind, int i, const auto& source, const auto& /*own*/) {
+      print.add(source.first_row, source.gap_rate, source.scale, entries(kind, i).size());
+      for (const auto& entry : entries(kind, i)) print.add(entry.coordinate, to_vec(entry.column));
+    });
+    for (int j = 0; given_by_n() && j < pooled().listed().size(); ++j)
+      pooled().listed().column(j, [&](int i, T value) { print.add(i, j, value); });
+    return print.value();
+  }
+  /// A⁻¹ of a fixed impulse with no pattern. An A may be a function, and can then only be asked.
+  void probe(Numbers response) const {
+    std::uint32_t dice = 0;
+    for (T& x : response) x = 1 + static_cast<T>((dice += 0x9E3779B9U) >> 16U) / 0x10000;
+    respond_(mass_, flat(response));
+  }
+  bool unchanged() const {
+    if constexpr (assembled) {
+      if (!source_->status() || Inside::mass(*source_) != mass_) return false;
+    } else {
+      if (!Inside::differentiable(*source_)) return false;
+    }
+    if (!this->linear_.same_counts() || fingerprint() != this->fingerprint_) return false;
+    if (given_by_n()) return true;
+    if (!fits_(mass_, std::ssize(probed_))) return false;
+    probe(this->work_);
+    // An iterative solver need not give the same bits twice.
+    return at_most((flat(this->work_) - flat(probed_)).squaredNorm(),
+                   epsilon<T> * flat(probed_).squaredNorm());
+  }
+
+  /// It does not read the problem, which may have changed.
   void clear_data() {
     for (const Numbers array : {bias_, compliance_, scale_, gap_}) zero(array);
-    this->linear_.for_each(
-        [&](const auto& /*x*/, auto kind, int i) { detail::clear<T>(std::get<kind>(cones_)[i]); });
+    for_each_index<sizeof...(Xs)>([&](auto kind) {
+      for (auto& cone : std::get<kind>(cones_)) detail::clear<T>(cone);
+      return Status{};
+    });
     matrix.setZero();
     rows.setZero();
   }
@@ -254,14 +294,14 @@ class RowDerivatives<Source, Pooled, TypeList<Xs...>>
       this->linear_.set_change(kind, i, this->linear_.get(kind, i) + rate(kind, i, this->velocity_),
                                std::get<kind>(cones_)[i]);
     });
-    this->linear_.solve(false);
+    if (!this->linear_.solve(false)) return {Code::inaccurate};
     zero(this->work_);
     this->linear_.for_each([&](const auto& /*x*/, auto kind, int i) {
       add_impulse(kind, i, this->linear_.get(kind, i), this->work_);
     });
     add_response(this->work_, this->velocity_, false);
     if (!impulses) return {};
-    this->linear_.keep_least_norm();
+    if (!this->linear_.keep_least_norm()) return {Code::inaccurate};
     for_each([&](const auto& x, auto kind, int i, const auto& source, const auto& own) {
       const auto share = over_scale(vec(own(scale_)), source);
       own(this->impulse_) = to_eigen(each_times(
@@ -275,7 +315,7 @@ class RowDerivatives<Source, Pooled, TypeList<Xs...>>
     for_each([&](const auto& /*x*/, auto kind, int i, const auto& source, const auto& own) {
       this->linear_.set(kind, i, each_times(source.scale, vec(own(this->impulse_))));
     });
-    this->linear_.keep_least_norm();
+    if (!this->linear_.keep_least_norm()) return {Code::inaccurate};
     // `free_velocity_` holds A⁻¹ times a gradient, for the moment.
     std::ranges::copy(this->velocity_, this->work_.begin());
     zero(this->free_velocity_);
@@ -283,7 +323,7 @@ class RowDerivatives<Source, Pooled, TypeList<Xs...>>
     this->linear_.for_each([&](const auto& /*x*/, auto kind, int i) {
       this->linear_.set(kind, i, this->linear_.get(kind, i) + rate(kind, i, this->free_velocity_));
     });
-    this->linear_.solve(true);
+    if (!this->linear_.solve(true)) return {Code::inaccurate};
     std::ranges::copy(this->velocity_, this->free_velocity_.begin());
     this->linear_.for_each([&](const auto& /*x*/, auto kind, int i) {
       this->linear_.set(kind, i, this->linear_.get_gradient(kind, i, std::get<kind>(cones_)[i]));
@@ -317,9 +357,11 @@ class RowDerivatives<Source, Pooled, TypeList<Xs...>>
 
   Source* source_ = nullptr;
   const void* mass_ = nullptr;
-  void (*respond_)(const void*, Values) = nullptr;  ///< p ← A⁻¹ p
+  void (*respond_)(const void*, Values) = nullptr;     ///< p ← A⁻¹ p
+  bool (*fits_)(const void*, Eigen::Index) = nullptr;  ///< Whether A is sound, and of that size.
   std::tuple<std::span<ConeOf<Xs>>...> cones_;
   Numbers bias_, compliance_, scale_, gap_, change_;
+  Numbers probed_;  ///< What `probe` gave at `factorise`.
 };
 
 }  // namespace STICTION_ISA

@@ -1,5 +1,5 @@
 // What the derivatives of every kind of problem share: the changes of v*, v and γ, the two products
-// between them, and whole Jacobians. `Own` has push, pull and clear_data.
+// between them, and whole Jacobians. `Own` has push, pull, clear_data and unchanged.
 #pragma once
 
 #include <algorithm>
@@ -31,10 +31,13 @@ class Products {
     Matrix velocity{}, impulse{};
   };
 
-  /// Of the last factorise.
-  Status status() const { return status_; }
+  /// Of the last factorise, or `changed` if its problem is no longer what it was. It reads the
+  /// whole problem.
+  Status status() const {
+    return !status_ || static_cast<const Own&>(*this).unchanged() ? status_ : Status{Code::changed};
+  }
 
-  // Changes, or gradients. All are zero after factorise, and empty after a refusal.
+  // Changes, or gradients. All are zero after factorise, and empty after it has refused.
   Values free_velocity() const { return view(free_velocity_); }
   Values velocity() const { return view(velocity_); }
   Values impulse() const { return view(impulse_); }
@@ -48,15 +51,13 @@ class Products {
 
   /// From the changes of the data to velocity() and impulse().
   Status forward(Wanted wanted = Wanted::velocities_and_impulses) {
-    if (!status_) return status_;
-    zero(impulse_);
-    if (const Status pushed = own().push(wanted != Wanted::velocities); !pushed) return pushed;
-    return {all_finite(velocity_) && all_finite(impulse_) ? Code::ok : Code::bad_value};
+    const Status ready = status();
+    return ready ? push_checked(wanted) : ready;
   }
 
   /// From the gradient of a loss in velocity() and impulse(), to its gradient in all the data.
   Status reverse() {
-    if (!status_) return status_;
+    if (const Status ready = status(); !ready) return ready;
     if (!all_finite(velocity_) || !all_finite(impulse_)) return {Code::bad_value};
     if (const Status pulled = own().pull(); !pulled) return pulled;
     return {all_finite(free_velocity_) ? Code::ok : Code::out_of_range};
@@ -74,10 +75,10 @@ class Products {
 
   /// The constraints that are within this share of their island's ‖F(0)‖ of opening, closing,
   /// sticking or slipping. There a derivative is that of one side. The list holds until the next
-  /// call.
+  /// call, and is empty unless status() is ok.
   std::span<const ConstraintId> kinks(T margin = sizeof(T) > sizeof(float) ? T(1e-5)
                                                                            : T(1e-3)) const {
-    return status_ ? linear_.kinks(margin) : std::span<const ConstraintId>{};
+    return status() ? linear_.kinks(margin) : std::span<const ConstraintId>{};
   }
 
  protected:
@@ -100,6 +101,7 @@ class Products {
 
   Linearisation<P> linear_;
   Status status_{Code::not_a_solution};
+  std::uint64_t fingerprint_ = 0;  ///< At `factorise`.
   std::span<T> free_velocity_, velocity_, impulse_;
   std::span<T> solved_, work_;  ///< v, and a vector of its size.
 
@@ -109,15 +111,21 @@ class Products {
     return std::ranges::all_of(array, [](const T& x) { return finite(x); });
   }
 
+  Status push_checked(Wanted wanted) {
+    zero(impulse_);
+    if (const Status pushed = own().push(wanted != Wanted::velocities); !pushed) return pushed;
+    return {all_finite(velocity_) && all_finite(impulse_) ? Code::ok : Code::bad_value};
+  }
+
   Jacobians columns(Eigen::Index count, Wanted wanted, const auto& datum) {
-    if (!status_) return {status_};
+    if (const Status ready = status(); !ready) return {ready};
     const bool impulses = wanted != Wanted::velocities;
     Jacobians result{
         {}, Matrix(velocity_.size(), count), Matrix(impulses ? impulse_.size() : 0, count)};
     clear();
     for (Eigen::Index j = 0; j < count; ++j) {
       datum(j) = 1;
-      const Status pushed = forward(wanted);
+      const Status pushed = push_checked(wanted);
       datum(j) = 0;
       if (!pushed) return {pushed};
       result.velocity.col(j) = velocity();

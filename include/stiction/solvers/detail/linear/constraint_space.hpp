@@ -18,7 +18,8 @@ class ConstraintSpace {
 
  public:
   /// Forms G and orders it. False if that, or the factors, would pass the budget.
-  bool analyse(const BlockRows<T, D>& rows, Budget& budget) {
+  template <class U>
+  bool analyse(const BlockRows<U, D>& rows, Budget& budget) {
     memory_.workspace.charge_to(budget);
     return g_.form(memory_.arena, rows, budget.bytes / sizeof(Tile)) &&
            factors_.analyse(memory_.arena, g_.columns, budget);

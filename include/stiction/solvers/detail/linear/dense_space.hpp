@@ -19,10 +19,21 @@ struct FlatTile {
   int rows, columns;
 };
 
-template <class T, int D>
-STICTION_INLINE void add_outer(FlatTile<T>& sum, const Vec<T, D>& a, const Vec<T, D>& b) {
+template <class T, class U, int D>
+STICTION_INLINE void add_outer(FlatTile<T>& sum, const Vec<U, D>& a, const Vec<U, D>& b) {
+  // Most blocks are contacts or limits, and loops of known length are quicker.
+  if constexpr (D >= 3 && !STICTION_FOR_SIZE) {
+    const auto add = [&](int rows, int columns) STICTION_INLINE_LAMBDA {
+      if (sum.rows != rows || sum.columns != columns) return false;
+      STICTION_UNROLL
+      for (int k = 0; k < rows * columns; ++k)
+        sum.first[k / columns * sum.stride + k % columns] += T{a[k / columns]} * T{b[k % columns]};
+      return true;
+    };
+    if (add(3, 3) || add(1, 1) || add(3, 1) || add(1, 3)) return;
+  }
   for (int r = 0; r < sum.rows; ++r) {
-    for (int c = 0; c < sum.columns; ++c) sum.first[r * sum.stride + c] += a[r] * b[c];
+    for (int c = 0; c < sum.columns; ++c) sum.first[r * sum.stride + c] += T{a[r]} * T{b[c]};
   }
 }
 
@@ -41,7 +52,8 @@ class DenseSpace {
   }
 
   /// Forms G. False if it and the factors would fill the arena.
-  bool analyse(const BlockRows<T, D>& rows, Arena& arena) {
+  template <class U>
+  bool analyse(const BlockRows<U, D>& rows, Arena& arena) {
     size_ = 0;
     for (const auto& block : rows.blocks) size_ += block.rows;
     g_ = arena.zeroed<T>(2 * size_ * size_ + size_).data();
@@ -52,10 +64,7 @@ class DenseSpace {
     flat_ = matrix_ + size_ * size_;
     firsts_ = pivots_ + size_;
     for (int i = 0; i < rows.size(); ++i) firsts_[i + 1] = firsts_[i] + rows.blocks[i].rows;
-    FlatTile<T> tile{};
-    return add_delassus(arena, rows, [&](int i, int j) STICTION_INLINE_LAMBDA {
-      return &(tile = {g_ + firsts_[i] * size_ + firsts_[j], size_, rows_of(i), rows_of(j)});
-    });
+    return form(rows, arena);
   }
 
   static bool allocate() { return true; }
@@ -115,6 +124,14 @@ class DenseSpace {
   }
 
  private:
+  /// Flattened, so that the tile stays in registers.
+  STICTION_FLATTEN bool form(const auto& rows, Arena& arena) {
+    FlatTile<T> tile{};
+    return add_delassus(arena, rows, [&](int i, int j) STICTION_INLINE_LAMBDA {
+      return &(tile = {g_ + firsts_[i] * size_ + firsts_[j], size_, rows_of(i), rows_of(j)});
+    });
+  }
+
   int rows_of(int block) const { return firsts_[block + 1] - firsts_[block]; }
   T diagonal(Row row) const { return blocks_[row.block].own[row.own][row.own]; }
   /// A coupled row at the columns from `coupled_` on.

@@ -46,7 +46,9 @@ class LinearSolver {
  public:
   /// Chooses a space, and orders its unknowns. The dense one lies in the arena, and the others are
   /// charged to the budget. False if the space, or every space, would pass that or finds no memory.
-  bool analyse(const BlockRows<T, D>& rows, Budget& budget, Arena& arena,
+  /// Without body space, the rows may be in a narrower number type.
+  template <class U>
+  bool analyse(const BlockRows<U, D>& rows, Budget& budget, Arena& arena,
                Space wanted = Space::cheapest) {
     const bool few = !has_sparse || rows.size() * D <= most_dense_rows;
     space_ = wanted == Space::cheapest && few ? Space::dense : wanted;
