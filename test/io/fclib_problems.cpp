@@ -8,6 +8,7 @@
 #include "stiction/bodies/point.hpp"
 #include "stiction/constraints/contact.hpp"
 #include "stiction/io/fclib.hpp"
+#include "support/triangles.hpp"
 
 namespace {
 
@@ -129,6 +130,28 @@ TEST_CASE("a solution meets the file's equations, bilateral rows and an unsymmet
   }
 }
 
+TEST_CASE("an assembled N or A may be either triangle, and a File in memory must have both") {
+  const MatrixXd a = test::random_positive_definite(7), identity = MatrixXd::Identity(7, 7);
+  const VectorXd x = test::random_vector(7), r = -a * x;
+  using P = decltype(assembled({}));
+  const auto impulses = [](P problem) {
+    for (int row = 0; row < 7; ++row) problem.add(Free<>{});
+    REQUIRE(solve(problem, tight, scheme).converged());
+    return problem.impulses();
+  };
+  for (const MatrixXd& given : test::ways_to_store(a, 3)) {
+    CHECK(impulses({given, r}).isApprox(x, 1e-8));
+    CHECK(impulses({sparse(given), r}).isApprox(x, 1e-8));
+    CHECK(impulses({given, identity, VectorXd::Zero(7), x}).isApprox(r, 1e-8));
+  }
+  fclib::File file = chain();
+  file.M = sparse(test::ways_to_store(dense(file.M))[1]);
+  check_refused([&] { assembled(file); }, "M has only one triangle");
+  file = random_file(Form::local, 2, 3, 0);
+  file.W = sparse(test::ways_to_store(dense(file.W))[2]);
+  check_refused([&] { assembled(file); }, "W has only one triangle");
+}
+
 TEST_CASE("a file of bodies runs matrix-free, to the answer of its assembled form") {
   fclib::File file = chain();
   file.M.coeffRef(0, 1) += 0.1;
@@ -143,7 +166,7 @@ TEST_CASE("a file of bodies runs matrix-free, to the answer of its assembled for
   file.H.coeffRef(14, 0) = 1;
   CHECK_FALSE(Planar::of(file));
   file = chain();
-  file.M.coeffRef(2, 3) = 0.1;
+  file.M.coeffRef(2, 3) = file.M.coeffRef(3, 2) = 0.1;
   CHECK_FALSE(Planar::of(file));
   CHECK_FALSE(Planar::of(random_file(Form::local, 2, 3, 0)));
 }

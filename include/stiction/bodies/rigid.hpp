@@ -4,6 +4,7 @@
 
 #include "stiction/bodies/mass.hpp"
 #include "stiction/core/detail/dense_lu.hpp"
+#include "stiction/core/detail/symmetric.hpp"
 #include "stiction/core/eigen.hpp"
 
 namespace stiction {
@@ -80,10 +81,10 @@ struct RigidMass {
     return {detail::inverse_of(mass), detail::pack_symmetric(inverse)};
   }
 
-  /// From the inertia tensor in world axes.
+  /// From the inertia tensor in world axes, or either of its triangles.
   static RigidMass full(const S& mass, const Eigen::Matrix<S, 3, 3>& inertia) {
     Mat<S, 3> inverse = detail::to_mat(inertia);
-    if (!detail::invert(inverse)) return {S(-1)};
+    if (!detail::complete(inverse) || !detail::invert(inverse)) return {S(-1)};
     return {detail::inverse_of(mass), detail::pack_symmetric(inverse)};
   }
 

@@ -12,6 +12,7 @@
 
 #include "stiction/bodies/detail/sparse_factor.hpp"
 #include "stiction/bodies/mass.hpp"
+#include "stiction/core/detail/symmetric_eigen.hpp"
 
 namespace stiction {
 
@@ -20,10 +21,15 @@ class SparseMass {
  public:
   using Number = T;
 
-  /// Takes both triangles. A matrix that is not symmetric and positive definite is not valid().
-  explicit SparseMass(const Eigen::SparseMatrix<T>& matrix)
-      : size_(static_cast<int>(matrix.rows())) {
-    if (matrix.rows() != matrix.cols() || !symmetric(matrix)) return;
+  /// Takes A or either of its triangles. One that is not symmetric and positive definite is not
+  /// valid().
+  explicit SparseMass(Eigen::SparseMatrix<T> matrix) : size_(static_cast<int>(matrix.rows())) {
+    if (matrix.rows() != matrix.cols() || !detail::complete(matrix)) return;
+    for (int j = 0; j < size_; ++j) {
+      for (Entries entry(matrix, j); entry; ++entry) {
+        if (!detail::finite(entry.value())) return;
+      }
+    }
     auto factors = std::make_shared<Factors>(matrix);
     if (factors->info() == Eigen::Success) factors_ = std::move(factors);
   }
@@ -92,18 +98,6 @@ class SparseMass {
     const auto& lower = factors_->matrixL().nestedExpression();
     return {size_, lower.outerIndexPtr(), lower.innerIndexPtr(), lower.valuePtr(),
             factors_->permutationP().indices().data()};
-  }
-
-  static bool symmetric(const Eigen::SparseMatrix<T>& m) {
-    for (int j = 0; j < m.cols(); ++j) {
-      const T root = square_root(m.coeff(j, j));
-      for (Entries entry(m, j); entry; ++entry) {
-        const auto i = entry.row();
-        const T slack = 1000 * detail::epsilon<T> * root * square_root(m.coeff(i, i));
-        if (!detail::at_most(absolute(entry.value() - m.coeff(j, i)), slack)) return false;
-      }
-    }
-    return true;
   }
 
   int size_;

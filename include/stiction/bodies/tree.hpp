@@ -5,11 +5,13 @@
 
 #include <cstddef>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "stiction/bodies/detail/sparse_factor.hpp"
 #include "stiction/bodies/mass.hpp"
 #include "stiction/core/detail/dense_lu.hpp"
+#include "stiction/core/detail/symmetric.hpp"
 #include "stiction/core/eigen.hpp"
 
 namespace stiction {
@@ -36,16 +38,13 @@ class TreeMass {
     values_.resize(rows_.size());
   }
 
-  /// `matrix(i, j)` is A_ij: a dense matrix, or any function. It is read only where j is i or one
-  /// of its ancestors. Says whether A is positive definite, as valid() then does.
+  /// Takes a dense matrix with A or either of its triangles, and reads it only where one coordinate
+  /// is the other or its ancestor. Or takes a function `matrix(i, j)` for A_ij, and calls it only
+  /// where j is i or its ancestor. Says whether A is symmetric and positive definite, as valid()
+  /// then does.
   bool factorise(const auto& matrix) {
     valid_ = false;
-    if (starts_.empty()) return false;
-    for (int k = 0; k < size(); ++k) {
-      for (int e = starts_[k]; e < starts_[k + 1]; ++e) {
-        values_[e] = matrix(mirrored(k), mirrored(rows_[e]));
-      }
-    }
+    if (starts_.empty() || !load(matrix)) return false;
     for (int k = 0; k < size(); ++k) {
       T* const column = &values_[starts_[k]];
       const int length = starts_[k + 1] - starts_[k];
@@ -91,6 +90,44 @@ class TreeMass {
 
  private:
   friend detail::FactorOf;
+
+  /// Calls use(entry of L, i, j) where j is i or its ancestor, with i descending.
+  void for_each_entry(const auto& use) {
+    for (int k = 0; k < size(); ++k) {
+      for (int e = starts_[k]; e < starts_[k + 1]; ++e)
+        use(values_[e], mirrored(k), mirrored(rows_[e]));
+    }
+  }
+
+  /// False if the matrix is unsymmetric or of another size.
+  template <class Matrix>
+  bool load(const Matrix& matrix) {
+    if constexpr (requires { matrix.rows(), matrix.cols(); }) {
+      if (std::cmp_not_equal(matrix.rows(), size()) || std::cmp_not_equal(matrix.cols(), size()))
+        return false;
+    }
+    bool upper = false;
+    if constexpr (requires { Matrix::Mode; }) {  // One of Eigen's views of a triangle.
+      upper = (int{Matrix::Mode} & int{Eigen::Upper}) != 0;
+    } else if constexpr (requires { matrix.rows(); }) {
+      bool same = true;
+      for_each_entry([&](T& value, int i, int j) {
+        value = matrix(i, j);
+        same &= detail::is_zero(T(value - matrix(j, i)));
+      });
+      if (same) return true;
+      detail::Triangles<T> triangles;
+      for_each_entry([&](const T& value, int i, int j) {
+        if (j < i)
+          triangles.see(i, j, value, matrix(j, i), [&](int k) -> T { return matrix(k, k); });
+      });
+      if (triangles.stored() != detail::Stored::upper)
+        return triangles.stored() != detail::Stored::unsymmetric;
+      upper = true;
+    }
+    for_each_entry([&](T& value, int i, int j) { value = upper ? matrix(j, i) : matrix(i, j); });
+    return true;
+  }
 
   /// From a coordinate to its place in L, and back.
   int mirrored(int i) const { return size() - 1 - i; }

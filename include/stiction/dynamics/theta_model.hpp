@@ -2,7 +2,7 @@
 //
 // q and v are Eigen vectors of run-time size. A model has
 //   force(q, v)        k: every force but contact, the gyroscopic ones too
-//   mass(q)            M, dense or sparse
+//   mass(q)            M, dense or sparse, or either of its triangles
 // and may have
 //   rate(q, v)         N(q) v; without it q̇ = v
 //   stiffness(q, v)    K = −∂k/∂q N of the stiff part of k: dense, sparse or diagonal
@@ -17,6 +17,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "stiction/core/detail/symmetric_eigen.hpp"
 #include "stiction/dynamics/detail/theta/scratch.hpp"
 #include "stiction/dynamics/two_stage.hpp"
 
@@ -113,6 +114,7 @@ struct CheckedModel {
         }
       }();
       if (!fits(sum, v)) return false;
+      complete(sum);  // One that is unsymmetric is refused below.
       if constexpr (requires { model.stiffness(q, v); }) {
         if (weights.stiffness > 0 && !add(sum, weights.stiffness, model.stiffness(q, v), v)) {
           return false;
@@ -153,7 +155,16 @@ struct CheckedModel {
     if constexpr (HasMassMatrix<Model, T>) {
       const auto& mass = model.mass(q);
       if (!fits(mass, v)) return false;
-      result += mass * change;
+      if (!is_triangle(stored_as(mass))) {
+        result += mass * change;
+      } else if constexpr (requires { mass.sparseView(); }) {
+        complete(scratch.matrix = mass);
+        result += scratch.matrix * change;
+      } else {
+        Eigen::SparseMatrix<T> whole(mass);
+        complete(whole);
+        result += whole * change;
+      }
     } else {
       GeneralisedMass<T> mass;
       if (!system(q, v, {}, mass)) return false;
@@ -248,11 +259,14 @@ struct CheckedModel {
   template <class Matrix>
   bool add(Matrix& sum, T weight, const auto& term, const Values& v) {
     if (!fits(term, v)) return false;
+    Matrix whole;
     if constexpr (requires { sum.makeCompressed(), term.sparseView(); }) {
-      sum += weight * Matrix(term.sparseView());
+      whole = term.sparseView();
     } else {
-      sum += weight * Matrix(term);
+      whole = Matrix(term);
     }
+    complete(whole);
+    sum += weight * whole;
     return true;
   }
 };

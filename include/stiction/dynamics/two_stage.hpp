@@ -54,7 +54,8 @@ class GeneralisedMass {
   GeneralisedMass(int size, std::function<Values(const Values&)> inverse)
       : size_(size), inverse_(std::move(inverse)) {}
 
-  /// Takes both triangles. A matrix that is not symmetric and positive definite is not valid().
+  /// Takes A or either of its triangles. One that is not symmetric and positive definite is not
+  /// valid().
   template <class Matrix>
   explicit GeneralisedMass(const Eigen::MatrixBase<Matrix>& matrix) {
     factorise(Dense(matrix));
@@ -110,15 +111,6 @@ class GeneralisedMass {
     *this = {};
     size_ = static_cast<int>(matrix.rows());
     if (matrix.rows() != matrix.cols()) return;
-    for (int i = 0; i < size_; ++i) {
-      const T root = square_root(matrix(i, i));
-      for (int j = 0; j <= i; ++j) {
-        const T skew = absolute(matrix(i, j) - matrix(j, i));
-        if (detail::is_zero(skew)) continue;
-        if (!detail::at_most(skew, 1000 * detail::epsilon<T> * root * square_root(matrix(j, j))))
-          return;
-      }
-    }
     if (factors.use_count() != 1 || factors->size() != size_) {
       std::vector<int> parents(size_);
       std::iota(parents.begin(), parents.end(), -1);

@@ -14,6 +14,7 @@
 #include <string_view>
 #include <vector>
 
+#include "stiction/core/detail/symmetric_eigen.hpp"
 #include "stiction/core/number.hpp"
 
 namespace stiction::fclib {
@@ -105,6 +106,13 @@ inline void check_matrix(std::string_view name, const fclib::Matrix& a, Eigen::I
   }
 }
 
+/// The reader has filled in the other triangle of what it reads.
+inline void check_whole(std::string_view name, const fclib::Matrix& a, Eigen::Index size) {
+  check_matrix(name, a, size, size);
+  if (size > 0 && is_triangle(stored_as(a)))
+    throw fclib::Error(std::string(name) + " has only one triangle, and needs both");
+}
+
 inline void check_friction(std::string_view name, const Eigen::VectorXd& mu, Eigen::Index size) {
   check_vector(name, mu, size);
   for (Eigen::Index i = 0; i < size; ++i) {
@@ -155,7 +163,8 @@ inline void check_solution(const std::string& name, const fclib::Solution& solut
 
 namespace stiction::fclib {
 
-/// Throws unless the sizes agree, every number is finite and no friction is negative.
+/// Throws unless the sizes agree, every number is finite, no friction is negative and none of M, W
+/// and R is a mere triangle.
 inline void check(const File& file) {
   const bool local = file.form == Form::local;
   const Eigen::Index rows = detail::check_cones(file);
@@ -165,13 +174,13 @@ inline void check(const File& file) {
   const Eigen::Index local_bilateral = local ? bilateral : 0;
   detail::check_vector("q", file.q, local_rows);
   detail::check_vector("s", file.s, local_bilateral);
-  detail::check_matrix("W", file.W, local_rows, local_rows);
+  detail::check_whole("W", file.W, local_rows);
   detail::check_matrix("V", file.V, local_rows, local_bilateral);
-  detail::check_matrix("R", file.R, local_bilateral, local_bilateral);
+  detail::check_whole("R", file.R, local_bilateral);
   detail::check_vector("f", file.f, coordinates);
   detail::check_vector("w", file.w, rows - local_rows);
   detail::check_vector("b", file.b, bilateral - local_bilateral);
-  detail::check_matrix("M", file.M, coordinates, coordinates);
+  detail::check_whole("M", file.M, coordinates);
   detail::check_matrix("H", file.H, coordinates, rows - local_rows);
   detail::check_matrix("G", file.G, coordinates, bilateral - local_bilateral);
   if (file.solution) detail::check_solution("solution", *file.solution, file);

@@ -115,8 +115,12 @@ P without_cones(const fclib::File& file) {
                                      .matrix(all, file.coordinates());
   const StoredMass mass(file.M);
   const Eigen::VectorXd free_velocity = mass.respond(file.f);
-  P problem(file.M.cast<T>(), jacobian.cast<T>(), bias.cast<T>(), free_velocity.cast<T>());
-  if (problem.status().code != Code::bad_mass) return problem;
+  // The file's equations hold for M as it is stored, so only its own type's rounding may be
+  // dropped.
+  if (stored_as(file.M, 1000 * double{epsilon<T>}) == Stored::whole) {
+    P problem(file.M.cast<T>(), jacobian.cast<T>(), bias.cast<T>(), free_velocity.cast<T>());
+    if (problem.status().code != Code::bad_mass) return problem;
+  }
   add_product(bias, jacobian, free_velocity);
   TripletBuilder n;
   for_each_delassus_tile<double>(StoredRows(mass, jacobian.transpose()),
@@ -129,6 +133,14 @@ inline void check_status(Status status, const char* counted) {
   const std::string place = std::string(" (") + counted + " " + std::to_string(status.index) + ")";
   throw fclib::Error(status.message() + (status.index < 0 ? "" : place));
 }
+
+/// The inverse of a block of M, which need not be symmetric.
+template <class S, int Dof>
+struct StoredBlock : DenseMass<S, Dof> {
+  template <class U>
+  using With = StoredBlock<U, Dof>;
+  bool valid() const { return positive_semidefinite(this->inverse); }
+};
 
 template <class Part, int Dof>
 struct AsDenseRows {
@@ -198,7 +210,7 @@ class BodyProblem {
   void clear_impulses() { problem_.clear_impulses(); }
 
  private:
-  using TheBody = Body<DenseMass<double, Dof>>;
+  using TheBody = Body<detail::StoredBlock<double, Dof>>;
   using Inner = Problem<TheBody, typename detail::AsDenseRows<Parts, Dof>::type...>;
 
   BodyProblem() = default;
@@ -216,8 +228,8 @@ class BodyProblem {
         block(it.row() - first, j) = it.value();
       }
     }
-    const auto mass = DenseMass<double, Dof>::of(block);
-    if (!mass.valid()) return world;
+    detail::StoredBlock<double, Dof> mass{{detail::to_mat(block)}};
+    if (!detail::invert(mass.inverse) || !mass.valid()) return world;
     const auto force = detail::to_vec<double, Dof>(file.f.data() + first);
     bodies_.push_back({mass, detail::to_eigen(mass.respond(force))});
     return number = static_cast<int>(bodies_.size()) - 1;

@@ -44,11 +44,11 @@ class FclibReader {
     };
     if (file.form == fclib::Form::local) {
       file.q = vector(top + "/vectors/q", rows);
-      file.W = matrix(top + "/W", rows, rows);
+      file.W = matrix(top + "/W", rows, rows, true);
       if (any_of({"/V", "/R", "/vectors/s"})) {
         file.s = vector(top + "/vectors/s");
         file.V = matrix(top + "/V", rows, file.s.size());
-        file.R = matrix(top + "/R", file.s.size(), file.s.size());
+        file.R = matrix(top + "/R", file.s.size(), file.s.size(), true);
       }
     } else {
       file.w = vector(top + "/vectors/w", rows);
@@ -170,35 +170,19 @@ class FclibReader {
     return result;
   }
 
-  /// Duplicates add up. A mass matrix stored as one triangle stands for the symmetric matrix.
+  /// Duplicates add up. If it is `symmetric`, one triangle stands for the whole.
   fclib::Matrix matrix(const std::string& name, Eigen::Index rows, Eigen::Index columns,
-                       bool mass = false) {
+                       bool symmetric = false) {
     check_size(name, in_.integer(name + "/m"), rows, " rows");
     check_size(name, in_.integer(name + "/n"), columns, " columns");
     std::vector<Entry> list = entries(name, rows, columns);
     fclib::Matrix result(rows, columns);
     result.setFromTriplets(list.begin(), list.end());
-    if (mass && one_triangle(result)) {
-      in_.spend(name, list.size(), sizeof(Entry));
-      for (std::size_t k = list.size(); k-- > 0;) {
-        const Entry entry = list[k];
-        if (entry.row() != entry.col()) list.emplace_back(entry.col(), entry.row(), entry.value());
-      }
-      result.setFromTriplets(list.begin(), list.end());
+    if (symmetric && is_triangle(stored_as(result))) {
+      in_.spend(name, 2 * list.size(), sizeof(Entry));
+      complete(result);
     }
     return result;
-  }
-
-  static bool one_triangle(const fclib::Matrix& a) {
-    bool below = false;
-    bool above = false;
-    for (Eigen::Index j = 0; j < a.cols(); ++j) {
-      for (fclib::Matrix::InnerIterator it(a, j); it; ++it) {
-        below |= it.value() != 0 && it.row() > j;
-        above |= it.value() != 0 && it.row() < j;
-      }
-    }
-    return below != above;
   }
 
   /// Each block has a kind, which gives its cone, its rows and how many of the parameters it takes.

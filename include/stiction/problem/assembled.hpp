@@ -13,6 +13,7 @@
 
 #include "stiction/bodies/sparse.hpp"
 #include "stiction/constraints/sparse_rows.hpp"
+#include "stiction/core/detail/symmetric_eigen.hpp"
 #include "stiction/problem/detail/pooled/pooled_problem.hpp"
 #include "stiction/problem/problem.hpp"
 
@@ -90,13 +91,15 @@ class AssembledProblem {
   /// With no rows, until `assign`.
   AssembledProblem() = default;
 
-  /// u = N γ + r. N is dense or sparse, and is used as it is, even if it is not quite symmetric.
+  /// u = N γ + r. N is dense or sparse. One triangle stands for the symmetric matrix, and any other
+  /// N is used as it is, even if it is not symmetric.
   template <class Matrix>
   AssembledProblem(const Eigen::EigenBase<Matrix>& n, const Dense& r) {
     assign(n, r);
   }
 
-  /// A (v − v*) = J'γ and u = J v + b, with A symmetric and positive definite.
+  /// A (v − v*) = J'γ and u = J v + b, with A symmetric and positive definite, or either of its
+  /// triangles.
   template <class MatrixA, class MatrixJ>
   AssembledProblem(const Eigen::EigenBase<MatrixA>& a, const Eigen::EigenBase<MatrixJ>& j,
                    const Dense& b, const Dense& free_velocity)
@@ -128,10 +131,17 @@ class AssembledProblem {
     free_.assign(r.data(), r.data() + r.size());
     velocities_ = r;
     int negative = rows_;
+    std::ptrdiff_t excess = 0;  // Of the entries below the diagonal over those above.
     detail::list_columns(n.derived(), problem_.list(rows_), [&](int row, int column, T value) {
       if (!detail::finite(value) && refusal_) refusal_ = {Code::bad_value, row};
       if (row == column && row < negative && value < 0) negative = row;
+      excess += int{row > column} - int{row < column};
     });
+    if (refusal_ && excess != 0 && detail::is_triangle(detail::stored_as(n))) {
+      auto whole = detail::to_sparse<Eigen::SparseMatrix<T>>(n);
+      detail::complete(whole);
+      detail::list_columns(whole, problem_.list(rows_), [](auto... /*entry*/) {});
+    }
     for (int row = 0; row < rows_ && refusal_; ++row) {
       if (row == negative) refusal_ = {Code::bad_mass, row};
       if (!detail::finite(r[row])) refusal_ = {Code::bad_value, row};

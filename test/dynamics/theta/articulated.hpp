@@ -52,6 +52,17 @@ struct Forest {
 
 }  // namespace
 
+TEST_CASE("a tree's matrix may be either triangle, with whole blocks for its joints or without") {
+  for (unsigned seed = 1; seed <= 5; ++seed) {
+    const Forest forest(seed, 30, 0);
+    TreeMass<> mass(forest.parents);
+    for (const Matrix& given : test::ways_to_store(forest.a, 6)) {
+      REQUIRE(mass.factorise(given));
+      CHECK((forest.a.lazyProduct(mass.respond(forest.free)) - forest.free).norm() < 1e-12);
+    }
+  }
+}
+
 TEST_CASE("a tree's factors solve its matrix, and say when it is no mass or no tree") {
   const Forest forest(1, 30, 0);
   TreeMass<> mass(forest.parents);

@@ -296,6 +296,29 @@ TEST_CASE("forces carry over by key, across changes of order and step") {
   CHECK(contacts.force(0).size() == 0);
 }
 
+TEST_CASE("each of M, K and D may be either triangle or the whole") {
+  test::Dice dice(62);
+  const Matrix m = dice.positive_definite(5), k = 100 * dice.positive_definite(5),
+               d = dice.positive_definite(5);
+  const State start{dice.matrix(5, 1), dice.matrix(5, 1)};
+  for (int ways = 0; ways < 25; ++ways) {
+    CAPTURE(ways);
+    SparseModel model{{.m = test::ways_to_store(m)[ways % 5],
+                       .k = test::ways_to_store(k)[ways / 5],
+                       .d = test::ways_to_store(d)[dice.below(5)]}};
+    model.extra = [&](const Values& q, const Values& v) { return Values(-k * q - d * v); };
+    const auto check = [&](const auto& given) {
+      State state = start;
+      REQUIRE(Method{implicit_euler}.step(given, state, 0.1).converged());
+      CHECK((m * (state.velocity - start.velocity) -
+             0.1 * model.extra(state.position, state.velocity))
+                .norm() < 1e-8);
+    };
+    check(model);
+    check(static_cast<const Model&>(model));
+  }
+}
+
 TEST_CASE("a step that is refused or fails says why, and changes nothing") {
   Method method{midpoint_rule};
   Model model = particle();
@@ -317,7 +340,9 @@ TEST_CASE("a step that is refused or fails says why, and changes nothing") {
   SUBCASE("force") { model.load[1] = not_a_number, expect(Code::bad_value, "force"); }
   SUBCASE("negative mass") { model.m(1, 1) = -1, expect(Code::bad_mass, "definite"); }
   SUBCASE("infinite mass") { model.m(1, 1) = HUGE_VAL, expect(Code::bad_mass, "definite"); }
-  SUBCASE("one triangle") { model.m(0, 1) = 0.1, expect(Code::bad_mass, "symmetric"); }
+  SUBCASE("unsymmetric") {
+    model.m(0, 1) = 0.1, model.m(1, 0) = 0.2, expect(Code::bad_mass, "symmetric");
+  }
   SUBCASE("size of K") { model.k = Matrix::Zero(3, 3), expect(Code::bad_size, "K"); }
   SUBCASE("no free velocity") {
     model.extra = [](const Values&, const Values& v) {

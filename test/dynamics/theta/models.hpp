@@ -15,6 +15,7 @@
 #include "stiction/cones/interval.hpp"
 #include "stiction/dynamics/theta.hpp"
 #include "support/random.hpp"
+#include "support/triangles.hpp"
 
 using namespace stiction;
 
