@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <ranges>
 #include <span>
 #include <tuple>
 
@@ -80,12 +79,6 @@ class BodyDerivatives<P, TypeList<MyBodies...>, TypeList<Xs...>>
   template <int Kind>
   static constexpr std::integral_constant<int, Kind> of_kind{};
 
-  /// One of the user's arrays of bodies, and how to count them.
-  struct Watched {
-    const void* array = nullptr;
-    int (*size)(const void*) = nullptr;
-  };
-
   /// Copies the masses and v. `Arrays` is what `factorise` was given.
   template <class Arrays, class Array>
   void read_bodies(const Array& array, auto kind) {
@@ -94,28 +87,14 @@ class BodyDerivatives<P, TypeList<MyBodies...>, TypeList<Xs...>>
       std::get<kind>(given_masses_)[i] = Own::mass(array, i);
       add(this->solved_, kind, i, to_vec<T, dof<kind>>(Own::velocity(array, i)));
     }
-    // A temporary or a view may be gone by the next call.
-    bool lasts = std::is_lvalue_reference_v<Arrays>;
-    if constexpr (BodyTypes::size > 1)
-      lasts = std::is_lvalue_reference_v<std::tuple_element_t<kind, std::remove_cvref_t<Arrays>>>;
-    watched_[kind] = {lasts && !std::ranges::borrowed_range<Array> ? &array : nullptr,
-                      [](const void* own) { return Own::size(*static_cast<const Array*>(own)); }};
+    watched_[kind] = WatchedBodies::of<Own, lasts<Arrays, BodyTypes::size, kind>()>(array);
   }
 
   /// One copy of its code, so that J is rounded alike each time.
   [[gnu::noinline]] std::uint64_t fingerprint() const {
     Fingerprint print = this->linear_.fingerprint();
-    for (const Watched& own : watched_.entries)
-      print.add(own.array == nullptr ? 0 : own.size(own.array));
-    this->linear_.for_each([&]<class X>(const X& x, auto... /*id*/) {
-      if constexpr (HasEntries<X>) {
-        print.add(x.entries.size());
-        for (const auto& entry : x.entries)
-          print.add(entry.kind, entry.body, entry.coordinate, to_vec(entry.column));
-      } else {
-        print.add(ends_of(x), numbers_of<T>(x.jacobian()));
-      }
-    });
+    for (const WatchedBodies& own : watched_.entries) print.add(own.count());
+    this->linear_.for_each([&](const auto& x, auto... /*id*/) { add_jacobian<T>(print, x); });
     return print.value();
   }
   bool unchanged() const {
@@ -410,7 +389,7 @@ class BodyDerivatives<P, TypeList<MyBodies...>, TypeList<Xs...>>
   }
 
   std::tuple<std::span<MassOf<MyBodies>>...> given_masses_, masses_;  ///< And their changes.
-  Vec<Watched, BodyTypes::size> watched_{};
+  Vec<WatchedBodies, BodyTypes::size> watched_{};
   std::tuple<std::span<typename ChangeOf<Xs>::type>...> changes_;
   Vec<std::size_t, BodyTypes::size + 1> firsts_{};
   Vec<std::size_t, Types::size + 1> first_impulses_{};
