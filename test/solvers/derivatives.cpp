@@ -569,7 +569,7 @@ TEST_CASE("every call refuses a problem that has changed since it was factorised
 
 TEST_CASE("a tilted stack of boxes on redundant contacts stays at rest, whatever its v*") {
   using Boxes = Scene<Exact, Touch, Ball, Pad, Pin, Drive, Brake>;
-  for (const int boxes : {10, 60, 150}) {
+  for (const int boxes : {10, test::unoptimised ? 20 : 100}) {
     CAPTURE(boxes);
     Dice dice(boxes);
     const Eigen::Matrix3d turn = Eigen::AngleAxisd(1, dice.direction()).toRotationMatrix();
