@@ -1,5 +1,6 @@
 find_package(Threads REQUIRED)
-target_link_libraries(test_threads_same_bits PRIVATE Threads::Threads
-                      $<TARGET_NAME_IF_EXISTS:stiction::openmp>)
-list(REMOVE_ITEM targets test_threads_same_bits)
+foreach(target IN ITEMS test_threads_exceptions test_threads_same_bits)
+  target_link_libraries(${target} PRIVATE Threads::Threads $<TARGET_NAME_IF_EXISTS:stiction::openmp>)
+  list(REMOVE_ITEM targets ${target})
+endforeach()
 stiction_inline_kernels(test_threads_same_bits)

@@ -6,7 +6,7 @@
 namespace stiction {
 
 /// `run(count, task)` calls task(i) once for each i in [0, count), in any order or at once, and
-/// returns when all are done. Results do not depend on the order.
+/// returns when all are done. Results do not depend on the order. The library's tasks do not throw.
 template <class E>
 concept Executor = requires(const E executor, void (*task)(int)) { executor.run(0, task); };
 

@@ -133,7 +133,7 @@ class NeighbourGrid {
 
   Status search(T wider, const auto& executor) {
     ++searches_;
-    kept_ = fresh_ = wider > 0;
+    kept_ = fresh_ = false;  // In case the executor throws, or memory runs out.
     auto& given = search_.given;
     given.resize(spheres_.size());
     T widest = 0;
@@ -153,11 +153,12 @@ class NeighbourGrid {
       found.erase(std::unique(found.begin(), found.end()), found.end());
       std::erase_if(found, [](Pair pair) { return pair.a == pair.b; });
     }
-    if (kept_) {
+    if (wider > 0) {
       searched_ = spheres_;
       for (Sphere<T, D>& sphere : searched_) sphere.radius += wider;
       searched_length_ = cell.length;
     }
+    kept_ = fresh_ = wider > 0;
     return status;
   }
 

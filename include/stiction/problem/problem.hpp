@@ -158,6 +158,10 @@ struct Inside {
   static auto constraints(auto& problem) {
     return hana::at_c<Kind>(problem.lists_).items();
   }
+  template <class X, class P>
+  static auto& list(P& problem) {
+    return hana::at_c<P::template kind_of<X>()>(problem.lists_);
+  }
   /// For a constraint that has been checked. False if there is no room.
   template <class P, class X>
   static bool push(P& problem, const X& constraint) {

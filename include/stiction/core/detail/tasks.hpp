@@ -2,6 +2,11 @@
 // collected in order, so no result depends on the number of threads.
 #pragma once
 
+#if defined(__cpp_exceptions)
+#include <array>
+#include <exception>
+#endif
+
 #include "stiction/core/executor.hpp"
 #include "stiction/core/status.hpp"
 #include "stiction/core/vec.hpp"
@@ -28,8 +33,34 @@ struct Cut {
   }
 };
 
+/// Carries what the user's code throws in a wave to the calling thread. An exception must not reach
+/// an executor: under OpenMP, or on a plain thread, it would end the process.
+template <int Slots>
+class Thrown {
+ public:
+#if defined(__cpp_exceptions)
+  void keep(int slot, const auto& task) noexcept {
+    try {
+      task(slot);
+    } catch (...) {
+      caught_[slot] = std::current_exception();
+    }
+  }
+  void pass_on(int slot) const {
+    if (caught_[slot]) std::rethrow_exception(caught_[slot]);
+  }
+
+ private:
+  std::array<std::exception_ptr, Slots> caught_;
+#else
+  static void keep(int slot, const auto& task) { task(slot); }
+  static void pass_on(int /*slot*/) {}
+#endif
+};
+
 /// Calls work(piece) on the executor. Then, on this thread and in order, calls collect(piece,
-/// output) with what it returned, until that gives a status other than ok.
+/// output) with what it returned, until that gives a status other than ok. What a piece has
+/// thrown is thrown again in its turn, so the caller sees what a plain loop would give.
 template <int Slots = wave_size, class Exec>
 Status map_in_order(const Exec& executor, Cut cut, const auto& work, const auto& collect) {
   constexpr int slots = is_serial<Exec> ? 1 : Slots;
@@ -44,11 +75,14 @@ Status map_in_order(const Exec& executor, Cut cut, const auto& work, const auto&
     const auto task = [&](int slot) { outputs[slot] = work(piece(slot)); };
     if (tasks == 1) {
       task(0);
+      if (const Status status = collect(piece(0), outputs[0]); !status) return status;
     } else if constexpr (!is_serial<Exec>) {
-      executor.run(tasks, task);
-    }
-    for (int slot = 0; slot < tasks; ++slot) {
-      if (const Status status = collect(piece(slot), outputs[slot]); !status) return status;
+      Thrown<slots> thrown;
+      executor.run(tasks, [&](int slot) { thrown.keep(slot, task); });
+      for (int slot = 0; slot < tasks; ++slot) {
+        thrown.pass_on(slot);
+        if (const Status status = collect(piece(slot), outputs[slot]); !status) return status;
+      }
     }
   }
   return {};

@@ -4,7 +4,9 @@
 
 #include <array>
 #include <concepts>
+#include <cstddef>
 #include <iterator>
+#include <vector>
 
 #include "stiction/core/detail/tasks.hpp"
 #include "stiction/dynamics/detail/rigid/contact_maker.hpp"
@@ -57,8 +59,38 @@ class ContactAdder {
  private:
   friend Step;
 
+  /// If `add_item` throws, the step is left with the contacts that it had before.
   template <class AddItem, class E>
   static void add_each(Step* step, int count, const AddItem& add_item, const E& executor) {
+#if defined(__cpp_exceptions)
+    const std::size_t size = step->template list<X>().items().size();
+    const auto result = step->result_;
+    const bool pushes = step->pushes_;
+    const Impacts impacts = step->impacts_;
+    try {
+      add_all(step, count, add_item, executor);
+    } catch (...) {
+      shorten(step->template list<X>(), size);
+      shorten(Inside::list<X>(step->problem_), size);
+      step->result_ = result;
+      step->pushes_ = pushes;
+      step->impacts_ = impacts;
+      throw;
+    }
+#else
+    add_all(step, count, add_item, executor);
+#endif
+  }
+
+  /// By way of a copy, since a storage's list need only be able to push and to clear.
+  static void shorten(auto& list, std::size_t size) {
+    const std::vector kept(list.items().begin(), list.items().begin() + size);
+    list.clear();
+    for (const auto& item : kept) list.push(item);
+  }
+
+  template <class AddItem, class E>
+  static void add_all(Step* step, int count, const AddItem& add_item, const E& executor) {
     if constexpr (!is_serial<E> && !FixedStorage<typename Step::TheStorage>) {
       if (const Cut cut{count}; cut.pieces() > 1) {
         auto& made = step->template list<X>().made;
