@@ -98,7 +98,9 @@ class ProximalNewton {
   bool step() {
     for (int i = 0; i < rows_->size(); ++i) {
       const auto& block = rows_->blocks[i];
-      auto& [own, coupling] = work_->coefficients[i];
+      // No structured binding: before version 16, clang lets no lambda capture one.
+      auto& own = work_->coefficients[i].own;
+      auto& coupling = work_->coefficients[i].coupling;
       const Rows scale = (1 / sigma_) * cone(i).steps;
       const auto linearise = [&](const Rows& velocity) {
         const auto projected = cone(i).linear_project(target(i, velocity), metric(i));
