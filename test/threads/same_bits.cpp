@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
+#include <type_traits>
 #include <vector>
 
 #include "stiction/cones/coulomb.hpp"
@@ -129,22 +130,32 @@ struct Pile {
   std::uint64_t hash() const { return hash_of(bodies, stepper); }
 };
 
-/// Loose layers of ten by ten in a box, after 100 steps.
+/// Loose layers of fifty by four in a trough, after 100 steps. The solver shares out only a long
+/// island of some 10,000 contacts, so the margin is wide enough to give it as many.
 Pile poured(const auto& threads, Tasks& tasks) {
-  constexpr double pitch = 2.4 * radius, width = 10 * pitch;
+  constexpr double pitch = 2.4 * radius, length = 50 * pitch, width = 4 * pitch;
   Pile pile;
   pile.stepper.settings.solver = {.tolerance = 0, .max_sweeps = 12};
+  pile.stepper.settings.margin = 2.5 * radius;
   pile.walls.insert(pile.walls.end(), {{{0, 0, 0}, {1, 0, 0}},
                                        {{0, 0, 0}, {0, 1, 0}},
-                                       {{width, 0, 0}, {-1, 0, 0}},
+                                       {{length, 0, 0}, {-1, 0, 0}},
                                        {{0, width, 0}, {0, -1, 0}}});
   test::Dice dice(1);
   const auto place = [&](int cell) { return (cell + 0.5) * pitch + 0.19 * radius * dice(); };
   for (int i = 0; i < 1000; ++i) {
-    const std::array at{place(i % 10), place(i / 10 % 10), place(i / 100)};
+    const std::array at{place(i / 20), place(i % 4), place(i / 4 % 5)};
     pile.add(at[0], at[1], at[2]);
   }
-  for (int k = 0; k < 100; ++k) REQUIRE(pile.step(threads, tasks).advanced);
+  for (int k = 0; k < 100; ++k) {
+    const long before = tasks.solver;
+    const StepResult<> result = pile.step(threads, tasks);
+    REQUIRE(result.advanced);
+    // In every step, each sweep hands out its tiles.
+    if constexpr (!detail::is_serial<std::remove_cvref_t<decltype(threads)>>) {
+      REQUIRE(tasks.solver - before >= 8 * result.sweeps);
+    }
+  }
   return pile;
 }
 
@@ -185,7 +196,6 @@ TEST_CASE("1,000 spheres have one hash after 100 steps on 1, 2, 3 and 8 threads"
     CHECK(tasks.grid >= 200);
     CHECK(tasks.contacts >= 200);
     CHECK(tasks.integration >= 200);
-    CHECK(tasks.solver == 0);  // Its colours are too small to be worth a wait.
   });
 }
 
