@@ -210,7 +210,14 @@ TEST_CASE("a periodic bed's vertical stress is the weight above it") {
         stress_in(contacts, {{0.03, 0, height}, {width / 2, width / 2, d / 2}}, bed.stepper.cell());
     const Eigen::Matrix3d found = stress.value_or(Eigen::Matrix3d::Zero());
     CHECK(found(2, 2) * width * width == doctest::Approx(above).scale(0).epsilon(0.02));
-    CHECK(found(0, 0) > 0.1 * found(2, 2));
+    // The lateral stress need not be the smaller: it depends on how the bed fell. In ten pours the
+    // ratio in these slabs was 0.47 to 1.72, and above 1 in 12 of 60. A bed at rest lies between
+    // Rankine's active and passive states, here for the grains' own angle of friction.
+    const double sine = std::sin(std::atan(0.5)), active = (1 - sine) / (1 + sine);
+    for (const int k : {0, 1}) {
+      CHECK(found(k, k) > active * found(2, 2));
+      CHECK(found(k, k) < found(2, 2) / active);
+    }
   }
   CHECK(!stress_in(contacts, {}));
 }
