@@ -4,7 +4,9 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
 #include <span>
+#include <type_traits>
 
 #include "stiction/solvers/detail/substeps/substepper.hpp"
 #include "stiction/solvers/policies.hpp"
@@ -22,13 +24,15 @@ struct Substeps {
   float damping_ratio = 10;
   /// Whether the result gives the error that is left. That costs about four sweeps.
   bool measure = false;
+  /// For `solve_substeps`, where steps vary: the longest of late. A stepper works it out itself.
+  float usual_step = 0;
 
   static constexpr detail::Scratch scratch{
       .states = detail::substep_states, .substeps = true, .mechanisms = true};
 
   bool valid() const {
     return count >= 1 && count <= 1 << 16 && detail::finite_non_negative(frequency) &&
-           detail::finite_non_negative(damping_ratio);
+           detail::finite_non_negative(damping_ratio) && detail::finite_non_negative(usual_step);
   }
   static detail::Plan<> plan() { return {}; }
 
@@ -54,18 +58,22 @@ inline namespace STICTION_ISA {
 /// The bodies hold v* going in, and v coming out. `velocities` is an array of Vec<T, dof>: going
 /// in, those at the start of the step, and coming out, the means by which the poses are to advance.
 /// The constraints get the impulses of the whole step. Before that, keep_start() is called while
-/// they hold those of the last substep, from which the next step should start. Where steps vary,
-/// `usual_step` is the longest of late.
-template <class P, class Arrays, std::derived_from<Substeps> Scheme, class T = typename P::Number>
+/// they hold those of the last substep, from which the next step should start.
+///
+/// `ramps` may be BiasRamps<X>, for rows whose J turns during the step.
+template <class P, class Arrays, std::derived_from<Substeps> Scheme, class T = typename P::Number,
+          class Ramps = std::nullptr_t>
 Result<T> solve_substeps(P& problem, Arrays&& bodies,  // NOLINT(*-missing-std-forward)
                          auto& velocities, const Settings<typename P::Number>& settings,
                          const Scheme& scheme, const std::invocable auto& keep_start,
-                         std::type_identity_t<T> max_push_speed = 1,
-                         std::type_identity_t<T> usual_step = 0) {
+                         std::type_identity_t<T> max_push_speed = 1, const Ramps& ramps = nullptr) {
+  if constexpr (!std::is_null_pointer_v<Ramps>) {
+    if (!problem.status()) return {problem.status()};
+    if (const Status status = detail::check_ramps(problem, ramps); !status) return {status};
+  }
   using Motion = Vec<T, detail::MassOf<typename P::BodyTypes::template At<0>>::dof>;
   return detail::substep(problem, bodies, std::span<Motion>(velocities), settings, scheme,
-                         max_push_speed, usual_step, keep_start, nullptr, detail::NoDampers{},
-                         false);
+                         max_push_speed, T(0), keep_start, ramps, detail::NoDampers{}, false);
 }
 
 }  // namespace STICTION_ISA

@@ -112,14 +112,20 @@ TEST_CASE("substeps push an overlap out at up to 1 m/s, and leave under a third 
 
 TEST_CASE("forces are means over the step, and a fast ball neither tunnels nor loses its bounce") {
   for (const float restitution : {0.0F, 0.5F}) {
-    Game game;
-    game.surface.restitution = restitution;
-    game.add_ball(2, 0.1F, {0, 0, 0.4F});
-    game.velocity(0).z() = -30;
-    game.run(1);
-    CHECK(game.velocity(0).z() == within(30 * restitution, 0.5));
-    CHECK(game.position(0).z() > 0.07F);
-    CHECK(-game.force(0, world).z() * h == within(2 * (game.velocity(0).z() + 30 + g * h), 1e-3));
+    // It lands in each substep but the last.
+    for (const float height : {0.11F, 0.2F, 0.25F, 0.3F, 0.4F, 0.45F, 0.52F}) {
+      CAPTURE(height);
+      Game game;
+      game.surface.restitution = restitution;
+      game.add_ball(2, 0.1F, {0, 0, height});
+      game.velocity(0).z() = -30;
+      game.run(1);
+      // A bounce comes in the first substep, and gravity has the other seven.
+      const float expected = restitution > 0 ? 30 * restitution - g * h * 7 / 8 : 0;
+      CHECK(game.velocity(0).z() == within(expected, 0.1));
+      CHECK(game.position(0).z() > 0.07F);
+      CHECK(-game.force(0, world).z() * h == within(2 * (game.velocity(0).z() + 30 + g * h), 1e-3));
+    }
   }
 }
 
@@ -315,4 +321,24 @@ TEST_CASE("rolling friction slows a ball in substeps, on a problem of the user's
   std::vector<Vec<double, 6>> too_many(2);
   CHECK(solve_substeps(problem, bodies, too_many, {.step = 0.01}, Substeps{}, keep_start)
             .status.code == Code::bad_size);
+}
+
+TEST_CASE("a ramp moves a row's bias through the substeps, and keeps its mean") {
+  Problem<Body<RigidMass<float>>, Block, Exact> problem;
+  std::array bodies{Body<RigidMass<float>>{RigidMass<float>::principal(1, Vector3f::Ones())}};
+  std::array<Vec<float, 6>, 1> motions{};
+  Block row = rope_on(0, -2);
+  row.cone = {-endless, endless};
+  problem.add(row);
+  const auto solve_with = [&](const std::vector<Vec<float, 1>>& changes) {
+    return solve_substeps(
+               problem, bodies, motions, {.step = h}, Substeps{8}, [] {}, 1,
+               BiasRamps<Block>{changes})
+        .status;
+  };
+  CHECK(solve_with({}).code == Code::bad_size);
+  CHECK(solve_with({{not_a_number}}).code == Code::bad_value);
+  REQUIRE(solve_with({{-1.6F}}).usable());
+  CHECK(motions[0][2] == within(2, 1e-5));
+  CHECK(bodies[0].velocity.linear.z() == within(2 + 1.6 * 7 / 16, 1e-5));
 }

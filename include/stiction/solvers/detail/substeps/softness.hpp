@@ -155,7 +155,7 @@ struct SoftBias {
             bias.first ? Rows::filled(S(0)) : group.impulse(soft.sums, batch) + impulse);
       }
       if constexpr (HasGap<X>) {
-        velocity[0] = velocity[0] + of_contact(bias, group, batch, impulse[0]);
+        velocity[0] = velocity[0] + of_contact(bias, group, batch, impulse[0], velocity[0]);
       } else if constexpr (HasFreeRows<X>) {
         Rows error = group.impulse(soft.errors, batch);
         if (bias.relaxing)
@@ -164,16 +164,25 @@ struct SoftBias {
             load<S>(soft.at(soft.rates, group, batch)) * error +
             load<S>(soft.at(soft.leaks, group, batch)) * group.block(batch).steps.weigh(impulse);
         copy(velocity + shortened(spring, S(bias.most_push)), velocity);
+      } else if (!bias.relaxing) {
+        copy(whole_step(soft) * velocity, velocity);
       }
     }
 
    private:
+    /// A biased sweep takes 1 / (1 + leak) of a step, which is right for a spring. A row with no
+    /// leak has its velocity scaled to undo that. Otherwise what is left of the warm start would
+    /// lift a body that has just landed, and a swinging one would lag its joint.
+    STICTION_INLINE static S whole_step(const SoftRows<T>& soft) {
+      return S(1 + soft.contact.leak);
+    }
+
     STICTION_INLINE Rows move(const SoftRows<T>& soft, const Group& group, int batch) const {
       return group.port(soft.errors, batch).velocity(moved_) + group.block(batch).bias;
     }
 
     STICTION_INLINE S of_contact(const SoftBias& bias, const Group& group, int batch,
-                                 const S& load_on) const {
+                                 const S& load_on, const S& speed) const {
       const SoftRows<T>& soft = bias.rows;
       T* const stored = soft.at(soft.errors, group, batch);
       S gap = load<S>(stored);
@@ -186,7 +195,8 @@ struct SoftBias {
         return maximum(gap, S(0));
       }
       S spring = S(soft.contact.rate) * gap + load<S>(soft.at(soft.leaks, group, batch)) * load_on;
-      return select(gap > S(0), gap, maximum(spring, S(-bias.most_push)));
+      S open = whole_step(soft) * (speed + gap) - speed;
+      return select(gap > S(0), open, maximum(spring, S(-bias.most_push)));
     }
 
     typename Group::Gathered moved_;

@@ -11,7 +11,7 @@
 #include <tuple>
 
 #include "stiction/problem/detail/packed/delassus.hpp"
-#include "stiction/solvers/detail/substeps/following_joints.hpp"
+#include "stiction/solvers/detail/substeps/ramping_biases.hpp"
 #include "stiction/solvers/detail/sweep/plan.hpp"
 #include "stiction/solvers/detail/sweep/projected_update.hpp"
 #include "stiction/solvers/scheme.hpp"
@@ -242,7 +242,7 @@ class Substepper {
   SoftRows<T> rows_{};
 };
 
-/// As `solve_substeps`, perhaps with a stepper's JointPhase and Dampers.
+/// As `solve_substeps`, perhaps with a stepper's JointPhase in the place of the ramps.
 template <class P, class T, int Dof, class Joints>
 Result<T> substep(P& problem, auto& bodies, std::span<Vec<T, Dof>> velocities,
                   const Settings<T>& settings, const auto& scheme, T max_push_speed, T usual_step,
@@ -251,8 +251,7 @@ Result<T> substep(P& problem, auto& bodies, std::span<Vec<T, Dof>> velocities,
   static_assert(P::BodyTypes::size == 1, "stiction: Substeps takes one type of body");
   check_room<P, std::remove_cvref_t<decltype(scheme)>>();
   if (const Status status = check_settings(settings, scheme); !status) return {status};
-  if (!at_most(T(0), max_push_speed) || !finite_non_negative(usual_step))
-    return {{Code::bad_setting}};
+  if (!at_most(T(0), max_push_speed)) return {{Code::bad_setting}};
   if (!problem.status()) return {problem.status()};
 
   auto plan = scheme.plan();
@@ -268,12 +267,10 @@ Result<T> substep(P& problem, auto& bodies, std::span<Vec<T, Dof>> velocities,
   if (std::ssize(velocities) != hana::at_c<0>(packed.sets()).count) return {{Code::bad_size}};
   if (backend.threaded && scheme.measure) packed.islands().make_room_for_threads(arena);
   packed.make_room_for_masses(arena);
-  const Substepper substeps(packed, backend, scheme, settings.step, usual_step);
-  const std::conditional_t<requires {
-    joints.bodies();
-  }, FollowingJoints<Packed, typename P::ConstraintTypes, S, decltype(plan.rule), Joints>,
-                           NoFollowingJoints>
-      following(arena, packed, joints);
+  const Substepper substeps(packed, backend, scheme, settings.step,
+                            maximum(usual_step, static_cast<T>(scheme.usual_step)));
+  const typename FollowerOf<Packed, typename P::ConstraintTypes, S, decltype(plan.rule),
+                            Joints>::type following(arena, packed, joints);
   if (arena.failed()) return {{Code::out_of_storage}};
 
   const Soften<T> soften = substeps.pack(problem);
