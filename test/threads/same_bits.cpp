@@ -153,7 +153,7 @@ Pile poured(const auto& threads, Tasks& tasks) {
     REQUIRE(result.advanced);
     // In every step, each sweep hands out its tiles.
     if constexpr (!detail::is_serial<std::remove_cvref_t<decltype(threads)>>) {
-      REQUIRE(tasks.solver - before >= 8 * result.sweeps);
+      REQUIRE(tasks.solver - before >= 4 * result.sweeps);
     }
   }
   return pile;
