@@ -24,20 +24,29 @@ using PlainProblem = stiction::Problem<Body, PlainContact, JointRow, stiction::E
 using GeneralProblem =
     stiction::Problem<Body, PlainContact, JointRow, GeneralContact, stiction::Exact>;
 
+/// What substeps need to know of a JointRow.
+struct RowNote {
+  const btTypedConstraint* joint;
+  double ramp;  ///< By how much its bias grows over the step.
+  bool rigid;   ///< It has no CFM, and no bound but the joint's breaking threshold.
+};
+
 struct Batch {
   std::vector<Body> bodies;
   std::vector<PlainContact> plain;
   std::vector<GeneralContact> general;
   std::vector<JointRow> rows;
-  bool substepped = false;    ///< If so, plain contacts have their true gaps.
-  double max_push_speed = 1;  ///< Under substeps.
-  btScalar look_ahead = 0;    ///< How far into the step a joint's rows are taken, in seconds.
+  std::vector<RowNote> notes;  ///< Of each row.
+  bool substepped = false;     ///< If so, plain contacts have their true gaps.
+  double max_push_speed = 1;   ///< Under substeps.
+  btScalar look_ahead = 0;     ///< How far into the step a joint's rows are taken, in seconds.
 
   void clear() {
     bodies.clear();
     plain.clear();
     general.clear();
     rows.clear();
+    notes.clear();
   }
   bool unconstrained() const { return plain.empty() && general.empty() && rows.empty(); }
 };

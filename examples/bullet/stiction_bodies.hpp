@@ -23,8 +23,10 @@ struct stiction::BodyTraits<btRigidBody*> {
   /// F A⁻¹ F, where F holds the linear and angular factors. The tensor is rebuilt in double: in
   /// float, rounding can turn a zero inverse moment negative.
   static LockedMass<> mass(const btRigidBody* body) {
+    return mass_in(body, body->getWorldTransform().getBasis());
+  }
+  static LockedMass<> mass_in(const btRigidBody* body, const btMatrix3x3& basis) {
     const Eigen::Vector3d m = body->getInvMass() * to_eigen(body->getLinearFactor()).cwiseAbs2();
-    const btMatrix3x3& basis = body->getWorldTransform().getBasis();
     const Eigen::Vector3d moments = to_eigen(body->getInvInertiaDiagLocal());
     const Eigen::Vector3d turn = to_eigen(body->getAngularFactor());
     const auto w = [&](int i, int j) {
@@ -142,6 +144,19 @@ class Bodies {
     return ends_.emplace_back(end);
   }
 
+  /// Takes a body's inertia and gyroscopic terms at the orientation that it will have after `time`,
+  /// as its joints' rows are. Otherwise a pull along a thin bar would spin it about its length.
+  void turn_ahead(End& end, btScalar time, const btContactSolverInfo& info) {
+    if (end.dynamic == nullptr || time == 0) return;
+    btTransform turn;
+    btTransformUtil::integrateTransform(btTransform::getIdentity(), {0, 0, 0},
+                                        end.dynamic->getAngularVelocity(), time, turn);
+    const btMatrix3x3 basis = turn.getBasis() * end.dynamic->getWorldTransform().getBasis();
+    const Body turned{Traits::mass_in(end.dynamic, basis),
+                      free_velocity(*end.dynamic, info, turn.getBasis())};
+    if (check(turned) == stiction::Code::ok) ends_[end.index].body = end.body = turned;
+  }
+
   /// A body that is not sound keeps its place, as one that nothing moves.
   void copy_to(std::vector<Body>& bodies) const {
     bodies.clear();
@@ -168,8 +183,13 @@ class Bodies {
   void advance_by_means(const std::vector<stiction::Twist<>>& means,
                         const std::vector<Body>& solved, btScalar step) const {
     for (std::size_t i = 0; i < sources_.size(); ++i) {
-      move(*sources_[i], to_bullet(means[i].linear - solved[i].velocity.linear),
-           to_bullet(means[i].angular - solved[i].velocity.angular), step);
+      // Turns about different axes do not add, so the one that Bullet will make is undone.
+      const stiction::Twist<>& last = solved[i].velocity;
+      const bool turns = means[i].angular != last.angular;
+      const btVector3 none(0, 0, 0);
+      move(*sources_[i], to_bullet(means[i].linear - last.linear),
+           turns ? to_bullet(means[i].angular) : none, step);
+      if (turns) move(*sources_[i], none, -to_bullet(last.angular), step);
     }
   }
 
@@ -190,11 +210,12 @@ class Bodies {
     body.setWorldTransform(pose);
   }
 
-  /// v*, with each gyroscopic term that the body's flags ask for.
-  static stiction::Twist<> free_velocity(const btRigidBody& body, const btContactSolverInfo& info) {
+  /// v*, with each gyroscopic term that the body's flags ask for, after a `turn` about its spin.
+  static stiction::Twist<> free_velocity(const btRigidBody& body, const btContactSolverInfo& info,
+                                         const btMatrix3x3& turn = btMatrix3x3::getIdentity()) {
     const btScalar h = info.m_timeStep;
     const auto has = [&](int flag) { return (body.getFlags() & flag) != 0; };
-    btVector3 torque = body.getTotalTorque();
+    btVector3 torque = body.getTotalTorque() * turn;
     if (has(BT_ENABLE_GYROSCOPIC_FORCE_EXPLICIT)) {
       torque -= body.computeGyroscopicForceExplicit(info.m_maxGyroscopicForce);
     }
@@ -206,7 +227,7 @@ class Bodies {
       spin += body.computeGyroscopicImpulseImplicit_Body(h);
     }
     return {to_eigen(body.getLinearVelocity() + h * body.getInvMass() * body.getTotalForce()),
-            to_eigen(body.getAngularVelocity() + spin)};
+            to_eigen(body.getAngularVelocity() + turn * spin)};
   }
 
   /// A sum is finite only if all its terms are.

@@ -17,6 +17,7 @@
 #include "stiction_batch.hpp"
 #include "stiction_bodies.hpp"
 #include "stiction_contacts.hpp"
+#include "stiction_decoupler.hpp"
 #include "stiction_joints.hpp"
 #include "stiction_starts.hpp"
 #include "stiction_substeps.hpp"
@@ -110,11 +111,18 @@ class StictionSolver : public btConstraintSolver {
   double take_substeps(const btContactSolverInfo& info, stiction::Status& fault) {
     if ((info.m_solverMode & SOLVER_USE_WARMSTARTING) != 0) contacts_.recall(starts_, batch_);
     bodies_.copy_old_velocities_to(old_velocities_);
-    stiction::Result result =
-        substepper_.solve(batch_, old_velocities_, info.m_timeStep, *substeps);
+    const auto solve = [&] {
+      decoupler_.apply(batch_);
+      const stiction::Result solved =
+          substepper_.solve(batch_, old_velocities_, info.m_timeStep, *substeps);
+      if (decoupler_.undo(batch_)) return solved;
+      bodies_.copy_to(batch_.bodies);
+      return substepper_.solve(batch_, old_velocities_, info.m_timeStep, *substeps);
+    };
+    stiction::Result result = solve();
     if (contacts_.update_rolling(batch_)) {
       bodies_.copy_to(batch_.bodies);
-      result = substepper_.solve(batch_, old_velocities_, info.m_timeStep, *substeps);
+      result = solve();
     }
     if (!result.status.usable()) fault = result.status;
     contacts_.write(batch_);
@@ -141,6 +149,7 @@ class StictionSolver : public btConstraintSolver {
   stiction_bullet::Batch push_;  ///< The deep overlaps, which move poses and not velocities.
   stiction_bullet::BatchSolver solver_;
   stiction_bullet::SubstepSolver substepper_;
+  stiction_bullet::Decoupler decoupler_;
   stiction_bullet::Starts starts_;
   std::vector<stiction::Twist<>> old_velocities_;
 };

@@ -121,6 +121,11 @@ class SubstepSolver {
       if (chosen(moving_body(x))) problem_.add(narrow(x));
     });
 
+    ramps_.clear();
+    for (std::size_t i = 0; i < batch.rows.size(); ++i) {
+      if (chosen(moving_body(batch.rows[i]))) ramps_.push_back({narrow(batch.notes[i].ramp)});
+    }
+
     // Calls use(i, impulse) with what the problem now holds for each chosen list[i].
     const auto read = [&](const auto& list, const auto& use) {
       auto solved = problem_.constraints<decltype(narrow(list[0]))>().begin();
@@ -132,9 +137,9 @@ class SubstepSolver {
       read(batch.plain, [&](std::size_t i, const auto& x) { plain_starts[i].head<3>() = x; });
       read(batch.general, [&](std::size_t i, const auto& x) { general_starts[i] = x; });
     };
-    const stiction::Result result =
-        stiction::solve_substeps(problem_, bodies_, motions_, {.step = call.step}, call.scheme,
-                                 keep_start, narrow(batch.max_push_speed));
+    const stiction::Result result = stiction::solve_substeps(
+        problem_, bodies_, motions_, {.step = call.step}, call.scheme, keep_start,
+        narrow(batch.max_push_speed), stiction::BiasRamps<FloatRow>{ramps_});
     if (result.status.refused()) return result;
 
     const auto widen = [&](auto& list) {
@@ -198,6 +203,7 @@ class SubstepSolver {
   stiction::Problem<FloatBody, FloatPlain, FloatGeneral, FloatRow, stiction::Exact> problem_;
   std::vector<FloatBody> bodies_;
   std::vector<stiction::Vec<float, 6>> motions_;
+  std::vector<stiction::Vec<float, 1>> ramps_;
   std::vector<int> islands_;  ///< Of each body.
 };
 

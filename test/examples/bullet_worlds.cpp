@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "support/bullet_scene.hpp"
+#include "support/random.hpp"
 
 namespace {
 
@@ -777,6 +778,324 @@ TEST_CASE("Under substeps a hinged pendulum holds, and gains no energy") {
   CHECK(gap < 1e-4);
   CHECK(swing < 1.01 * first_swing);
   CHECK(swing > 0.85 * first_swing);
+}
+
+namespace {
+
+btTransform any_pose(test::Dice& dice) {
+  return btTransform(btQuaternion(to_bullet(dice.direction()), btScalar(dice(0, 3))),
+                     to_bullet(3 * dice.vector()));
+}
+
+/// A box that nothing touches.
+btRigidBody& lone_box(Scene& scene, double mass, const btTransform& pose, const btVector3& half) {
+  btRigidBody& body = scene.box(btScalar(mass), pose.getOrigin(), half);
+  body.setCenterOfMassTransform(pose);
+  body.setCollisionFlags(body.getCollisionFlags() | btCollisionObject::CF_NO_CONTACT_RESPONSE);
+  return body;
+}
+
+/// Gives a body the velocity of a rigid motion about `pivot`.
+void set_motion(btRigidBody& body, const btVector3& pivot, const btVector3& linear,
+                const btVector3& spin) {
+  body.setLinearVelocity(linear + spin.cross(centre(body) - pivot));
+  body.setAngularVelocity(spin);
+}
+
+enum Pivot { hinge, plain_hinge, ball, cone, six_dof, spring, pivot_kinds };
+
+/// A joint that lets the bodies turn about the z axis of a frame in the world.
+void add_pivot(Scene& scene, int kind, btRigidBody& a, btRigidBody& b, const btTransform& frame) {
+  const btTransform on_a = a.getWorldTransform().inverseTimes(frame),
+                    on_b = b.getWorldTransform().inverseTimes(frame);
+  const auto free_z = [](auto& joint) {
+    joint.setAngularLowerLimit({0, 0, 1});
+    joint.setAngularUpperLimit({0, 0, -1});
+  };
+  if (kind == ball) {
+    scene.joint<btPoint2PointConstraint>(a, b, on_a.getOrigin(), on_b.getOrigin());
+  } else if (kind == cone) {
+    scene.joint<btConeTwistConstraint>(a, b, on_a, on_b);
+  } else if (kind == six_dof) {
+    free_z(scene.joint<btGeneric6DofConstraint>(a, b, on_a, on_b, true));
+  } else if (kind == spring) {
+    free_z(scene.joint<btGeneric6DofSpring2Constraint>(a, b, on_a, on_b));
+  } else {
+    scene.joint<btHingeConstraint>(a, b, on_a, on_b).setUseFrameOffset(kind == hinge);
+  }
+}
+
+}  // namespace
+
+TEST_CASE("Under substeps a slider's limit is in its place on a kinematic body that moves") {
+  for (unsigned seed = 0; seed < 36; ++seed) {
+    // How far the load is beyond the limit, against which its weight holds it.
+    const auto excess = [&](btConstraintSolver& solver) {
+      test::Dice dice(seed);
+      Scene scene(solver);
+      const btTransform start = any_pose(dice);
+      const btVector3 along = start.getBasis().getColumn(0);
+      const btVector3 velocity = seed < 6 ? 20 * along : to_bullet(dice(1, 40) * dice.direction());
+      const btVector3 spin = btScalar(seed < 18 ? 0 : dice(-5, 5)) * along;
+      btRigidBody& rail = lone_box(scene, 0, start, {1, 1, 1});
+      make_kinematic(rail);
+      btRigidBody& load = lone_box(scene, dice(0.1, 20), start, {0.3F, 0.2F, 0.1F});
+      load.setGravity(Scene::g * along);
+      set_motion(load, start.getOrigin(), velocity, spin);
+
+      const bool rail_first = seed % 2 == 0;
+      btRigidBody &a = rail_first ? rail : load, &b = rail_first ? load : rail;
+      const btTransform& same = btTransform::getIdentity();
+      const auto limit = btScalar(dice(0.2, 1));
+      const auto set_limits = [&](auto& joint) {
+        joint.setLinearLowerLimit({-limit, 0, 0});
+        joint.setLinearUpperLimit({limit, 0, 0});
+        joint.setAngularLowerLimit({0, 0, 0});
+        joint.setAngularUpperLimit({0, 0, 0});
+      };
+      if (seed % 3 == 0) {
+        auto& slider = scene.joint<btSliderConstraint>(a, b, same, same, true);
+        slider.setLowerLinLimit(-limit);
+        slider.setUpperLinLimit(limit);
+      } else if (seed % 3 == 1) {
+        set_limits(scene.joint<btGeneric6DofConstraint>(a, b, same, same, true));
+      } else {
+        set_limits(scene.joint<btGeneric6DofSpring2Constraint>(a, b, same, same));
+      }
+      // Bullet takes the rail's velocity from its last move, and its pose as that at the start.
+      const auto move_rail = [&] {
+        btTransform next;
+        btTransformUtil::integrateTransform(rail.getWorldTransform(), velocity, spin, Scene::h,
+                                            next);
+        rail.setWorldTransform(next);
+      };
+      for (int k = 0; k < 150; ++k) {
+        move_rail();
+        scene.run(1);
+      }
+      move_rail();
+      return (centre(load) - centre(rail)).dot(along) - limit;
+    };
+    StictionSolver solver;
+    solver.substeps = stiction::Substeps{seed % 5 == 4 ? 3 : 8};
+    btSequentialImpulseConstraintSolver bullets;
+    CAPTURE(seed);
+    CHECK(std::abs(excess(solver)) < 0.003);
+    CHECK(std::abs(excess(bullets)) < 0.003);
+    CHECK(solver.failures == 0);
+  }
+}
+
+TEST_CASE("Under substeps a bar that spins freely on a joint keeps its speed") {
+  for (unsigned seed = 0; seed < 72; ++seed) {
+    const int kind = int(seed % pivot_kinds), count = std::array{8, 4, 16, 2, 1}[seed % 5];
+    double gap = 0;  // In arms.
+    // The share of its speed that is left after 5 s.
+    const auto kept = [&](btConstraintSolver& solver) {
+      test::Dice dice(seed);
+      Scene scene(solver);
+      scene.world.setGravity({0, 0, 0});
+      const bool plain = seed < pivot_kinds;
+      const btTransform frame = plain ? btTransform::getIdentity() : any_pose(dice);
+      const auto half = btScalar(plain ? 0.5 : dice(0.1, 2));
+      const auto arm = btScalar(plain ? half : dice(0.2, 2) * half);
+      const auto speed = btScalar(plain ? 10 : dice(1, 25));
+      const btVector3 axis = frame.getBasis().getColumn(2);
+      btRigidBody& post = lone_box(scene, 0, frame, {1, 1, 1});
+      btRigidBody& bar = lone_box(scene, dice(0.1, 50),
+                                  frame * btTransform(btMatrix3x3::getIdentity(), {arm, 0, 0}),
+                                  {half, half / 10, half / 10});
+      set_motion(bar, frame.getOrigin(), {0, 0, 0}, speed * axis);
+      const bool post_first = dice() > 0;
+      add_pivot(scene, kind, post_first ? post : bar, post_first ? bar : post, frame);
+      scene.run(300);
+      gap = frame.getOrigin().distance(bar.getWorldTransform() * btVector3(-arm, 0, 0)) / arm;
+      return bar.getAngularVelocity().dot(axis) / speed;
+    };
+    StictionSolver solver;
+    solver.substeps = stiction::Substeps{count};
+    btSequentialImpulseConstraintSolver bullet_solver;
+    const double bullets = kept(bullet_solver), ours = kept(solver);
+    INFO("seed ", seed, ": ours ", ours, ", Bullet's ", bullets);
+    CHECK(ours > (seed < pivot_kinds ? 0.99 : 0.9));
+    CHECK(ours > bullets - 1e-3);
+    CHECK(ours < 1.005);
+    CHECK(gap < 0.002);
+    CHECK(solver.failures == 0);
+  }
+}
+
+TEST_CASE("Under substeps jointed bodies that tumble in flight keep their energy") {
+  for (unsigned seed = 0; seed < 28; ++seed) {
+    const int kind = int(seed % (pivot_kinds + 1));
+    const auto kept = [&](btConstraintSolver& solver) {
+      test::Dice dice(seed);
+      Scene scene(solver);
+      scene.world.setGravity({0, 0, 0});
+      const btTransform frame = any_pose(dice);
+      const btVector3 axis = frame.getBasis().getColumn(2), drift = to_bullet(10 * dice.vector());
+      const auto speed = btScalar(dice(2, 12));
+      std::array<btRigidBody*, 2> bars{};
+      for (const int k : {0, 1}) {
+        const auto half = btScalar(dice(0.2, 1));
+        const btTransform offset(btMatrix3x3::getIdentity(), {k == 0 ? -half : half, 0, 0});
+        bars[k] = &lone_box(scene, dice(1, 5), frame * offset, {half, 0.1F, 0.1F});
+        const bool flexes = k == 1 && kind != pivot_kinds;
+        set_motion(*bars[k], frame.getOrigin(), drift, (flexes ? speed / 2 : speed) * axis);
+      }
+      if (kind == pivot_kinds) {
+        // They fly apart as far as the limit lets them.
+        auto& slider = scene.joint<btSliderConstraint>(
+            *bars[0], *bars[1], bars[0]->getWorldTransform().inverseTimes(frame),
+            bars[1]->getWorldTransform().inverseTimes(frame), true);
+        slider.setLowerLinLimit(-1);
+        slider.setUpperLinLimit(0);
+      } else {
+        add_pivot(scene, kind, *bars[0], *bars[1], frame);
+      }
+      // About the common centre of mass.
+      const auto energy = [&] {
+        const btVector3 apart = bars[1]->getLinearVelocity() - bars[0]->getLinearVelocity();
+        double sum = apart.length2() / (bars[0]->getInvMass() + bars[1]->getInvMass());
+        for (const btRigidBody* bar : bars) {
+          const btVector3 spin = bar->getAngularVelocity() * bar->getWorldTransform().getBasis();
+          sum += spin.dot(bar->getLocalInertia() * spin);
+        }
+        return sum / 2;
+      };
+      const double before = energy();
+      scene.run(300);
+      return energy() / before;
+    };
+    StictionSolver solver;
+    solver.substeps = stiction::Substeps{8};
+    btSequentialImpulseConstraintSolver bullet_solver;
+    const double bullets = kept(bullet_solver), ours = kept(solver);
+    INFO("seed ", seed, ": ours ", ours, ", Bullet's ", bullets);
+    // Bullet drops a limit's row whenever it is not exceeded, and each return is an impact.
+    if (kind != pivot_kinds) CHECK(ours > 0.98);
+    CHECK(ours > bullets);
+    CHECK(ours < 1.005);
+    CHECK(solver.failures == 0);
+  }
+}
+
+TEST_CASE("Under substeps a bar keeps its speed on a kinematic post that moves and turns") {
+  for (unsigned seed = 0; seed < 12; ++seed) {
+    test::Dice dice(seed);
+    StictionSolver solver;
+    solver.substeps = stiction::Substeps{8};
+    Scene scene(solver);
+    scene.world.setGravity({0, 0, 0});
+    const btTransform frame = any_pose(dice);
+    const btVector3 axis = frame.getBasis().getColumn(2), drift = to_bullet(10 * dice.vector());
+    const auto speed = btScalar(dice(5, 15)), turn = btScalar(dice(-10, 10));
+    btRigidBody& post = lone_box(scene, 0, frame, {1, 1, 1});
+    make_kinematic(post);
+    const btTransform offset(btMatrix3x3::getIdentity(), {0.5, 0, 0});
+    btRigidBody& bar = lone_box(scene, 1, frame * offset, {0.5, 0.05F, 0.05F});
+    set_motion(bar, frame.getOrigin(), drift, speed * axis);
+    add_pivot(scene, int(seed % pivot_kinds), post, bar, frame);
+    const auto pose_at = [&](int step) {
+      const btScalar time = btScalar(step) * Scene::h;
+      return btTransform(btQuaternion(axis, turn * time) * frame.getRotation(),
+                         frame.getOrigin() + time * drift);
+    };
+    post.setInterpolationWorldTransform(pose_at(-1));
+    for (int k = 0; k < 300; ++k) {
+      post.setWorldTransform(pose_at(k));
+      scene.run(1);
+    }
+    CAPTURE(seed);
+    CHECK(std::abs(bar.getAngularVelocity().dot(axis) / speed - 1) < 0.04);
+  }
+}
+
+TEST_CASE("Under substeps a spinning bar's joint reports its pull, and breaks under it") {
+  // The pull is m ω² r, and the threshold holds for each of Bullet's rows.
+  constexpr double pull = 2 * 10 * 10 * 0.5;
+  for (const double share : {0.9, 1.1}) {
+    StictionSolver solver;
+    solver.substeps = stiction::Substeps{8};
+    Scene scene(solver);
+    scene.world.setGravity({0, 0, 0});
+    btRigidBody& bar = scene.box(2, {0.5, 0, 0}, {0.5, 0.05F, 0.05F});
+    set_motion(bar, {0, 0, 0}, {0, 0, 0}, {0, 0, 10});
+    auto& joint = scene.joint<btPoint2PointConstraint>(bar, btVector3(-0.5, 0, 0));
+    auto& feedback = scene.make<btJointFeedback>();
+    joint.setJointFeedback(&feedback);
+    joint.setBreakingImpulseThreshold(btScalar(share * pull * h));
+    scene.run(60);
+    CHECK(joint.isEnabled() == (share > 1));
+    if (share > 1) CHECK(std::abs(feedback.m_appliedForceBodyA.length() / pull - 1) < 0.01);
+  }
+}
+
+TEST_CASE("Under substeps a bar keeps its speed on a hinge that is skew to it") {
+  for (unsigned seed = 0; seed < 12; ++seed) {
+    // Bullet's implicit gyroscopic term takes energy under any solver, so half go without.
+    const bool implicit = seed % 2 == 0;
+    const auto kept = [&](btConstraintSolver& solver) {
+      test::Dice dice(seed);
+      Scene scene(solver);
+      scene.world.setGravity({0, 0, 0});
+      btRigidBody& bar = scene.box(1, {0.5, 0, 0}, {0.5, 0.05F, 0.1F});
+      if (!implicit) bar.setFlags(BT_ENABLE_GYROSCOPIC_FORCE_EXPLICIT);
+      const btVector3 axis = to_bullet(dice.direction());
+      const auto speed = btScalar(dice(2, 12));
+      set_motion(bar, {0, 0, 0}, {0, 0, 0}, speed * axis);
+      scene.joint<btHingeConstraint>(bar, btVector3(-0.5, 0, 0), axis);
+      scene.run(300);
+      return bar.getAngularVelocity().dot(axis) / speed;
+    };
+    StictionSolver solver;
+    solver.substeps = stiction::Substeps{8};
+    btSequentialImpulseConstraintSolver bullet_solver;
+    const double ours = kept(solver), bullets = kept(bullet_solver);
+    INFO("seed ", seed, ": ours ", ours, ", Bullet's ", bullets);
+    CHECK(ours > (implicit ? bullets - 1e-3 : 0.98));
+    CHECK(ours < 1.005);
+  }
+}
+
+TEST_CASE("Under substeps few chains that whip about gain energy") {
+  int gained = 0;
+  for (unsigned seed = 0; seed < 24; ++seed) {
+    test::Dice dice(seed);
+    StictionSolver solver;
+    solver.substeps = stiction::Substeps{8};
+    Scene scene(solver);
+    const int count = 2 + dice.below(8);
+    const double load = std::exp(dice(0, 3));
+    const btVector3 half(0.25, btScalar(dice(0.03, 0.12)), btScalar(dice(0.03, 0.12)));
+    const btVector3 spin(0, 0, btScalar(dice(0, 3))), end(0.25, 0, 0);
+    std::vector<btRigidBody*> links;
+    double fall = 0;  // The energy that it has above hanging still.
+    for (int k = 0; k < count; ++k) {
+      const double mass = k + 1 == count ? load : 1;
+      btRigidBody& link = scene.box(btScalar(mass), btScalar(2 * k + 1) * end, half);
+      link.getBroadphaseHandle()->m_collisionFilterMask = 0;
+      set_motion(link, {0, 0, 0}, {0, 0, 0}, spin);
+      if (k == 0) scene.joint<btPoint2PointConstraint>(link, -end);
+      if (k > 0) scene.joint<btPoint2PointConstraint>(*links.back(), link, end, -end);
+      links.push_back(&link);
+      fall += mass * g * centre(link).x();
+    }
+    const auto energy = [&] {
+      double sum = 0;
+      for (const btRigidBody* link : links) {
+        const btVector3 own = link->getAngularVelocity() * link->getWorldTransform().getBasis();
+        sum += own.dot(link->getLocalInertia() * own) / 2 +
+               link->getMass() * (link->getLinearVelocity().length2() / 2 + g * centre(*link).z());
+      }
+      return sum;
+    };
+    const double most = energy() + fall / 2;
+    int steps = 0;
+    for (; steps < 900 && energy() < most; ++steps) scene.run(1);
+    gained += steps < 900 ? 1 : 0;
+  }
+  CHECK(gained <= 2);  // The motion is chaotic.
 }
 
 TEST_CASE("Under substeps a chain holds its load at any ERP, and reports it") {
