@@ -532,7 +532,7 @@ TEST_CASE("on a large dense mass, a sticking foot's derivatives have their close
 
 TEST_CASE("every call refuses a problem that has changed since it was factorised") {
   using Block = Body<PointMass<>>;
-  for (int change = 0; change < 9; ++change) {
+  for (int change = 0; change < 8; ++change) {
     CAPTURE(change);
     Dice dice(change);
     std::vector<Block> blocks(2 + dice.below(20), {PointMass<>::of(1), {dice(), 0, -1}});
@@ -558,18 +558,17 @@ TEST_CASE("every call refuses a problem that has changed since it was factorised
       case 4: touches.back().cone.friction = 0.6; break;
       case 5: touches.back().gap = 0.01; break;
       case 6: touches.back().arm_b.x() = 0.1; break;
-      case 7: blocks.pop_back(); break;
       default: break;
     }
     refill();
-    if (change == 8) REQUIRE(solve(problem, blocks, tight, sweeps).converged());
+    if (change == 7) REQUIRE(solve(problem, blocks, tight, sweeps).converged());
     check_refuses_change(d);
   }
 }
 
 TEST_CASE("a tilted stack of boxes on redundant contacts stays at rest, whatever its v*") {
   using Boxes = Scene<Exact, Touch, Ball, Pad, Pin, Drive, Brake>;
-  for (const int boxes : {10, test::unoptimised ? 20 : 100}) {
+  for (const int boxes : {10, 60, test::unoptimised ? 20 : 200}) {
     CAPTURE(boxes);
     Dice dice(boxes);
     const Eigen::Matrix3d turn = Eigen::AngleAxisd(1, dice.direction()).toRotationMatrix();
@@ -590,5 +589,12 @@ TEST_CASE("a tilted stack of boxes on redundant contacts stays at rest, whatever
     // The floor takes all the momentum.
     const Vector3d given = d.free_velocity().reshaped(6, boxes).topRows<3>().rowwise().sum();
     CHECK((d.impulse().head<12>().reshaped(3, 4).rowwise().sum() + given).norm() < 1e-4);
+
+    const VectorXd change = d.free_velocity(), impulse = d.impulse();
+    const VectorXd weights = dice.matrix(12 * boxes, 1);
+    d.clear();
+    d.impulse() = weights;
+    REQUIRE(d.reverse());
+    CHECK(std::abs(weights.dot(impulse) - change.dot(d.free_velocity())) < 1e-3 * impulse.norm());
   }
 }

@@ -4,8 +4,6 @@
 #include <bit>
 #include <concepts>
 #include <cstdint>
-#include <ranges>
-#include <tuple>
 #include <type_traits>
 
 #include "stiction/constraints/constraint.hpp"
@@ -50,29 +48,5 @@ void add_jacobian(Fingerprint& print, const X& x) {
     print.add(ends_of(x), numbers_of<T>(x.jacobian()));
   }
 }
-
-/// Whether an argument of so many arrays of bodies holds the one of this kind by reference.
-template <class Arrays, int Count, int Kind>
-constexpr bool lasts() {
-  if constexpr (Count == 1) {
-    return std::is_lvalue_reference_v<Arrays>;
-  } else {
-    return std::is_lvalue_reference_v<std::tuple_element_t<Kind, std::remove_cvref_t<Arrays>>>;
-  }
-}
-
-/// One of the user's arrays of bodies, to be counted again.
-struct WatchedBodies {
-  const void* array = nullptr;
-  int (*size)(const void*) = nullptr;
-
-  /// A temporary or a view may be gone by the next call, and is not watched.
-  template <class Access, bool Lasts, class Array>
-  static WatchedBodies of(const Array& bodies) {
-    if (!Lasts || std::ranges::borrowed_range<Array>) return {};
-    return {&bodies, [](const void* own) { return Access::size(*static_cast<const Array*>(own)); }};
-  }
-  int count() const { return array == nullptr ? 0 : size(array); }
-};
 
 }  // namespace stiction::detail

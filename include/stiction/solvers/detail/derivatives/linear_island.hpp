@@ -4,11 +4,11 @@
 //   x = d + Q d + Q² d + ...,    d = (M + S)⁻¹ b,    Q = (M + S)⁻¹ S = I − (M + S)⁻¹ M.
 //
 // Q takes a mode of stiffness λ down by σ / (λ + σ), and leaves a redundant one as it is. A stack
-// of n bodies has λ ≈ 1 / n², so all this is in double, whatever the problem's numbers T.
+// of n bodies has λ ≈ 1 / n², and bends with 1 / n⁴. So all this is in double, whatever the
+// problem's numbers T, and the slowest mode is summed as a geometric series.
 #pragma once
 
 #include <algorithm>
-#include <utility>
 
 #include "stiction/solvers/detail/linear/linear_solver.hpp"
 
@@ -48,21 +48,22 @@ struct LinearIsland {
   /// Takes from x its part in the null space of M, at right angles. Q^∞ projects onto that space
   /// obliquely, so this is conjugate gradients on the least ‖x − Q^∞ y‖. False as for `solve`.
   bool keep_least_norm() {
-    const Field gradient = scratch[1], image = scratch[2], direction = scratch[3];
+    const Field gradient = scratch[1], direction = scratch[3];
     if (square(x) == 0) return true;
     double last = 0;
     for (int round = 0; round < most_directions; ++round) {
       copy_to(gradient, x);
       if (!project(gradient, true)) return false;
-      if (within(square(gradient), accuracy, square(x))) break;
-      copy_to(image, gradient);
-      if (!project(image, false)) return false;
-      if (!(square(image) > square(gradient) / 4)) break;
-      if (last > 0) add(image, -product(image, direction) / last, direction);
-      copy_to(direction, image);
-      last = square(direction);
-      if (!(last > 0)) break;
-      add(x, -product(x, direction) / last, direction);
+      const double slope = square(gradient);
+      if (within(slope, accuracy, square(x))) break;
+      if (!project(gradient, false)) return false;
+      if (!(square(gradient) > slope / 4)) break;
+      if (round > 0) add(gradient, slope / last, direction);
+      copy_to(direction, gradient);
+      last = slope;
+      if (!(square(direction) > 0)) break;
+      // The slope is x · direction, without what the trace of a soft mode would add to that.
+      add(x, -slope / square(direction), direction);
     }
     return true;
   }
@@ -75,8 +76,10 @@ struct LinearIsland {
   static constexpr double least_decay = sizeof(T) > sizeof(float) ? 1e-5 : 1e-4;
   static constexpr double least_shift = 1e-8;
   static constexpr double most_rounding = 3e-3;
-  /// Enough for λ = σ / 25.
+  /// Enough for λ = σ / 25, even if nothing is extrapolated.
   static constexpr int most_rounds = 400;
+  /// The rates r that are extrapolated. Faster ones gain nothing, and slower ones magnify rounding.
+  static constexpr double fastest_rate = 0.05, slowest_rate = 0.99;
   static constexpr int most_directions = 100;
 
   static double product(Field a, Field b) {
@@ -91,8 +94,22 @@ struct LinearIsland {
   /// ‖a‖ ≤ share ‖b‖, from their squares.
   static bool within(double a, double share, double b) { return at_most(a, share * share * b); }
 
-  /// Whether a squared change falls too slowly for `most_rounds`.
-  static bool stagnant(double change, double last) { return !(change < 0.9 * last); }
+  /// Whether a squared change falls too slowly to be extrapolated.
+  static bool stagnant(double change, double last) {
+    return !(change < slowest_rate * slowest_rate * last);
+  }
+
+  /// Aitken's extrapolation. Once a round's change is r times the last, one mode is left, and those
+  /// to come add up to r / (1 − r) times it. Returns that, or 0 if it would not halve the change.
+  double rounds_ahead(Field change, double size, double last_size) const {
+    const double overlap = last_size < huge<double> ? product(change, scratch[2]) : 0;
+    copy_to(scratch[2], change);
+    if (!(overlap > 0 && overlap < slowest_rate * last_size)) return 0;
+    const double rate = overlap / last_size;
+    return within(size - rate * overlap, (1 - rate) / 2, size) && rate > fastest_rate
+               ? rate / (1 - rate)
+               : 0;
+  }
 
   struct Speeds {
     double sum = 0, largest = 0;
@@ -180,15 +197,16 @@ struct LinearIsland {
     // Numbers that are not finite get a status of their own.
     if (!finite(square(x))) return true;
     copy_to(term, x);
-    double last_change = huge<double>;
-    for (int terms = 2; terms <= most_rounds; ++terms) {
+    double last_change = huge<double>, terms = 1;
+    for (int round = 1; round < most_rounds; ++round) {
       copy_to(before, term);
       apply_round(term, transposed, false);
       add(x, 1, term);
+      terms += 1;
       const double size = square(term);
       if (within(size, accuracy, square(x))) return true;
       add(before, -1, term);
-      const double change = square(before);
+      const double change = square(before), ahead = rounds_ahead(before, change, last_change);
       // A term that has stopped changing is in the null space, and the sum has it once a round.
       if (stagnant(change, last_change) &&
           (within(change, least_decay, size) || moves_nothing(term, transposed))) {
@@ -196,6 +214,11 @@ struct LinearIsland {
         return true;
       }
       last_change = within(change, accuracy * accuracy, size) ? 0 : change;
+      if (ahead == 0) continue;
+      add(x, ahead, term);
+      add(term, -ahead, before);
+      terms += ahead;
+      last_change = huge<double>;
     }
     return false;
   }
@@ -211,12 +234,15 @@ struct LinearIsland {
       apply_round(y, transposed, transposed);
       add(before, -1, y);
       const double size = square(y), change = square(before);
-      if (within(size, accuracy, start) || within(change, least_decay, size)) return true;
-      if (stagnant(change, std::exchange(last_change, change))) {
+      if (within(size, accuracy, start) || within(change, accuracy, size)) return true;
+      const double ahead = rounds_ahead(before, change, last_change);
+      if (stagnant(change, last_change)) {
         copy_to(before, y);
         if (transposed) apply_inverse(before, true);
-        if (moves_nothing(before, transposed)) return true;
+        if (within(change, least_decay, size) || moves_nothing(before, transposed)) return true;
       }
+      if (ahead > 0) add(y, -ahead, before);
+      last_change = ahead > 0 ? huge<double> : change;
     }
     return false;
   }

@@ -35,9 +35,8 @@ class BodyDerivatives<P, TypeList<MyBodies...>, TypeList<Xs...>>
                 "AssembledProblem");
 
  public:
-  /// After a solve with these settings, while the bodies still hold its v. The problem and the
-  /// bodies' arrays must last for as long as products are taken. `smoothing` is a speed, over which
-  /// kinks are spread out.
+  /// After a solve with these settings, while the bodies still hold its v. The problem must last
+  /// for as long as products are taken. `smoothing` is a speed, over which kinks are spread out.
   template <class Arrays>
   Status factorise(const P& problem, Arrays&& bodies,  // NOLINT(*-missing-std-forward)
                    const Settings<T>& settings, T smoothing = 0) {
@@ -46,7 +45,7 @@ class BodyDerivatives<P, TypeList<MyBodies...>, TypeList<Xs...>>
       return this->status_;
     if (!make_room(problem)) return this->status_ = {Code::out_of_storage};
     for_each_index<BodyTypes::size>([&](auto kind) {
-      read_bodies<Arrays>(std::get<kind>(as_tuple<BodyTypes>(bodies)), kind);
+      read_bodies(std::get<kind>(as_tuple<BodyTypes>(bodies)), kind);
       return Status{};
     });
     this->fingerprint_ = fingerprint();
@@ -79,21 +78,18 @@ class BodyDerivatives<P, TypeList<MyBodies...>, TypeList<Xs...>>
   template <int Kind>
   static constexpr std::integral_constant<int, Kind> of_kind{};
 
-  /// Copies the masses and v. `Arrays` is what `factorise` was given.
-  template <class Arrays, class Array>
-  void read_bodies(const Array& array, auto kind) {
+  /// Copies the masses and v.
+  void read_bodies(const auto& array, auto kind) {
     using Own = Access<typename BodyTypes::template At<kind>>;
     for (int i = 0; i < Own::size(array); ++i) {
       std::get<kind>(given_masses_)[i] = Own::mass(array, i);
       add(this->solved_, kind, i, to_vec<T, dof<kind>>(Own::velocity(array, i)));
     }
-    watched_[kind] = WatchedBodies::of<Own, lasts<Arrays, BodyTypes::size, kind>()>(array);
   }
 
   /// One copy of its code, so that J is rounded alike each time.
   [[gnu::noinline]] std::uint64_t fingerprint() const {
     Fingerprint print = this->linear_.fingerprint();
-    for (const WatchedBodies& own : watched_.entries) print.add(own.count());
     this->linear_.for_each([&](const auto& x, auto... /*id*/) { add_jacobian<T>(print, x); });
     return print.value();
   }
@@ -389,7 +385,6 @@ class BodyDerivatives<P, TypeList<MyBodies...>, TypeList<Xs...>>
   }
 
   std::tuple<std::span<MassOf<MyBodies>>...> given_masses_, masses_;  ///< And their changes.
-  Vec<WatchedBodies, BodyTypes::size> watched_{};
   std::tuple<std::span<typename ChangeOf<Xs>::type>...> changes_;
   Vec<std::size_t, BodyTypes::size + 1> firsts_{};
   Vec<std::size_t, Types::size + 1> first_impulses_{};
