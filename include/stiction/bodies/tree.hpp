@@ -6,26 +6,32 @@
 #include <cstddef>
 #include <span>
 #include <utility>
-#include <vector>
 
 #include "stiction/bodies/detail/sparse_factor.hpp"
 #include "stiction/bodies/mass.hpp"
+#include "stiction/core/detail/bounded_vector.hpp"
 #include "stiction/core/detail/dense_lu.hpp"
 #include "stiction/core/detail/symmetric.hpp"
 #include "stiction/core/eigen.hpp"
 
 namespace stiction {
 
-/// Make one for the whole run, and factorise it in each step, which allocates nothing.
-template <class T = double>
+/// Make one for the whole run, and factorise it in each step, which allocates nothing. With
+/// `Most`, it holds up to so many coordinates within itself, and never touches the heap.
+template <class T = double, int Most = Eigen::Dynamic>
 class TreeMass {
-  using Values = Vector<T, Eigen::Dynamic>;
+  using Values = Eigen::Matrix<T, Eigen::Dynamic, 1, Eigen::ColMajor, Most, 1>;
+  /// Of L, for a tree with one branch.
+  static constexpr int most_entries = Most < 0 ? Most : Most * (Most + 1) / 2;
 
  public:
   using Number = T;
 
-  /// Each coordinate's parent comes before it, or is −1. With any other, it is never valid().
-  explicit TreeMass(std::span<const int> parents) : positions_(parents.size()) {
+  /// Each coordinate's parent comes before it, or is −1. With any other, or with more than `Most`,
+  /// it is never valid().
+  explicit TreeMass(std::span<const int> parents) {
+    if (Most >= 0 && std::ssize(parents) > Most) return;
+    positions_.resize(parents.size());
     for (int i = 0; i < size(); ++i) {
       if (parents[i] < -1 || parents[i] >= i) return;
       positions_[i] = mirrored(i);
@@ -65,7 +71,7 @@ class TreeMass {
   bool valid() const { return valid_; }
 
   /// p ← A⁻¹ p. Needs valid(), and size() entries.
-  void solve_in_place(Eigen::Ref<Values> impulse) const {
+  void solve_in_place(Eigen::Ref<Vector<T, Eigen::Dynamic>> impulse) const {
     impulse.reverseInPlace();
     const auto lower = factor();
     for (int k = 0; k < size(); ++k) {
@@ -135,8 +141,10 @@ class TreeMass {
     return {size(), starts_.data(), rows_.data(), values_.data(), positions_.data()};
   }
 
-  std::vector<int> positions_, starts_, rows_;
-  std::vector<T> values_;
+  detail::BoundedVector<int, Most> positions_;
+  detail::BoundedVector<int, (Most < 0 ? Most : Most + 1)> starts_;
+  detail::BoundedVector<int, most_entries> rows_;
+  detail::BoundedVector<T, most_entries> values_;
   bool valid_ = false;
 };
 

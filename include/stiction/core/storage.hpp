@@ -33,9 +33,10 @@ concept Storage = requires(typename S::template List<int> list, typename S::Work
 struct Capacity {
   int bodies = 0;
   int contacts = 0;
-  int joints = 0;     ///< Of a stepper.
-  int blocks = 0;     ///< Of each other type of constraint, such as DenseRows.
-  int manifolds = 0;  ///< That a stepper is given whole. Their points count among the contacts.
+  int joints = 0;      ///< Of a stepper.
+  int blocks = 0;      ///< Of each other type of constraint, such as DenseRows.
+  int manifolds = 0;   ///< That a stepper is given whole. Their points count among the contacts.
+  int velocities = 0;  ///< Of GeneralisedContacts.
 };
 
 namespace detail {

@@ -55,6 +55,8 @@ struct ThetaMethod {
   template <class Model, class... Parts, class Scheme = Auto>
   ThetaResult<T> step(Model&& model, State& state, GeneralisedContacts<Parts...>& contacts,
                       const Settings<T>& settings, const Scheme& scheme = Scheme()) const {
+    static_assert(!GeneralisedContacts<Parts...>::fixed,
+                  "stiction: a theta step needs contacts without Fixed storage");
     Scratch& scratch = contacts.scratch_;
     const auto result =
         contacts.attempt(find_free_motion(model, state, settings.step, scratch), settings, scheme);

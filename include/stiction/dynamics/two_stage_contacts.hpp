@@ -5,13 +5,14 @@
 // θ_vq. With φ in its place, a rigid impact would first sink in and then rebound.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <type_traits>
-#include <vector>
 
+#include "stiction/core/detail/bounded_vector.hpp"
 #include "stiction/dynamics/contact_spring.hpp"
 #include "stiction/dynamics/detail/theta/key_set.hpp"
 #include "stiction/dynamics/detail/theta/scratch.hpp"
@@ -49,16 +50,31 @@ struct GeneralisedContact {
   InRows scale = InRows::Ones();
 };
 
-/// `First` and `Parts` are cone types and, if wanted, a law. Keep one for the whole run, and clear
-/// and fill it each step: it carries each key's force to the next solve as a warm start.
+/// `First` and `Parts` are cone types and, if wanted, a law and a Fixed storage. Keep one for the
+/// whole run, and clear and fill it each step: it carries each key's force to the next solve as a
+/// warm start.
 template <Cone First, class... Parts>
 class GeneralisedContacts {
   using T = typename First::Number;
-  using Values = detail::Coordinates<T>;
   using Pooled = detail::PooledProblem<First, Parts...>;
   using Types = typename Pooled::Types;
-  using Given = Eigen::Ref<const Values>;
   using Rows = Vec<T, detail::most_rows_of<Types>>;
+  static constexpr bool fixed = Pooled::fixed;
+  static constexpr int most_contacts = Pooled::most_blocks(Types{});
+  using Values =
+      Eigen::Matrix<T, Eigen::Dynamic, 1, Eigen::ColMajor,
+                    fixed ? (std::max)(Pooled::most_velocities, Rows::size()) : Eigen::Dynamic, 1>;
+
+  /// v* for fixed storage. An Eigen::Ref would put an expression on the heap.
+  struct Copied : Values {
+    template <class Velocity>
+    Copied(const Eigen::MatrixBase<Velocity>& given)  // NOLINT(*-explicit-*)
+        : fits(given.size() <= Pooled::most_velocities) {
+      if (fits) Values::operator=(given);
+    }
+    bool fits;
+  };
+  using Given = std::conditional_t<fixed, Copied, Eigen::Ref<const Values>>;
 
  public:
   using Number = T;
@@ -87,6 +103,7 @@ class GeneralisedContacts {
                     "a scale or the largest push speed is negative or not a number");
     }
     if (keys_.contains(key)) return refuse(Code::same_key);
+    if (!problem_.template pool<C>().has_room(jacobian.cols())) return refuse(Code::out_of_storage);
 
     const auto scale = detail::to_vec(contact.scale);
     const auto bias = detail::each_times(scale, detail::to_vec(contact.bias));
@@ -126,18 +143,21 @@ class GeneralisedContacts {
   }
 
   /// Makes room for so many contacts on so many velocities, and for their solve. `reach` is the
-  /// most velocities that one contact's impulse changes.
+  /// most velocities that one contact's impulse changes. Fixed storage only says whether it has
+  /// that room.
   Status reserve(int contacts, int velocities, int reach) {
     if (contacts < 0 || contacts > 1 << 24 || reach < 0 || velocities < reach)
       return {Code::bad_size};
-    problem_.reserve_all(contacts, reach, velocities);
-    for (auto& notes : notes_) notes.reserve(contacts);
-    keys_.reserve(contacts);
-    if (velocities_.size() == 0) velocities_.setZero(velocities);
-    const bool room =
-        forces_.reserve(contacts) &&
-        detail::Inside::workspace(problem_.rows())
-            .reserve(detail::pooled_workspace_bytes<Types, T>(contacts, reach, velocities));
+    bool room = !fixed || (contacts <= most_contacts && velocities <= Pooled::most_velocities);
+    if (room && velocities_.size() == 0) velocities_.setZero(velocities);
+    if constexpr (!fixed) {
+      problem_.reserve_all(contacts, reach, velocities);
+      for (auto& notes : notes_) notes.reserve(contacts);
+      keys_.reserve(contacts);
+      room = forces_.reserve(contacts) &&
+             detail::Inside::workspace(problem_.rows())
+                 .reserve(detail::pooled_workspace_bytes<Types, T>(contacts, reach, velocities));
+    }
     return {room ? Code::ok : Code::out_of_storage};
   }
 
@@ -239,6 +259,9 @@ class GeneralisedContacts {
   template <class Mass>
   static ThetaResult<T> check(const Mass& mass, const Given& velocity, T step) {
     if (!detail::finite_positive(step)) return failure({Code::bad_step});
+    if constexpr (fixed) {
+      if (!velocity.fits) return failure({Code::out_of_storage});
+    }
     if (!detail::is_sound(mass)) {
       return failure({Code::bad_mass}, "A is not symmetric and positive definite");
     }
@@ -280,6 +303,7 @@ class GeneralisedContacts {
   template <class Scheme>
   ThetaResult<T> attempt(const FreeMotion<T>& motion, const Settings<T>& settings,
                          const Scheme& scheme) {
+    static_assert(!fixed, "stiction: a FreeMotion needs contacts without Fixed storage");
     if (!motion.result.status) return motion.result;
     if (!detail::is_fraction(motion.start_weight)) {
       return failure({Code::bad_setting}, "the start weight is not between 0 and 1");
@@ -353,14 +377,15 @@ class GeneralisedContacts {
   }
 
   Pooled problem_;
-  std::array<std::vector<Note>, Types::size> notes_;
-  detail::KeySet keys_;  ///< So that `add` itself can refuse a key.
-  KeyedCache<Force> forces_;
+  std::array<detail::BoundedVector<Note, most_contacts>, Types::size> notes_;
+  detail::KeySet<most_contacts> keys_;  ///< So that `add` itself can refuse a key.
+  KeyedCache<Force, std::conditional_t<fixed, detail::InPlace<most_contacts>, Growing>> forces_;
   Values velocities_;
   ThetaResult<T> refusal_;
   int rows_ = 0, count_ = 0;
   Status differentiable_{Code::not_a_solution};
-  detail::ThetaScratch<T> scratch_;  ///< For the steps that it takes part in.
+  /// For the steps that it takes part in.
+  std::conditional_t<fixed, detail::Absent<0>, detail::ThetaScratch<T>> scratch_;
 };
 
 }  // namespace stiction

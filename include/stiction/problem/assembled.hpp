@@ -81,6 +81,7 @@ class AssembledProblem {
   using T = typename First::Number;
   using Pooled = detail::PooledProblem<First, Parts...>;
   using Types = typename Pooled::Types;
+  static_assert(!Pooled::fixed, "stiction: an AssembledProblem takes no Fixed storage");
   using Dense = Vector<T, Eigen::Dynamic>;
   using ByRows = Eigen::SparseMatrix<T, Eigen::RowMajor>;
 

@@ -7,6 +7,7 @@
 
 #include "stiction/core/detail/in_place.hpp"
 #include "stiction/solvers/apgd.hpp"
+#include "stiction/solvers/detail/pooled_workspace.hpp"
 #include "stiction/solvers/detail/sweep/workspace_size.hpp"
 #include "stiction/solvers/solve.hpp"
 
@@ -17,7 +18,7 @@ namespace detail {
 constexpr bool valid_capacity(const Capacity& c) {
   const auto good = [](int count) { return count >= 0 && count <= 1 << 28; };
   return good(c.bodies) && good(c.contacts) && good(c.joints) && good(c.blocks) &&
-         good(c.manifolds);
+         good(c.manifolds) && good(c.velocities);
 }
 
 }  // namespace detail
@@ -39,6 +40,8 @@ struct Fixed {
 
   template <int Capacity::* Count>
   using ForEach = detail::InPlace<TheCapacity.*Count>;
+  template <class FirstCone>
+  using Pooled = detail::FixedPools<TheCapacity, FirstCone, Schemes...>;
 
   template <class BodyTypes, class ConstraintTypes>
   struct Sized {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "dynamics/theta/models.hpp"
+#include "stiction/solvers/newton.hpp"
 #include "support/count_allocations.hpp"
 
 namespace {
@@ -140,6 +141,40 @@ TEST_CASE("a ball that starts deep in the floor leaves it no faster than the pus
   }
 }
 
+TEST_CASE("fixed contacts refuse what passes their capacity, and keep nothing of it") {
+  using Feet = GeneralisedContacts<Coulomb<float>,
+                                   Fixed<Capacity{.contacts = 4, .velocities = 18}, FixedPoint<>>>;
+  static_assert(sizeof(Feet) < 12'000);
+
+  GeneralisedContacts<NonNegative<>, Fixed<Capacity{.contacts = 2, .velocities = 2}, FixedPoint<>>>
+      contacts;
+  const Eigen::Vector2d free(-1, -1);
+  const Matrix unit = Matrix::Identity(2, 2);
+  const auto solve = [&](const Values& velocity) {
+    return contacts.solve(velocity, tight, FixedPoint{}).status.code;
+  };
+  const auto add = [&](int key, const Matrix& row) {
+    return contacts.add(key, Eigen::SparseMatrix<double>(row.sparseView()), row.transpose(), {});
+  };
+  CHECK(contacts.reserve(2, 2, 2));
+  CHECK(contacts.reserve(3, 2, 2).code == Code::out_of_storage);
+  CHECK(contacts.reserve(2, 3, 2).code == Code::out_of_storage);
+  CHECK(solve(Values::Ones(3)) == Code::out_of_storage);
+
+  CHECK(add(0, Matrix::Ones(1, 3)).code == Code::out_of_storage);
+  CHECK((add(0, unit.row(0)) && add(1, unit.row(1))));
+  const Status refused = add(2, Matrix::Ones(1, 2));
+  CHECK((refused.code == Code::out_of_storage && refused.index == 2));
+  CHECK(solve(free) == Code::out_of_storage);
+  CHECK(contacts.force_view(0).empty());
+
+  contacts.clear();
+  CHECK((add(2, unit.row(0)) && add(0, unit.row(1))));
+  REQUIRE(solve(free) == Code::ok);
+  CHECK(contacts.velocities().norm() < 1e-10);
+  CHECK_FALSE(TreeMass<double, 2>(std::vector{-1, 0, 1}).factorise(Matrix::Identity(3, 3)));
+}
+
 #ifndef TEST_CANNOT_COUNT_ALLOCATIONS
 
 TEST_CASE("contacts allocate nothing once they are reserved, or have grown") {
@@ -161,6 +196,57 @@ TEST_CASE("contacts allocate nothing once they are reserved, or have grown") {
   allocations(200);
   CHECK(allocations(200) == 0);
   CHECK(contacts.reserve(1, 5, 6).code == Code::bad_size);
+}
+
+namespace {
+
+template <class Scheme>
+void check_fixed_contacts(const Scheme& scheme) {
+  constexpr int size = 18, count = 5;
+  using Square = Eigen::Matrix<double, size, size>;
+  // Rows on all velocities fill the workspace, and those on two trees make islands.
+  for (const bool full : {false, true}) {
+    Forest forest(7, size, count);
+    test::Dice dice(7);
+    for (Matrix& rows : forest.rows) rows += (full ? 1 : 0) * dice.matrix(2, size);
+    const Square a = forest.a;
+    const Eigen::Matrix<double, 1, size> motor = forest.rows[0].row(0).reverse();
+    const auto fill = [&](auto& contacts) {
+      contacts.clear();
+      contacts.clear_forces();
+      for (int i = 0; i < count; ++i) contacts.add(i, forest.rows[i], Forest::contact());
+      contacts.template add<Interval<>>(count, motor, {.cone = {-0.1, 0.1}});
+    };
+    TreeMass<> tree(forest.parents);
+    tree.factorise(a);
+    RelaxedContacts growing;
+    fill(growing);
+    REQUIRE(growing.solve(tree, forest.free, tight).converged());
+
+    CHECK(test::allocations_in([&] {
+            constexpr Capacity capacity{.contacts = count, .blocks = 1, .velocities = size};
+            GeneralisedContacts<Coulomb<double, 2>, Interval<>, Fixed<capacity, Scheme>> contacts;
+            const auto check_with = [&](const auto& mass) {
+              fill(contacts);
+              REQUIRE(contacts.solve(mass, 1.0 * forest.free, tight, scheme).converged());
+              CHECK((contacts.velocities() - growing.velocities()).norm() < 1e-8);
+              CHECK(std::abs(contacts.force(count)[0] - growing.force_view(count)[0]) < 1e-6);
+            };
+            TreeMass<double, size> fixed_tree(forest.parents);
+            fixed_tree.factorise(a);
+            check_with(fixed_tree);
+            check_with(Eigen::LLT<Square, Eigen::Upper>(a));
+          }) == 0);
+  }
+}
+
+}  // namespace
+
+TEST_CASE("fixed contacts give the answer of growing ones, without the heap") {
+  check_fixed_contacts(FixedPoint{});
+  check_fixed_contacts(FixedPoint{dense_delassus});
+  check_fixed_contacts(Auto{});
+  check_fixed_contacts(Newton{});
 }
 
 TEST_CASE("an explicit step allocates nothing if its model does not") {

@@ -4,12 +4,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <utility>
-#include <vector>
 
+#include "stiction/core/detail/bounded_vector.hpp"
 #include "stiction/dynamics/keyed_cache.hpp"
 
 namespace stiction::detail {
 
+template <int Most = unbounded>
 class KeySet {
  public:
   bool contains(std::uint64_t key) const {
@@ -17,9 +18,9 @@ class KeySet {
     while (at >= 0 && items_[at].key != key) at = items_[at].next;
     return at >= 0;
   }
-  /// Of a key that it does not contain.
+  /// Of a key that it does not contain, while it has fewer than `Most`.
   void insert(std::uint64_t key) {
-    if (items_.size() >= firsts_.size()) reserve(2 * items_.size() + 16);
+    if (items_.size() >= firsts_.size()) reserve(Most == unbounded ? 2 * items_.size() + 16 : Most);
     items_.push_back({key, -1});
     link(items_.size() - 1);
   }
@@ -45,8 +46,8 @@ class KeySet {
     items_[i].next = std::exchange(firsts_[bucket(items_[i].key)], static_cast<int>(i));
   }
 
-  std::vector<Item> items_;
-  std::vector<int> firsts_;  ///< For each bucket, or −1.
+  BoundedVector<Item, Most> items_;
+  BoundedVector<int, Most> firsts_;  ///< For each bucket, or −1.
 };
 
 }  // namespace stiction::detail

@@ -4,10 +4,10 @@
 #include <concepts>
 #include <cstddef>
 #include <span>
-#include <vector>
 
 #include "stiction/bodies/detail/sparse_factor.hpp"
 #include "stiction/bodies/traits.hpp"
+#include "stiction/core/detail/bounded_vector.hpp"
 #include "stiction/core/eigen.hpp"
 
 namespace stiction {
@@ -22,6 +22,21 @@ concept Factorisation = requires(const Mass& mass, Columns<T> x) { mass.solveInP
 template <class Mass, class T>
 concept SolvesWith =
     HasFactor<Mass> || Factorisation<Mass, T> || std::invocable<const Mass&, Columns<T>&>;
+
+/// x ← (L L')⁻¹ x. Eigen's own solve links in malloc, even where it would not call it.
+template <class Lower, class T>
+void substitute_twice(const Lower& lower, Columns<T> x) {
+  for (Eigen::Index c = 0; c < x.cols(); ++c) {
+    for (Eigen::Index i = 0; i < x.rows(); ++i) {
+      for (Eigen::Index j = 0; j < i; ++j) x(i, c) -= lower.coeff(i, j) * x(j, c);
+      x(i, c) /= lower.coeff(i, i);
+    }
+    for (Eigen::Index i = x.rows() - 1; i >= 0; --i) {
+      x(i, c) /= lower.coeff(i, i);
+      for (Eigen::Index j = 0; j < i; ++j) x(j, c) -= lower.coeff(i, j) * x(i, c);
+    }
+  }
+}
 
 /// In place of A: each block has come with its A⁻¹J'.
 struct GivenResponses {};
@@ -44,7 +59,7 @@ bool has_size([[maybe_unused]] const Mass& mass, [[maybe_unused]] Eigen::Index s
 }
 
 /// A mass layout that lists columns of A⁻¹. Those after the last that was begun are zero.
-template <class T>
+template <class T, int Most = unbounded>
 class ListedInverse {
  public:
   using Number = T;
@@ -83,25 +98,25 @@ class ListedInverse {
   };
 
   int size_ = 0;
-  std::vector<std::size_t> starts_;
-  std::vector<Entry> entries_;
+  BoundedVector<std::size_t, Most> starts_;
+  BoundedVector<Entry, Most, Most> entries_;
 };
 
 /// Its mass layout lists only what the rows do not know themselves.
-template <class T>
+template <class T, int Most = unbounded>
 struct LargeBody {
-  const ListedInverse<T>* mass;
+  const ListedInverse<T, Most>* mass;
   std::span<T> velocity;
 };
 
 }  // namespace detail
 
-template <class T>
-struct BodyTraits<detail::LargeBody<T>> {
-  static const auto& mass(const detail::LargeBody<T>& body) { return *body.mass; }
+template <class T, int Most>
+struct BodyTraits<detail::LargeBody<T, Most>> {
+  static const auto& mass(const detail::LargeBody<T, Most>& body) { return *body.mass; }
   /// It is changed in place.
-  static std::span<T> velocity(const detail::LargeBody<T>& body) { return body.velocity; }
-  static void set_velocity(detail::LargeBody<T>& /*body*/, std::span<T> /*velocity*/) {}
+  static std::span<T> velocity(const detail::LargeBody<T, Most>& body) { return body.velocity; }
+  static void set_velocity(detail::LargeBody<T, Most>& /*body*/, std::span<T> /*velocity*/) {}
 };
 
 }  // namespace stiction

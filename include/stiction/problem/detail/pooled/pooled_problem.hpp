@@ -2,6 +2,7 @@
 // takes A in whatever form the user has, and once it has grown it allocates nothing.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -16,33 +17,46 @@
 
 namespace stiction::detail {
 
-template <class Part>
-struct AsPooledRows {
+/// A part of the problem of rows, where the first cone is `First`.
+template <class Part, class First>
+struct AsPooled {
   using type = Part;
+  static constexpr int velocities = unbounded;
 };
-template <Cone C>
-struct AsPooledRows<C> {
-  using type = Compliant<PooledRows<C>>;
-};
-
-template <class Types>
-struct PoolsFor;
-template <class... X>
-struct PoolsFor<TypeList<X...>> {
-  using type = std::tuple<RowPool<ConeOf<X>>...>;
+template <Cone C, class First>
+struct AsPooled<C, First> : AsPooled<Compliant<PooledRows<C>>, First> {};
+template <class S, class First>
+  requires requires { typename S::template Pooled<First>; }
+struct AsPooled<S, First> {
+  using type = typename S::template Pooled<First>;
+  static constexpr int velocities = type::velocities;
 };
 
 template <Cone First, class... Parts>
 class PooledProblem {
   using T = typename First::Number;
   using Values = Eigen::Map<const Vector<T, Eigen::Dynamic>>;
+  template <class Part>
+  using As = typename AsPooled<Part, First>::type;
 
  public:
-  using Rows = Problem<LargeBody<T>, typename AsPooledRows<First>::type,
-                       typename AsPooledRows<Parts>::type...>;
+  static constexpr int most_velocities =
+      (std::max)({unbounded, AsPooled<Parts, First>::velocities...});
+  static constexpr bool fixed = most_velocities != unbounded;
+  /// Fixed storage has no room to list A⁻¹.
+  using Listed = ListedInverse<T, fixed ? 0 : unbounded>;
+  using Body = LargeBody<T, fixed ? 0 : unbounded>;
+  using Rows = Problem<Body, As<First>, As<Parts>...>;
   using Types = typename Rows::ConstraintTypes;
   template <Cone C>
-  static constexpr int kind_of = Types::template find<typename AsPooledRows<C>::type>();
+  static constexpr int kind_of = Types::template find<As<C>>();
+
+  /// Of these constraint types together.
+  template <class... X>
+  static constexpr int most_blocks(TypeList<X...> /*types*/) {
+    if constexpr (fixed) return (Rows::Storage::template room<X> + ...);
+    return unbounded;
+  }
 
   /// The rows of J are taken times `scale`.
   template <Cone C>
@@ -56,7 +70,7 @@ class PooledProblem {
     return added;
   }
   template <Cone C>
-  RowPool<C>& pool() {
+  auto& pool() {
     static_assert(kind_of<C> >= 0, "stiction: the problem does not list this cone type");
     return std::get<kind_of<C>>(pools_);
   }
@@ -68,14 +82,14 @@ class PooledProblem {
   template <Cone C>
   void reserve(int blocks, int reach, int velocities) {
     pool<C>().reserve(blocks, reach, velocities);
-    (void)rows_.template reserve<typename AsPooledRows<C>::type>(blocks);
+    (void)rows_.template reserve<As<C>>(blocks);
   }
   /// For each cone.
   void reserve_all(int blocks, int reach, int velocities) {
-    for_each_pool([&]<class X>(auto& /*own*/, std::span<X> /*blocks*/, int /*kind*/) {
-      reserve<ConeOf<X>>(blocks, reach, velocities);
+    for_each_pool([&](auto& /*own*/, auto /*blocks*/, auto kind) {
+      reserve<ConeOf<typename Types::template At<kind>>>(blocks, reach, velocities);
     });
-    for (std::vector<T>* values : {&velocities_, &unit_, &free_unit_}) values->reserve(velocities);
+    for (auto* values : {&velocities_, &unit_, &free_unit_}) values->reserve(velocities);
   }
 
   /// Calls use(block, its entries of J, kind, index).
@@ -86,12 +100,12 @@ class PooledProblem {
   }
 
   /// In place of load: the caller lists A⁻¹ there.
-  ListedInverse<T>& list(int size) {
+  Listed& list(int size) {
     form_ = Form::listed;
     listed_.clear(size);
     return listed_;
   }
-  ListedInverse<T>& listed() { return listed_; }
+  Listed& listed() { return listed_; }
   /// For the blocks that have been added. A must outlive the solve. False if it gives an answer
   /// that is unsound.
   template <class Mass>
@@ -105,7 +119,9 @@ class PooledProblem {
     } else if constexpr (SolvesWith<Mass, T>) {
       form_ = Form::responses;
       const auto solve = [&](Columns<T> x) {
-        if constexpr (Factorisation<Mass, T>) {
+        if constexpr (fixed && requires { mass.matrixLLT(); }) {
+          substitute_twice(mass.matrixL(), x);
+        } else if constexpr (Factorisation<Mass, T>) {
           mass.solveInPlace(x);
         } else {
           mass(x);
@@ -126,7 +142,7 @@ class PooledProblem {
   const Rows& rows() const { return rows_; }
 
   /// For a solve of rows() from this v*.
-  std::array<LargeBody<T>, 1> bodies(const T* free_velocity) {
+  std::array<Body, 1> bodies(const T* free_velocity) {
     link();
     velocities_.assign(free_velocity, free_velocity + size());
     if (form_ != Form::whitened) return {{{&listed_, velocities_}}};
@@ -139,7 +155,7 @@ class PooledProblem {
   }
 
   /// For one who only reads rows().
-  std::array<LargeBody<T>, 1> bodies_at_rest() {
+  std::array<Body, 1> bodies_at_rest() {
     link();
     unit_.assign(size(), 0);
     return {{{&listed_, unit_}}};
@@ -159,6 +175,10 @@ class PooledProblem {
 
  private:
   enum class Form : std::uint8_t { listed, whitened, responses, given_responses };
+
+  template <class... X>
+  static auto pools_for(TypeList<X...>)
+      -> std::tuple<RowPool<ConeOf<X>, most_blocks(TypeList<X>{}), most_velocities>...>;
 
   int size() const { return listed_.size(); }
 
@@ -201,11 +221,11 @@ class PooledProblem {
   }
 
   Rows rows_;
-  typename PoolsFor<Types>::type pools_;
+  decltype(pools_for(Types{})) pools_;
   Form form_ = Form::listed;
-  ListedInverse<T> listed_;
+  Listed listed_;
   SparseFactor<T> factor_;
-  std::vector<T> velocities_, unit_, free_unit_;  ///< v, y and y*
+  BoundedVector<T, most_velocities> velocities_, unit_, free_unit_;  ///< v, y and y*
 };
 
 }  // namespace stiction::detail

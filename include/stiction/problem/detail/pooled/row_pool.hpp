@@ -12,10 +12,10 @@
 #include <cstddef>
 #include <span>
 #include <type_traits>
-#include <vector>
 
 #include "stiction/bodies/detail/sparse_factor.hpp"
 #include "stiction/constraints/sparse_rows.hpp"
+#include "stiction/core/detail/bounded_vector.hpp"
 
 namespace stiction::detail {
 
@@ -23,8 +23,12 @@ namespace stiction::detail {
 template <Cone C>
 struct PooledRows {
   using T = typename C::Number;
-  using Entry = typename SparseRows<C>::Entry;
   using InRows = Vector<T, C::dimension>;
+  struct Entry {
+    static constexpr int body = 0, kind = 0;
+    int coordinate = 0;
+    InRows column = InRows::Zero();
+  };
 
   std::span<const Entry> entries{};
   std::span<const Entry> known_response{};  ///< A⁻¹J', beyond what the mass layout gives.
@@ -47,22 +51,23 @@ struct UnitRows {
   int first;
 };
 
-template <Cone C>
+/// It holds so many blocks on so many velocities within itself, unless both are unbounded.
+template <Cone C, int Blocks = unbounded, int Velocities = unbounded>
 class RowPool {
   using T = typename C::Number;
-  using Entry = typename SparseRows<C>::Entry;
+  using Entry = typename PooledRows<C>::Entry;
   using Rows = RowsOf<C>;
   static constexpr int dimension = C::dimension;
 
   /// Runs of entries, one for each block.
   struct Runs {
-    std::vector<Entry> entries;
-    std::vector<std::size_t> ends;
+    BoundedVector<Entry, Blocks, Velocities> entries;
+    BoundedVector<std::size_t, Blocks> ends;
 
     std::size_t closed() const { return ends.empty() ? 0 : ends.back(); }
     std::span<const Entry> operator[](std::size_t i) const {
       const std::size_t first = i == 0 ? 0 : ends[i - 1];
-      return std::span(entries).subspan(first, ends[i] - first);
+      return {entries.data() + first, ends[i] - first};
     }
     STICTION_INLINE Entry& append(int coordinate) {
       Entry& entry = entries.emplace_back();
@@ -90,6 +95,11 @@ class RowPool {
   /// Of A⁻¹J', as it was handed over.
   std::span<const Entry> response(std::size_t block) const { return responses_[block]; }
   bool has_all_responses() const { return responses_.ends.size() == size(); }
+
+  /// Whether `read` may be given a further block, of so many columns.
+  bool has_room(Eigen::Index columns) const {
+    return Blocks == unbounded || (static_cast<int>(size()) < Blocks && columns <= Velocities);
+  }
 
   void clear() {
     given_.clear();
@@ -190,7 +200,7 @@ class RowPool {
   }
 
  private:
-  static constexpr std::size_t blocks_at_once = 16;
+  static constexpr std::size_t blocks_at_once = Blocks == unbounded ? 16 : 1;
 
   static void append_columns(const auto& matrix, const Rows& scale, Runs& runs) {
     for (int j = 0; j < matrix.cols(); ++j) {
@@ -229,7 +239,7 @@ class RowPool {
 
   template <class Matrix>
   static void append_sparse(const Matrix& jacobian, const Rows& scale, Runs& runs) {
-    std::vector<Entry>& entries = runs.entries;
+    auto& entries = runs.entries;
     const std::size_t first = runs.closed();
     for (Eigen::Index outer = 0; outer < jacobian.outerSize(); ++outer) {
       // The entries are kept sorted, and each row mostly has those of the row before.
@@ -252,10 +262,10 @@ class RowPool {
   }
 
   Runs given_, derived_, responses_;
-  std::vector<Rows> work_;
-  std::vector<char> reached_;
-  std::vector<int> order_;
-  std::vector<T> columns_;
+  BoundedVector<Rows, Velocities> work_;
+  BoundedVector<char, Velocities> reached_;
+  BoundedVector<int, Velocities> order_;
+  BoundedVector<T, Velocities, dimension> columns_;
 };
 
 }  // namespace stiction::detail

@@ -147,35 +147,5 @@ constexpr std::size_t workspace_bytes(const Capacity& capacity) {
       .template bytes<MayAllocate, !is_serial<decltype(ThePlan::executor)>>(scratch_of<Scheme>());
 }
 
-/// For so many pooled blocks of up to D rows, which each reach so many velocities, under any of the
-/// library's schemes. It leaves out a sparse factorisation.
-template <class Types, class T>
-constexpr std::size_t pooled_workspace_bytes(std::size_t blocks, std::size_t reach,
-                                             std::size_t velocities) {
-  constexpr std::size_t most_rows = most_rows_of<Types>;
-  using Group = SparseGroup<Compliant<SparseRows<Free<T, most_rows>>>, T, StepMaker<Split>>;
-  const auto least = [](std::size_t a, std::size_t b) { return a < b ? a : b; };
-  velocities = whole_lines<T>(velocities);
-  const std::size_t strips = least(reach, velocities / 4),
-                    rows = whole_lines<T>(blocks * most_rows);
-  const std::size_t formed = least(rows, most_formed_sparse_rows);
-  const RowCounts size{blocks,
-                       blocks * (reach + 4 * strips),
-                       velocities,
-                       2 * blocks * most_rows,
-                       blocks * 4 * strips,
-                       least(rows, 2 * most_dense_rows * most_rows)};
-  // No array takes less than a cache line, and each group has a few of its own.
-  const std::size_t groups = Types::size * (2048 + Group::list_bytes(0, 0, 0, velocities));
-  const std::size_t arrays = 2 * Arena::bytes<typename Group::Batch>(blocks) +
-                             (14 + most_rows) * Arena::bytes<T>(rows + velocities) +
-                             IslandTable<T>::bytes(blocks + 1, blocks, true) +
-                             Arena::bytes<AutoNote<T>>(blocks + 1);
-  return groups + arrays + Group::list_bytes(blocks, reach, strips, velocities) +
-         FormedMatrix<T>::bytes(least(blocks, formed), formed, velocities, reach) +
-         factoriser_bytes(blocks + 1, size) +
-         ProximalRun<T, most_rows, never_sparse>::bytes(size, true);
-}
-
 }  // namespace STICTION_ISA
 }  // namespace stiction::detail
