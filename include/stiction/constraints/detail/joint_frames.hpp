@@ -141,7 +141,9 @@ class JointFrames {
   /// How far b's last axis has turned about axis k of a, where it is held across that axis.
   Row tilt(int k) const {
     const V e = a_.axis(k), z = a_.axis(2), own = b_.axis(2);
-    return about(e, std::atan2(dot(cross(z, own), e), dot(z, own)));
+    const S lean = dot(e, own);
+    return about((1 / maximum(1 - lean * lean, S(0.01))) * (e - lean * own),
+                 std::atan2(dot(cross(z, own), e), dot(z, own)));
   }
 
   /// The part along axis k of a of the swing's rotation vector θ n. With t = n × z_a and the
