@@ -34,7 +34,9 @@ TEST_CASE_TEMPLATE(
     CHECK(yard.position(1).x() * rate == near(3, 1e-3));
     CHECK(yard.position(2).x() * rate == near(3, 1e-3));
     CHECK(turn * rate / 2 == near(3, 1e-3));
-    CHECK(yard.stepper.contacts().entries()[0].value.force.norm() == near(g, 0.01));
+    // Damping bears the load of a sinking that is too slow for the position's digits.
+    const double unseen = rate * std::numeric_limits<T>::epsilon() / step;
+    CHECK(std::abs(yard.stepper.contacts().entries()[0].value.force.norm() - g) < 0.01 + unseen);
   }
 }
 

@@ -69,6 +69,7 @@ TEST_CASE_TEMPLATE("what rests stays at rest through a few short steps", T, floa
 
 TEST_CASE_TEMPLATE("what rests stays at rest through steps of random lengths", T, float, double) {
   for (int seed = 0; seed < seeds; ++seed) {
+    CAPTURE(seed);
     test::Dice dice(57 + seed);
     AtRest<T> yard(5 + seed / 2);
     for (int k = 0; k < (unoptimised ? 50 : 1000); ++k) {

@@ -22,8 +22,11 @@ class Pace {
   }
 
   void advance(T step) {
-    const bool recurs = step != last_ && absolute(step - recent_) < recent_ / 10;
-    held_for_ = recurs ? hold * recent_ : step > recent_ ? 0 : maximum(held_for_ - step, T(0));
+    const bool usual = absolute(step - recent_) < recent_ / 10;
+    held_for_ = usual ? hold * recent_ : step > recent_ ? 0 : maximum(held_for_ - step, T(0));
+    mixed_ = held_for_ > 0 && (mixed_ || (usual && step != last_));
+    // A shorter step that repeats, with no long one between, is the new pace.
+    if (!usual && !mixed_ && step == last_) held_for_ = 0;
     last_ = step;
     if (recent_ > 0 && step > most_growth * recent_) {
       recent_ = maximum(most_growth * recent_, step / 2);
@@ -36,11 +39,12 @@ class Pace {
   /// Of H, for each second that passes. More would stiffen the contacts sooner after a long step,
   /// and make a stack hop.
   static constexpr T fall = T(1) / 16;
-  /// In H: how long H stays once a step of about that length has recurred.
+  /// In H: how long H stays after a step of about that length.
   static constexpr T hold = 64;
   static constexpr T most_growth = 2;
 
   T recent_ = 0, last_ = 0, held_for_ = 0;
+  bool mixed_ = false;  ///< Whether a long step has recurred among shorter ones.
 };
 
 }  // namespace stiction::detail
