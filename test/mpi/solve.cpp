@@ -31,7 +31,7 @@ using test::Rigid;
 using test::RigidScene;
 using test::Touch;
 using Spring = Compliant<BodyRows<NonNegative<>, 6>>;
-using Convex = Problem<Rigid, Touch, Spring>;
+using Convex = Problem<Rigid, Touch, Spring, Relaxed>;
 using NotConvex = Problem<Rigid, Touch, Exact>;
 
 constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();

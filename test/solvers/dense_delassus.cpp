@@ -39,7 +39,7 @@ void give_cones(Assembled& problem, double friction) {
 
 TEST_CASE(
     "the dense model gives the velocities of the lanes, at any size and with kinematic bodies") {
-  Problem<Rigid, Touch> problem;
+  Problem<Rigid, Touch, Relaxed> problem;
   for (int seed = 1; seed <= 30; ++seed) {
     CAPTURE(seed);
     test::RigidScene scene = test::random_scene(seed, 2 + seed / 3, seed);

@@ -24,17 +24,17 @@ struct Falling {
   }
 };
 
-AssembledProblem<Coulomb<>> assembled(const test::RigidScene& scene) {
-  AssembledProblem<Coulomb<>> problem(MatrixXd(scene.mass_diagonal().asDiagonal()),
-                                      scene.jacobian(), scene.bias(),
-                                      test::velocities_of(scene.bodies));
+AssembledProblem<Coulomb<>, Relaxed> assembled(const test::RigidScene& scene) {
+  AssembledProblem<Coulomb<>, Relaxed> problem(MatrixXd(scene.mass_diagonal().asDiagonal()),
+                                               scene.jacobian(), scene.bias(),
+                                               test::velocities_of(scene.bodies));
   for (const auto& contact : scene.contacts) problem.add(contact.cone);
   return problem;
 }
 
 Result<> run(const test::RigidScene& scene, VectorXd& v, const auto& scheme, auto observer,
              const Settings<>& limits = settings) {
-  Problem<test::Rigid, test::Touch> problem;
+  Problem<test::Rigid, test::Touch, Relaxed> problem;
   for (const auto& contact : scene.contacts) problem.add(contact);
   auto bodies = scene.bodies;
   const Result result = solve(problem, bodies, limits, scheme, observer);
@@ -119,7 +119,7 @@ TEST_CASE("a sweep is the paper's formula, for each K") {
     return next;
   };
   const auto sweep = [&](auto order) {
-    AssembledProblem<Coulomb<>> problem(n, r);
+    AssembledProblem<Coulomb<>, Relaxed> problem(n, r);
     for (const auto& contact : scene.contacts) problem.add(contact.cone);
     const FixedPoint scheme{omega<0.4>, lambda<0.9>, B<Trace>, order};
     CHECK(solve(problem, {.max_sweeps = 1}, scheme).sweeps == 1);

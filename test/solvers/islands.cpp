@@ -19,7 +19,7 @@ namespace {
 
 using Ball = Body<SphereMass<>>;
 using Touch = SphereContact<Coulomb<>>;
-using Touches = Problem<Ball, Touch>;
+using Touches = Problem<Ball, Touch, Relaxed>;
 
 constexpr double fall = 0.0981;
 

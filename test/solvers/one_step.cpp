@@ -44,7 +44,7 @@ using Touch = Contact<Coulomb<T>>;
 template <class T>
 struct Scene {
   std::vector<Rigid<T>> bodies;
-  Problem<Rigid<T>, Touch<T>> problem;
+  Problem<Rigid<T>, Touch<T>, Relaxed> problem;
 
   void fall(T mass, const Vector<T, 3>& moments) {
     bodies.push_back({RigidMass<T>::principal(mass, mass * moments), {{0, 0, T(-0.0981)}}});

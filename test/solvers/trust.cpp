@@ -78,7 +78,7 @@ struct World {
   }
 
   Result<T> solve(AnyScheme::Kind kind) {
-    const auto problem = std::make_unique<Problem<Ball, Touch, Drive, Parts...>>();
+    const auto problem = std::make_unique<Problem<Ball, Touch, Drive, Relaxed, Parts...>>();
     for (const Touch& contact : contacts) problem->add(contact);
     for (const Drive& motor : motors) problem->add(motor);
     const Result<T> result = stiction::solve(*problem, balls, settings, AnyScheme{kind});

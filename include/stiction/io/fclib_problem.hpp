@@ -156,7 +156,7 @@ struct AsDenseRows<C, Dof> {
 namespace stiction::fclib {
 
 /// Any file as an AssembledProblem. Its cones must be among those named; bilateral rows are
-/// Free<T>. FCLIB files pose the law Exact, which must be named too.
+/// Free<T>. FCLIB files pose the law Exact.
 template <Cone First, class... Parts>
 AssembledProblem<First, Parts...> to_assembled(const File& file) {
   check(file);
