@@ -109,7 +109,7 @@ inline void check_matrix(std::string_view name, const fclib::Matrix& a, Eigen::I
 /// The reader has filled in the other triangle of what it reads.
 inline void check_whole(std::string_view name, const fclib::Matrix& a, Eigen::Index size) {
   check_matrix(name, a, size, size);
-  if (size > 0 && is_triangle(stored_as(a)))
+  if (is_triangle(a))
     throw fclib::Error(std::string(name) + " has only one triangle, and needs both");
 }
 

@@ -178,7 +178,7 @@ class FclibReader {
     std::vector<Entry> list = entries(name, rows, columns);
     fclib::Matrix result(rows, columns);
     result.setFromTriplets(list.begin(), list.end());
-    if (symmetric && is_triangle(stored_as(result))) {
+    if (symmetric && is_triangle(result)) {
       in_.spend(name, 2 * list.size(), sizeof(Entry));
       complete(result);
     }

@@ -43,6 +43,18 @@ Stored stored_as(const Eigen::EigenBase<Matrix>& matrix, T skew = most_skew<T>) 
   }
 }
 
+/// Quick for a matrix that has as many entries below its diagonal as above.
+template <class T>
+bool is_triangle(const Eigen::SparseMatrix<T>& m) {
+  std::ptrdiff_t excess = 0;
+  for (Eigen::Index k = 0; k < m.cols(); ++k) {
+    for (typename Eigen::SparseMatrix<T>::InnerIterator entry(m, k); entry; ++entry) {
+      excess += entry.value() == 0 ? 0 : int{entry.row() > k} - int{entry.row() < k};
+    }
+  }
+  return excess != 0 && is_triangle(stored_as(m));
+}
+
 // Both copy a triangle to the other, and are false if the matrix is unsymmetric.
 
 template <class T>
