@@ -36,6 +36,13 @@ int main() {
 }
 )";
 
+// In place of the example's first line.
+constexpr const char* own_headers = R"(
+#include <stiction/bodies/sphere.hpp>
+#include <stiction/cones/coulomb.hpp>
+#include <stiction/constraints/contact.hpp>
+#include <stiction/solvers/solve.hpp>)";
+
 std::string readme_example() {
   std::ifstream readme(SOURCE_ROOT "/README.md");
   std::string code, line;
@@ -77,11 +84,12 @@ void measure() {
   };
   std::string code = readme_example();
   add("readme", code);
-  // Two more, to show what the ratio does not: the default scheme, and Eigen's smallest header.
   const std::string scheme = ", st::FixedPoint{})";
   const auto at = code.find(scheme);
   if (at == code.npos) throw std::runtime_error("the README's example names no FixedPoint");
-  add("with_auto", code.replace(at, scheme.size(), ")"));
+  add("with_auto", std::string(code).replace(at, scheme.size(), ")"));
+  add("bare_with_all_headers", code.replace(at, scheme.size(), ", st::FixedPoint{st::bare})"));
+  add("bare", own_headers + code.substr(code.find('\n')));
   add("eigen_core", "#include <Eigen/Core>\nint main() {}");
   add("eigen_only", std::string("#include <Eigen/Dense>") + by_hand);
   bench::run_rounds();
@@ -90,6 +98,8 @@ void measure() {
     bench::print_figure(name + "_seconds", bench::least_seconds(name));
     bench::print_figure(name + "_megabytes", peak);
   }
+  bench::print_figure("bare_compile_time_vs_eigen_only",
+                      bench::least_seconds("bare") / bench::least_seconds("eigen_only"));
   bench::print_figure("compile_time_vs_eigen_only",
                       bench::least_seconds("readme") / bench::least_seconds("eigen_only"));
 }

@@ -38,13 +38,10 @@ detail::BlockRows<double, 3> rows_of(const bench::Scene& scene, detail::Arena& a
   for (const bench::Contact& c : scene.contacts) {
     problem.add(Touch{c.a, c.b, to_eigen(c.normal), to_eigen(c.arm_a), to_eigen(c.arm_b)});
   }
-  const detail::Plan<1, st::Trace, st::Serial, false> plan;
-  detail::PackedFor<decltype(problem), decltype(plan), double, false> packed;
-  const detail::CpuBackend<double, st::Serial> backend(arena, {});
-  const st::Status status =
-      packed.load(arena, backend, problem, std::tie(bodies), scene.step, {}, plan.rule);
+  detail::RowsOperator<decltype(problem)> delassus({arena, {}});
+  const st::Status status = delassus.load(problem, std::tie(bodies), scene.step);
   if (!status) throw std::runtime_error(status.message());
-  return {arena, packed};
+  return {arena, delassus};
 }
 
 /// I + G with every contact sticking, analysed by both libraries. A round factorises and solves.

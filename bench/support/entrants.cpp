@@ -21,18 +21,16 @@ double bytes_a_sweep_reads(const Scene& scene) {
   namespace detail = stiction::detail;
   Library<RigidMass<>, FixedPoint<>> engine(scene, FixedPoint{});
   engine.add_contacts();
-  auto plan = detail::plan_of(FixedPoint{});
   detail::Arena arena(detail::Inside::workspace(engine.problem));
-  detail::PackedFor<decltype(engine.problem), decltype(plan), stiction::Wide<double>> packed;
-  const stiction::Status status =
-      packed.place(arena, engine.problem, std::tie(engine.bodies), {.coloured = true});
+  detail::OperatorFor<decltype(engine.problem), detail::PlanOf<FixedPoint<>>, detail::Form::lanes>
+      delassus({arena, {}});
+  const stiction::Status status = delassus.place(engine.problem, std::tie(engine.bodies), {});
   if (!status) throw std::runtime_error(status.message());
 
-  const auto& group = boost::hana::at_c<0>(packed.groups());
-  using Batch = std::remove_cvref_t<decltype(group)>::Batch;
-  return static_cast<double>(group.schedule.batches * sizeof(Batch) +
-                             packed.state().all.size_bytes() +
-                             boost::hana::at_c<0>(packed.sets()).masses.size_bytes());
+  std::size_t bytes = delassus.state().all.size_bytes() + delassus.bodies<0>().masses.size_bytes();
+  delassus.for_each_batch<0>(
+      [&]<class Group>(const Group&, int) { bytes += sizeof(typename Group::Batch); });
+  return static_cast<double>(bytes);
 }
 
 Entrant chrono_psor() { return {"chrono_psor", remote(STICTION_PEER_CHRONO, "1")}; }

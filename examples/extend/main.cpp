@@ -1,4 +1,4 @@
-// Extends the library in six ways, and holds each against a closed form.
+// Extends the library in seven ways, and holds each against a closed form.
 #include <cmath>
 #include <stdexcept>
 #include <string>
@@ -7,6 +7,7 @@
 #include "cone.hpp"
 #include "glm_body.hpp"
 #include "jacobian.hpp"
+#include "pass.hpp"
 #include "step_rule.hpp"
 #include "support/output.hpp"
 #include "support/program.hpp"
@@ -33,6 +34,8 @@ void check_every_way(const std::string& /*folder*/) {
   check("cone_error", cone_error());
   check("jacobian_error", jacobian_error());
   check("step_rule_error", body_arrays_error(1, FixedPoint{B<Frobenius>}));
+  example::print_figure("column_speed_without_pass", column_speed(FixedPoint{}));
+  check("column_speed_with_pass", column_speed(FixedPoint{stiction::pass(CarryDown{})}));
   const double threaded = error_on_threads(tbb::task_arena::automatic);
   check("tbb_error", threaded);
   check("tbb_change_from_one_thread", std::abs(threaded - error_on_threads(1)), 0);
@@ -43,6 +46,6 @@ void check_every_way(const std::string& /*folder*/) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  return example::Program("extend", "Extends the library in six ways, and checks each.")
+  return example::Program("extend", "Extends the library in seven ways, and checks each.")
       .run(argc, argv, check_every_way);
 }

@@ -151,3 +151,8 @@ bool done = use<Ball, Touch>(FixedPoint{K<Lower>, width<2>});
 Problem<Ball, Touch, Fixed<Capacity{.bodies = 1, .contacts = 4}, FixedPoint<>>> problem;
 bool done = solve(problem, std::vector<Ball>(1), {.step = 1}, FixedPoint{momentum}).converged();
 #endif
+
+#ifdef a_bare_solve_with_momentum
+// expect: bare takes ω, λ, a projection
+bool done = use<Ball, Touch>(FixedPoint{bare, momentum});
+#endif

@@ -23,11 +23,9 @@ using Field = std::vector<Vec<double, 3>>;
 
 template <class P>
 Rows rows_of(detail::Arena& arena, P& problem, auto& bodies) {
-  using Plan = detail::Plan<1, Trace, Serial, false>;
-  detail::PackedFor<P, Plan, double, false> packed;
-  const detail::CpuBackend<double, Serial> backend(arena, {});
-  REQUIRE(packed.load(arena, backend, problem, std::tie(bodies), 0.01, {}, Plan{}.rule));
-  return {arena, packed};
+  detail::RowsOperator<P> delassus({arena, {}});
+  REQUIRE(delassus.load(problem, std::tie(bodies), 0.01));
+  return {arena, delassus};
 }
 
 Rows rows_of(detail::Arena& arena, const test::RigidScene& scene) {

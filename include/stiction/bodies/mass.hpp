@@ -71,7 +71,7 @@ T inverse_of(const T& mass) {
 }
 
 template <class T, int N>
-bool all_finite_non_negative(const Vec<T, N>& x) {
+STICTION_DEVICE bool all_finite_non_negative(const Vec<T, N>& x) {
   bool all = true;
   STICTION_UNROLL
   for (int i = 0; i < N; ++i) all &= finite_non_negative(x[i]);
@@ -80,9 +80,9 @@ bool all_finite_non_negative(const Vec<T, N>& x) {
 
 /// Whether m is finite, and its symmetric part positive semidefinite, give or take rounding.
 template <class T, int N>
-bool positive_semidefinite(const Mat<T, N>& m) {
-  if (!finite(m)) return false;
-  if constexpr (N == 3 && !STICTION_FOR_SIZE) {
+STICTION_DEVICE bool positive_semidefinite(const Mat<T, N>& m) {
+  if (STICTION_FAST_MATH && !finite(m)) return false;  // Otherwise some pivot is not finite.
+  if constexpr (N == 3 && !STICTION_BARE_METAL) {
     // Most inertias have leading minors that are positive beyond rounding.
     const T size = absolute(m[0][0]) + absolute(m[1][1]) + absolute(m[2][2]);
     const T x = (m[1][2] + m[2][1]) / 2, y = (m[0][2] + m[2][0]) / 2, z = (m[0][1] + m[1][0]) / 2;
@@ -96,19 +96,19 @@ bool positive_semidefinite(const Mat<T, N>& m) {
   }
   // Eliminating with a slightly raised diagonal keeps the pivots of a singular matrix positive.
   const T raise = 64 * N * epsilon<T> * trace(m) + tiny<T>;
-  Mat<T, N> rest{};
-  for (int i = 0; i < N; ++i) {
-    if (!(m[i][i] >= -raise)) return false;
-    for (int j = 0; j <= i; ++j) rest[i][j] = (m[i][j] + m[j][i]) / 2;
-    rest[i][i] += raise;
-  }
+  Mat<T, N> rest;
+  STICTION_UNROLL
   for (int k = 0; k < N; ++k) {
-    if (!finite_positive(rest[k][k])) return false;
-    for (int i = k + 1; i < N; ++i) {
-      if (rest[i][k] == 0) continue;
-      const T factor = rest[i][k] / rest[k][k];
-      for (int j = k + 1; j <= i; ++j) rest[i][j] -= factor * rest[j][k];
+    // Row k of L D below the diagonal, and of L' above it.
+    STICTION_UNROLL
+    for (int j = 0; j < N; ++j) {
+      if (j > k) continue;
+      T entry = j == k ? m[k][k] + raise : (m[k][j] + m[j][k]) / 2;
+      for (int i = 0; i < j; ++i) entry -= rest[j][i] * rest[i][k];
+      rest[k][j] = entry;
+      if (j < k) rest[j][k] = entry / rest[j][j];
     }
+    if (!finite_positive(rest[k][k])) return false;
   }
   return true;
 }

@@ -30,7 +30,7 @@ struct PlanarMass {
   STICTION_INLINE Vec<S, 3> respond(const Vec<S, 3>& impulse) const {
     return detail::each_times(inverse, impulse);
   }
-  bool valid() const { return detail::all_finite_non_negative(inverse); }
+  STICTION_DEVICE bool valid() const { return detail::all_finite_non_negative(inverse); }
 };
 
 }  // namespace stiction

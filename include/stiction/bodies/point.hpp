@@ -28,7 +28,7 @@ struct PointMass {
   STICTION_INLINE Vec<S, dof> respond(const Vec<S, dof>& impulse) const {
     return detail::each_times(inverse_mass, impulse);
   }
-  bool valid() const { return detail::all_finite_non_negative(inverse_mass); }
+  STICTION_DEVICE bool valid() const { return detail::all_finite_non_negative(inverse_mass); }
 };
 
 }  // namespace stiction

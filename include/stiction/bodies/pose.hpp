@@ -44,8 +44,10 @@ struct Wrench {
   Vector<T, 3> force = Vector<T, 3>::Zero();
   Vector<T, 3> torque = Vector<T, 3>::Zero();
 
-  T& operator[](int i) { return i < 3 ? force[i] : torque[i - 3]; }
-  T operator[](int i) const { return i < 3 ? force[i] : torque[i - 3]; }
+  STICTION_INLINE T& operator[](int i) { return i < 3 ? force.data()[i] : torque.data()[i - 3]; }
+  STICTION_INLINE T operator[](int i) const {
+    return i < 3 ? force.data()[i] : torque.data()[i - 3];
+  }
 };
 
 template <class T>
@@ -53,8 +55,8 @@ struct Wrench<T, 2> {
   Vector<T, 2> force = Vector<T, 2>::Zero();
   T torque = 0;
 
-  T& operator[](int i) { return i < 2 ? force[i] : torque; }
-  T operator[](int i) const { return i < 2 ? force[i] : torque; }
+  STICTION_INLINE T& operator[](int i) { return i < 2 ? force.data()[i] : torque; }
+  STICTION_INLINE T operator[](int i) const { return i < 2 ? force.data()[i] : torque; }
 };
 
 /// In 1/s: with nothing else acting, a body's speed and spin fall as exp(−rate t).

@@ -47,7 +47,7 @@ struct LockedMass {
     return detail::join(detail::each_times(inverse_mass, impulse.template segment<0, 3>()),
                         detail::turn(inverse_inertia, impulse));
   }
-  bool valid() const {
+  STICTION_DEVICE bool valid() const {
     return detail::all_finite_non_negative(inverse_mass) &&
            detail::positive_semidefinite(detail::unpack_symmetric(inverse_inertia));
   }
@@ -112,7 +112,7 @@ struct RigidMass {
     return detail::join(inverse_mass * impulse.template segment<0, 3>(),
                         detail::turn(inverse_inertia, impulse));
   }
-  bool valid() const {
+  STICTION_DEVICE bool valid() const {
     return LockedMass<S>{Vec<S, 3>::filled(inverse_mass), inverse_inertia}.valid();
   }
 };

@@ -28,7 +28,9 @@ struct SphereMass {
     return detail::join(inverse_mass * impulse.template segment<0, 3>(),
                         inverse_inertia * impulse.template segment<3, 3>());
   }
-  bool valid() const { return detail::all_finite_non_negative(Vec{inverse_mass, inverse_inertia}); }
+  STICTION_DEVICE bool valid() const {
+    return detail::all_finite_non_negative(Vec{inverse_mass, inverse_inertia});
+  }
 };
 
 }  // namespace stiction

@@ -13,7 +13,6 @@
 // Mass is a mass layout. Velocity has a subscript over the layout's dof: a Twist, an Eigen vector.
 #pragma once
 
-#include <iterator>
 #include <type_traits>
 #include <utility>
 
@@ -34,13 +33,15 @@ struct Twist {
   Vector<T, 3> linear = Vector<T, 3>::Zero();
   Vector<T, 3> angular = Vector<T, 3>::Zero();
 
-  T& operator[](int i) { return i < 3 ? linear[i] : angular[i - 3]; }
-  T operator[](int i) const { return i < 3 ? linear[i] : angular[i - 3]; }
+  STICTION_INLINE T& operator[](int i) { return i < 3 ? linear.data()[i] : angular.data()[i - 3]; }
+  STICTION_INLINE T operator[](int i) const {
+    return i < 3 ? linear.data()[i] : angular.data()[i - 3];
+  }
 };
 
 namespace detail {
 template <class Mass>
-auto rest_velocity() {
+STICTION_DEVICE auto rest_velocity() {
   using T = typename Mass::Number;
   if constexpr (!FixedMassLayout<Mass>) {
     return Vector<T, Eigen::Dynamic>();
@@ -62,9 +63,11 @@ struct Body {
 template <class Mass>
 struct BodyTraits<Body<Mass>> {
   using Velocity = decltype(Body<Mass>::velocity);
-  static const Mass& mass(const Body<Mass>& body) { return body.mass; }
-  static const Velocity& velocity(const Body<Mass>& body) { return body.velocity; }
-  static void set_velocity(Body<Mass>& body, const Velocity& v) { body.velocity = v; }
+  STICTION_DEVICE static const Mass& mass(const Body<Mass>& body) { return body.mass; }
+  STICTION_DEVICE static const Velocity& velocity(const Body<Mass>& body) { return body.velocity; }
+  STICTION_DEVICE static void set_velocity(Body<Mass>& body, const Velocity& v) {
+    body.velocity = v;
+  }
 };
 
 namespace detail {
@@ -89,28 +92,30 @@ template <class X>
 struct Access {
   using Traits = BodyTraits<X>;
 
-  static int size(const auto& bodies) {
+  STICTION_DEVICE static int size(const auto& bodies) {
     if constexpr (BodyArrays<X>) {
       return static_cast<int>(Traits::size(bodies));
+    } else if constexpr (requires { bodies.size(); }) {
+      return static_cast<int>(bodies.size());
     } else {
-      return static_cast<int>(std::size(bodies));
+      return static_cast<int>(std::extent_v<std::remove_reference_t<decltype(bodies)>>);
     }
   }
-  static decltype(auto) mass(const auto& bodies, int i) {
+  STICTION_DEVICE static decltype(auto) mass(const auto& bodies, int i) {
     if constexpr (BodyArrays<X>) {
       return Traits::mass(bodies, i);
     } else {
       return Traits::mass(bodies[i]);
     }
   }
-  static decltype(auto) velocity(const auto& bodies, int i) {
+  STICTION_DEVICE static decltype(auto) velocity(const auto& bodies, int i) {
     if constexpr (BodyArrays<X>) {
       return Traits::velocity(bodies, i);
     } else {
       return Traits::velocity(bodies[i]);
     }
   }
-  static void set_velocity(auto& bodies, int i, const auto& v) {
+  STICTION_DEVICE static void set_velocity(auto& bodies, int i, const auto& v) {
     if constexpr (BodyArrays<X>) {
       Traits::set_velocity(bodies, i, v);
     } else {

@@ -29,7 +29,7 @@ struct Cohesive : C {
     x[0] = x[0] + cohesion;
     return C::contains(x, slack);
   }
-  bool valid() const { return C::valid() && detail::finite_non_negative(cohesion); }
+  STICTION_DEVICE bool valid() const { return C::valid() && detail::finite_non_negative(cohesion); }
   /// The formulations without projections do not take it.
   void describe() const = delete;
 };

@@ -66,7 +66,7 @@ template <class C>
 concept TrueCone = !requires { requires !C::is_cone; };
 
 template <class C>
-constexpr int part_of(int row) {
+STICTION_DEVICE constexpr int part_of(int row) {
   if constexpr (HasParts<C>) {
     return C::part_of(row);
   } else {

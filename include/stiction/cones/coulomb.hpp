@@ -26,11 +26,14 @@ struct Coulomb {
     auto t = tangent(x);
     S size = norm(t);
     auto inside = size < friction * x[0];
-    S n = detail::capped_normal(x[0], steps[0], Vec{detail::Cap<S>{size, friction, steps[1]}});
     // A lone number can skip the rest, which the next contact would have to wait for.
-    if constexpr (std::is_same_v<decltype(inside), bool>) {
-      if (inside) return x;
-      if (!(n > S(0))) return {};
+    constexpr bool lone = std::is_same_v<decltype(inside), bool>;
+    if constexpr (lone) {
+      if (inside) return detail::copied(x);
+    }
+    S n = detail::capped_normal(x[0], steps[0], Vec{detail::Cap<S>{size, friction, steps[1]}});
+    if constexpr (lone) {
+      if (!(n > S(0))) return Vec<S, Dimension>::filled(S(0));
     }
     n = select(inside, x[0], n);
     return detail::join(Vec{n}, detail::cut_back(t, size, friction * n));
@@ -46,7 +49,7 @@ struct Coulomb {
   {
     shape.friction(1, Vec<S, Dimension - 1>::filled(friction));
   }
-  bool valid() const { return detail::finite_non_negative(friction); }
+  STICTION_DEVICE bool valid() const { return detail::finite_non_negative(friction); }
 
  private:
   STICTION_INLINE static Vec<S, Dimension - 1> tangent(const Vec<S, Dimension>& x) {

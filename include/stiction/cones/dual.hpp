@@ -28,7 +28,7 @@ struct Dual {
       return dot(u, u) >= Number(0) && norm(primal.project(-u)) <= slack;
     }
   }
-  bool valid() const { return primal.valid(); }
+  STICTION_DEVICE bool valid() const { return primal.valid(); }
 };
 
 template <Cone C>

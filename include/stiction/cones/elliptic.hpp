@@ -71,7 +71,7 @@ struct Elliptic {
     return norm(detail::each_times(friction, tangent(u)));
   }
   void describe(const auto& shape) const { shape.friction(1, friction); }
-  bool valid() const {
+  STICTION_DEVICE bool valid() const {
     bool all = true;
     for (int k = 0; k < axes; ++k) all &= detail::finite_non_negative(friction[k]);
     return all;

@@ -22,7 +22,7 @@ struct Free {
     return dot(x, x) >= S(0);  // All but NaN.
   }
   void describe(const auto& /*shape*/) const {}
-  bool valid() const { return true; }
+  STICTION_DEVICE bool valid() const { return true; }
 };
 
 }  // namespace stiction

@@ -25,9 +25,9 @@ struct Interval {
     return x[0] >= detail::opaque(lower) - slack && x[0] <= detail::opaque(upper) + slack;
   }
   void describe(const auto& shape) const { shape.bound(0, lower, upper); }
-  bool valid() const {
+  STICTION_DEVICE bool valid() const {
     using namespace detail;
-    return at_most(lower, upper) && at_most(lower, huge<S>) && at_most(-huge<S>, upper);
+    return at_most(lower, upper) && at_most(lower, S(huge<S>)) && at_most(-huge<S>, upper);
   }
 };
 

@@ -16,7 +16,7 @@ struct NonNegative {
   STICTION_INLINE Vec<S, 1> project(const Vec<S, 1>& x) const { return {maximum(x[0], S(0))}; }
   STICTION_INLINE auto contains(const Vec<S, 1>& x, S slack = S(0)) const { return x[0] >= -slack; }
   void describe(const auto& shape) const { shape.bound(0, S(0), detail::infinity<S>); }
-  bool valid() const { return true; }
+  STICTION_DEVICE bool valid() const { return true; }
 };
 
 }  // namespace stiction

@@ -73,7 +73,7 @@ struct Polygon {
     return friction * dot(nearest<0>(against), against);
   }
   void describe(const auto& shape) const { shape.friction(1, Vec{friction, friction}, Vertices); }
-  bool valid() const { return detail::finite_non_negative(friction); }
+  STICTION_DEVICE bool valid() const { return detail::finite_non_negative(friction); }
 
  private:
   STICTION_INLINE Vec<S, 2> half_side() const {

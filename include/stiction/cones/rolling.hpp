@@ -64,7 +64,7 @@ struct Rolling {
     shape.friction(1 + tangents, Vec<S, tangents>::filled(rolling));
     if constexpr (Dimension == 6) shape.friction(5, Vec{spinning});
   }
-  bool valid() const {
+  STICTION_DEVICE bool valid() const {
     return detail::finite_non_negative(friction) && detail::finite_non_negative(rolling) &&
            (Dimension == 6 ? detail::finite_non_negative(spinning) : detail::is_zero(spinning));
   }

@@ -56,7 +56,7 @@ concept HasJacobian = (OnOneBody<X> || OnTwoBodies<X>) && requires(const X x) {
 
 /// Bodies a and b. A constraint on one body has the world for a.
 template <class X>
-Vec<int, 2> ends_of(const X& constraint) {
+STICTION_DEVICE Vec<int, 2> ends_of(const X& constraint) {
   if constexpr (OnOneBody<X>) {
     return {world, constraint.body};
   } else {
@@ -65,8 +65,9 @@ Vec<int, 2> ends_of(const X& constraint) {
 }
 
 template <class... Values>
-Code finite_or_bad_value(const Values&... values) {
-  return (finite(values) && ...) ? Code::ok : Code::bad_value;
+STICTION_INLINE Code finite_or_bad_value(const Values&... values) {
+  const bool good = STICTION_FAST_MATH ? (finite(values) && ...) : (times_zero(values) + ...) == 0;
+  return good ? Code::ok : Code::bad_value;
 }
 
 }  // namespace detail

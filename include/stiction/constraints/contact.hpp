@@ -50,6 +50,13 @@ struct ContactJacobian {
   STICTION_INLINE Vec<S, Rows> velocity(const Vec<S, DofA>& a, const Vec<S, DofB>& b) const {
     return times(frame(), velocity_at(b, arms.b(axes[0])) - velocity_at(a, arms.a(axes[0])));
   }
+  /// The same from where the velocities lie. A body a that is null is at rest.
+  template <int DofA, int DofB>
+  STICTION_INLINE Vec<S, Rows> velocity_in_place(const S* a, const S* b) const {
+    auto relative = velocity_at(to_vec<S, DofB>(b), arms.b(axes[0]));
+    if (a != nullptr) copy(relative - velocity_at(to_vec<S, DofA>(a), arms.a(axes[0])), relative);
+    return times(frame(), relative);
+  }
   template <int Dof>
   STICTION_INLINE Vec<S, Dof> on_a(const Vec<S, Rows>& impulse) const {
     return -impulse_at<Dof>(transposed_times(frame(), impulse), arms.a(axes[0]));
@@ -59,7 +66,9 @@ struct ContactJacobian {
     return impulse_at<Dof>(transposed_times(frame(), impulse), arms.b(axes[0]));
   }
 
-  ContactJacobian<S, Space, Rows, Arms, Rows> for_scalars() const { return {frame(), arms}; }
+  STICTION_INLINE ContactJacobian<S, Space, Rows, Arms, Rows> for_scalars() const {
+    return {lone_frame<Rows>(axes[0]), arms};
+  }
 
   STICTION_INLINE decltype(auto) frame() const {
     if constexpr (Kept == Rows) {
@@ -79,30 +88,24 @@ struct RoundContact {
   using Rows = RowsOf<C>;
 
   STICTION_INLINE static auto frame(const auto& c) {
-    return frame_of<C::dimension>(to_unit(to_vec(c.normal)));
+    return lone_frame<C::dimension>(lone_unit(c.normal));
   }
   /// Most biases are zero, as are the impulses of a cold start, and zero needs no frame.
-  STICTION_INLINE static Rows to_rows(const auto& c, const Vector<T, Space>& x) {
+  STICTION_SHARED static Rows to_rows(const auto& c, const Vector<T, Space>& x) {
     return magnitude(to_vec(x)) == 0 ? Rows{} : times(frame(c), to_vec(x));
   }
 
   STICTION_INLINE static Rows bias(const auto& c, T step) {
-    Rows rows = to_rows(c, c.bias);
+    Rows rows = copied(to_rows(c, c.bias));
     rows[0] += c.gap / step;
     return rows;
   }
-  STICTION_INLINE static Rows impulse(const auto& c) { return to_rows(c, c.impulse); }
+  STICTION_INLINE static Rows impulse(const auto& c) { return copied(to_rows(c, c.impulse)); }
   STICTION_INLINE static void set_impulse(auto& c, const Rows& rows) {
     c.impulse = to_eigen(transposed_times(frame(c), rows));
   }
-  static T magnitude_of(T radius) { return radius; }
-  static T magnitude_of(const Vec<T, Space>& arm) { return magnitude(arm); }
   STICTION_INLINE static Code check(const auto& c, const auto&... arms) {
     if (!nearly_unit(to_vec(c.normal))) return Code::bad_normal;
-    // A finite sum has finite terms, and is the quicker test.
-    const Vec<T, Space> sum = to_vec(c.bias) + to_vec(c.impulse);
-    constexpr bool quick = STICTION_FAST_MATH + STICTION_FOR_SIZE == 0;
-    if (quick && finite(c.gap + magnitude(sum) + (magnitude_of(arms) + ...))) return Code::ok;
     return finite_or_bad_value(c.gap, to_vec(c.bias), to_vec(c.impulse), arms...);
   }
 };
@@ -129,9 +132,9 @@ struct Contact {
   V bias = V::Zero();  ///< Added to the velocity of b relative to a.
   V impulse = V::Zero();
 
-  detail::ContactJacobian<T, Space, C::dimension, detail::PointArms<T, Space>> jacobian() const {
-    return {{{detail::to_unit(detail::to_vec(normal))}},
-            {detail::to_vec(arm_a), detail::to_vec(arm_b)}};
+  STICTION_INLINE detail::ContactJacobian<T, Space, C::dimension, detail::PointArms<T, Space>>
+  jacobian() const {
+    return {{{detail::lone_unit(normal)}}, {detail::to_vec(arm_a), detail::to_vec(arm_b)}};
   }
   STICTION_INLINE Rows row_bias(T step) const { return Round::bias(*this, step); }
   STICTION_INLINE Rows row_impulse() const { return Round::impulse(*this); }
@@ -161,8 +164,9 @@ struct SphereContact {
   V bias = V::Zero();  ///< Added to the velocity of b relative to a.
   V impulse = V::Zero();
 
-  detail::ContactJacobian<T, Space, C::dimension, detail::RadialArms<T, Space>> jacobian() const {
-    return {{{detail::to_unit(detail::to_vec(normal))}}, {radius_a, radius_b}};
+  STICTION_INLINE detail::ContactJacobian<T, Space, C::dimension, detail::RadialArms<T, Space>>
+  jacobian() const {
+    return {{{detail::lone_unit(normal)}}, {radius_a, radius_b}};
   }
   STICTION_INLINE Rows row_bias(T step) const { return Round::bias(*this, step); }
   STICTION_INLINE Rows row_impulse() const { return Round::impulse(*this); }

@@ -64,11 +64,13 @@ struct BodyRows {
   InRows bias = InRows::Zero();
   InRows impulse = InRows::Zero();
 
-  detail::BlockJacobian<T, C::dimension, Dof> jacobian() const { return {detail::to_mat(block)}; }
-  Rows row_bias(T /*step*/) const { return detail::to_vec(bias); }
-  Rows row_impulse() const { return detail::to_vec(impulse); }
-  void set_row_impulse(const Rows& rows) { impulse = detail::to_eigen(rows); }
-  Code check() const {
+  STICTION_DEVICE detail::BlockJacobian<T, C::dimension, Dof> jacobian() const {
+    return {detail::to_mat(block)};
+  }
+  STICTION_DEVICE Rows row_bias(T /*step*/) const { return detail::to_vec(bias); }
+  STICTION_DEVICE Rows row_impulse() const { return detail::to_vec(impulse); }
+  STICTION_DEVICE void set_row_impulse(const Rows& rows) { impulse = detail::to_eigen(rows); }
+  STICTION_DEVICE Code check() const {
     return detail::finite_or_bad_value(jacobian().block, row_bias(0), row_impulse());
   }
 };
@@ -92,13 +94,13 @@ struct DenseRows {
   InRows bias = InRows::Zero();
   InRows impulse = InRows::Zero();
 
-  detail::BlockPairJacobian<T, C::dimension, DofA, DofB> jacobian() const {
+  STICTION_DEVICE detail::BlockPairJacobian<T, C::dimension, DofA, DofB> jacobian() const {
     return {detail::to_mat(block_a), detail::to_mat(block_b)};
   }
-  Rows row_bias(T /*step*/) const { return detail::to_vec(bias); }
-  Rows row_impulse() const { return detail::to_vec(impulse); }
-  void set_row_impulse(const Rows& rows) { impulse = detail::to_eigen(rows); }
-  Code check() const {
+  STICTION_DEVICE Rows row_bias(T /*step*/) const { return detail::to_vec(bias); }
+  STICTION_DEVICE Rows row_impulse() const { return detail::to_vec(impulse); }
+  STICTION_DEVICE void set_row_impulse(const Rows& rows) { impulse = detail::to_eigen(rows); }
+  STICTION_DEVICE Code check() const {
     const auto blocks = jacobian();
     return detail::finite_or_bad_value(blocks.block_a, blocks.block_b, row_bias(0), row_impulse());
   }

@@ -86,20 +86,20 @@ struct FramedContact {
   InRows bias = InRows::Zero();
   InRows impulse = InRows::Zero();
 
-  detail::FramedJacobian<T, C::dimension> jacobian() const {
+  STICTION_DEVICE detail::FramedJacobian<T, C::dimension> jacobian() const {
     auto n = detail::to_unit(detail::to_vec(normal));
     auto t = detail::to_vec(tangent);
     return {n, detail::to_unit(t - dot(t, n) * n), detail::to_vec(arm_a), detail::to_vec(arm_b)};
   }
-  Rows row_bias(T step) const {
+  STICTION_DEVICE Rows row_bias(T step) const {
     Rows rows = detail::to_vec(bias);
     rows[0] += gap / step;
     return rows;
   }
-  Rows row_impulse() const { return detail::to_vec(impulse); }
-  void set_row_impulse(const Rows& rows) { impulse = detail::to_eigen(rows); }
+  STICTION_DEVICE Rows row_impulse() const { return detail::to_vec(impulse); }
+  STICTION_DEVICE void set_row_impulse(const Rows& rows) { impulse = detail::to_eigen(rows); }
 
-  Code check() const {
+  STICTION_DEVICE Code check() const {
     auto n = detail::to_vec(normal);
     auto t = detail::to_vec(tangent);
     if (!detail::nearly_unit(n)) return Code::bad_normal;

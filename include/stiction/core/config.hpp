@@ -7,6 +7,13 @@
 #define STICTION_DEVICE
 #endif
 
+// Before a template that calls what it is given, which may be for the host alone.
+#if defined(__NVCC__)
+#define STICTION_EITHER_SIDE _Pragma("nv_exec_check_disable")
+#else
+#define STICTION_EITHER_SIDE
+#endif
+
 // GCC's builtins, attributes and vector types. clang-cl has them without defining __GNUC__.
 #if (defined(__GNUC__) || defined(__clang__)) && !defined(__CUDACC__)
 #define STICTION_GNU_EXTENSIONS 1
@@ -26,8 +33,7 @@
 // also leaves a const local struct in memory, so kernels do not declare their locals const. Scalar
 // code is flattened where it passes structs about: one that is stored number by number, and then
 // copied whole, stalls the processor.
-#if STICTION_GNU_EXTENSIONS && defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__) && \
-    !defined(STICTION_NO_FORCED_INLINING)
+#if STICTION_GNU_EXTENSIONS && defined(__OPTIMIZE__) && !defined(STICTION_NO_FORCED_INLINING)
 #define STICTION_INLINE [[gnu::always_inline]] inline
 #define STICTION_INLINE_LAMBDA __attribute__((always_inline))
 #define STICTION_UNROLL _Pragma("GCC unroll 18")
@@ -39,19 +45,22 @@
 #define STICTION_FLATTEN
 #endif
 
-// Whether to leave out short cuts that only save time. Units of one program may differ in this, so
-// it may change neither a type nor what a function does.
-#if defined(__OPTIMIZE_SIZE__)
-#define STICTION_FOR_SIZE 1
-#else
-#define STICTION_FOR_SIZE 0
-#endif
-
 #if defined(__unix__) || defined(__APPLE__) || defined(_WIN32)
 #define STICTION_BARE_METAL 0
 #else
 #define STICTION_BARE_METAL 1
 #endif
+// A step of a block's mathematics, which several kernels take. A microcontroller keeps one copy.
+#if STICTION_BARE_METAL && STICTION_GNU_EXTENSIONS
+#define STICTION_SHARED [[gnu::flatten, gnu::noinline]] inline
+#define STICTION_UNROLL_LONG
+#undef STICTION_FLATTEN
+#define STICTION_FLATTEN
+#else
+#define STICTION_SHARED STICTION_INLINE
+#define STICTION_UNROLL_LONG STICTION_UNROLL
+#endif
+
 // There the standard clocks would link in system calls that nothing implements.
 #define STICTION_SYSTEM_CLOCK (!STICTION_BARE_METAL)
 

@@ -16,7 +16,7 @@ namespace detail {
 
 /// The first N entries of anything with a subscript.
 template <class T, int N, class From>
-Vec<T, N> to_vec(const From& from) {
+STICTION_INLINE Vec<T, N> to_vec(const From& from) {
   Vec<T, N> result{};
   STICTION_UNROLL
   for (int i = 0; i < N; ++i) result[i] = from[i];
@@ -24,12 +24,12 @@ Vec<T, N> to_vec(const From& from) {
 }
 
 template <class T, int N>
-Vec<T, N> to_vec(const Vector<T, N>& from) {
+STICTION_INLINE Vec<T, N> to_vec(const Vector<T, N>& from) {
   return to_vec<T, N, const T*>(from.data());
 }
 
 template <class T, int N>
-Vector<T, N> to_eigen(const Vec<T, N>& from) {
+STICTION_INLINE Vector<T, N> to_eigen(const Vec<T, N>& from) {
   Vector<T, N> result;
   STICTION_UNROLL
   for (int i = 0; i < N; ++i) result.data()[i] = from[i];
@@ -37,7 +37,7 @@ Vector<T, N> to_eigen(const Vec<T, N>& from) {
 }
 
 template <class T, int R, int C, int Options>
-Mat<T, R, C> to_mat(const Eigen::Matrix<T, R, C, Options>& from) {
+STICTION_DEVICE Mat<T, R, C> to_mat(const Eigen::Matrix<T, R, C, Options>& from) {
   Mat<T, R, C> result{};
   STICTION_UNROLL
   for (int i = 0; i < R; ++i) {

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "stiction/core/config.hpp"
+
 namespace stiction {
 
 enum class Code : std::uint8_t {
@@ -64,18 +66,22 @@ struct Status {
   /// Which of the problem's body types, or constraint types, `index` counts in.
   int kind = 0;
 
-  constexpr explicit operator bool() const { return code == Code::ok; }
+  STICTION_DEVICE constexpr explicit operator bool() const { return code == Code::ok; }
 
   /// Whether the input was refused, as opposed to solved well or badly.
-  constexpr bool refused() const { return code >= Code::bad_cone && code != Code::work_limit; }
+  STICTION_DEVICE constexpr bool refused() const {
+    return code >= Code::bad_cone && code != Code::work_limit;
+  }
 
   /// Whether a scheme has returned impulses and velocities that a simulation can go on from: the
   /// solution, its best iterate, or the least violation of constraints that cannot all be met.
-  constexpr bool usable() const { return code <= Code::stalled || code == Code::work_limit; }
+  STICTION_DEVICE constexpr bool usable() const {
+    return code <= Code::stalled || code == Code::work_limit;
+  }
 
   /// Whether a solve has stalled because there is no solution. `index` and `kind` then name one of
   /// the constraints that conflict.
-  constexpr bool jammed() const { return code == Code::stalled && index >= 0; }
+  STICTION_DEVICE constexpr bool jammed() const { return code == Code::stalled && index >= 0; }
 
   constexpr const char* message() const {
     switch (code) {

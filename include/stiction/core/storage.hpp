@@ -18,6 +18,7 @@ namespace stiction {
 /// A storage policy supplies two types:
 ///   List<X>    push(x) and reserve(n), which say whether there was room; clear(); items(), a span.
 ///   Workspace  allocate(bytes), aligned to 64 or null if there is no room; reset(), freeing all.
+///              It may have mark() and rewind(), which frees what was taken in between.
 /// With `static constexpr bool fixed = true` it also keeps the schemes off the heap.
 template <class S>
 concept Storage = requires(typename S::template List<int> list, typename S::Workspace workspace) {
@@ -51,7 +52,8 @@ struct FreeEnd {
     bytes = (bytes + 63) / 64 * 64;
     if (bytes > left) return nullptr;
     left -= bytes;
-    return std::exchange(next, next + bytes);
+    next += bytes;
+    return next - bytes;
   }
 };
 
@@ -134,6 +136,12 @@ struct Growing {
       start_block();
     }
 
+    void mark() { marked_ = free_; }
+    /// Frees what has been taken since mark(), unless it has had to grow.
+    void rewind() {
+      if (!several()) free_ = marked_;
+    }
+
    private:
     friend class detail::Arena;
 
@@ -172,6 +180,7 @@ struct Growing {
     std::size_t capacity_ = 0,
                 earlier_ = 0;  ///< Lines: of the last block, and those used before it.
     detail::FreeEnd free_;
+    detail::FreeEnd marked_;
   };
 };
 
@@ -219,32 +228,29 @@ struct WorkspaceOf<S, BodyTypes, ConstraintTypes> {
 class Arena {
  public:
   /// What is lent lasts until give_back(). A workspace of fixed size can then use it again.
-  enum class Use : std::uint8_t { kept, lent, returned };
+  enum class Use : std::uint8_t { kept, lent, returned, marked, rewound };
 
+  STICTION_EITHER_SIDE
   template <class Workspace>
-  explicit Arena(Workspace& workspace)
-      : workspace_(&workspace), allocate_([](void* from, std::size_t bytes, Use use) {
-          auto& own = *static_cast<Workspace*>(from);
-          if constexpr (requires { own.lend(bytes); }) {
-            if (use == Use::lent) return own.lend(bytes);
-            if (use == Use::returned) own.take_back();
-          }
-          return own.allocate(bytes);
-        }) {
+  STICTION_DEVICE explicit Arena(Workspace& workspace)
+      : workspace_(&workspace), allocate_(take_from<Workspace>) {
     workspace.reset();
     if constexpr (std::is_same_v<Workspace, Growing::Workspace>) free_ = &workspace.free_;
   }
 
   template <class X>
-  Span<X> uninitialised(std::size_t count, Use use = Use::kept) {
+  STICTION_DEVICE Span<X> uninitialised(std::size_t count, Use use = Use::kept) {
     static_assert(std::is_trivially_copyable_v<X> && alignof(X) <= 64);
-    const Span<std::byte> memory = take(count * sizeof(X), use);
+    const std::size_t bytes = count * sizeof(X);
+    void* const ready = STICTION_BARE_METAL || free_ == nullptr ? nullptr : free_->take(bytes);
+    const Span<std::byte> memory =
+        ready != nullptr ? Span(::new (ready) std::byte[bytes], bytes) : take(bytes, use);
     if (memory.empty()) return {reinterpret_cast<X*>(memory.data()), 0};
-    return {std::launder(reinterpret_cast<X*>(memory.data())), count};
+    return {__builtin_launder(reinterpret_cast<X*>(memory.data())), count};
   }
 
   template <class X>
-  Span<X> zeroed(std::size_t count, Use use = Use::kept) {
+  STICTION_DEVICE Span<X> zeroed(std::size_t count, Use use = Use::kept) {
     const Span<X> result = uninitialised<X>(count, use);
     for (X& item : result) item = X{};
     return result;
@@ -252,13 +258,16 @@ class Arena {
 
   /// The most that an array takes from a workspace.
   template <class X>
-  static constexpr std::size_t bytes(std::size_t count) {
+  STICTION_DEVICE static constexpr std::size_t bytes(std::size_t count) {
     return (count * sizeof(X) + 63) / 64 * 64;
   }
 
-  void give_back() { take(0, Use::returned); }
+  STICTION_DEVICE void give_back() { tell(Use::returned); }
+  /// What is taken after a mark() can be taken again after a rewind(), if the workspace allows.
+  STICTION_DEVICE void mark() { tell(Use::marked); }
+  STICTION_DEVICE void rewind() { tell(Use::rewound); }
 
-  bool failed() const { return failed_; }
+  STICTION_DEVICE bool failed() const { return failed_; }
 
   /// For round `i` of a long loop. Now and then it asks the workspace for nothing, which one with a
   /// deadline refuses once that has passed.
@@ -268,11 +277,28 @@ class Arena {
   }
 
  private:
-  [[gnu::noinline]] Span<std::byte> take(std::size_t bytes, Use use) {
+  STICTION_EITHER_SIDE
+  template <class Workspace>
+  STICTION_DEVICE static void* take_from(void* workspace, std::size_t bytes, Use use) {
+    auto& own = *static_cast<Workspace*>(workspace);
+    if constexpr (requires { own.lend(bytes); }) {
+      if (use == Use::lent) return own.lend(bytes);
+      if (use == Use::returned) own.take_back();
+    }
+    if constexpr (requires { own.rewind(); }) {
+      if (use == Use::marked) own.mark();
+      if (use == Use::rewound) own.rewind();
+    }
+    return own.allocate(bytes);
+  }
+
+  STICTION_DEVICE void tell(Use use) { allocate_(workspace_, 0, use); }
+
+  [[gnu::noinline]] STICTION_DEVICE Span<std::byte> take(std::size_t bytes, Use use) {
     if (failed_) return {};
-    void* memory = STICTION_FOR_SIZE || free_ == nullptr ? nullptr : free_->take(bytes);
-    if (memory == nullptr) memory = allocate_(workspace_, bytes, use);
+    void* const memory = allocate_(workspace_, bytes, use);
     failed_ = memory == nullptr;
+    if (failed_) free_ = nullptr;
     if (failed_) return {};
     // A new array of bytes ends the life of what an earlier solve kept here, and starts that of the
     // caller's objects.
@@ -284,6 +310,29 @@ class Arena {
   FreeEnd* free_ = nullptr;  ///< A short cut, where the workspace has one.
   bool failed_ = false;
 };
+
+/// Stands in for an Arena, so that the code which takes memory also counts it.
+struct ArenaCounter {
+  std::size_t kept = 0, lent = 0;
+
+  template <class X>
+  STICTION_DEVICE constexpr Span<X> uninitialised(std::size_t count,
+                                                  Arena::Use use = Arena::Use::kept) {
+    (use == Arena::Use::lent ? lent : kept) += Arena::bytes<X>(count);
+    return {};
+  }
+  template <class X>
+  STICTION_DEVICE constexpr Span<X> zeroed(std::size_t count, Arena::Use use = Arena::Use::kept) {
+    return uninitialised<X>(count, use);
+  }
+};
+
+/// What allocate(arena) takes.
+constexpr std::size_t bytes_of(const auto& allocate) {
+  ArenaCounter counter;
+  allocate(counter);
+  return counter.kept + counter.lent;
+}
 
 }  // namespace detail
 }  // namespace stiction

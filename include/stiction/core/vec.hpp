@@ -104,6 +104,11 @@ STICTION_INLINE constexpr void copy(const Vec<S, N>& from, Vec<S, N>& to) {
   for (int i = 0; i < N; ++i) to[i] = from[i];
 }
 
+template <class S, int N>
+STICTION_INLINE constexpr Vec<S, N> copied(const Vec<S, N>& x) {
+  return x.template segment<0, N>();
+}
+
 /// a, then b.
 template <class S, int N, int M>
 STICTION_INLINE constexpr Vec<S, N + M> join(const Vec<S, N>& a, const Vec<S, M>& b) {
@@ -205,8 +210,22 @@ STICTION_INLINE S magnitude(const Vec<S, N>& x) {
   return sum;
 }
 
+/// Σ 0 x, which is NaN unless all are finite.
+template <std::floating_point T>
+STICTION_INLINE T times_zero(T x) {
+  return 0 * x;
+}
+template <class S, int N>
+STICTION_INLINE auto times_zero(const Vec<S, N>& x) {
+  auto sum = times_zero(x[0]);
+  STICTION_UNROLL
+  for (int i = 1; i < N; ++i) sum += times_zero(x[i]);
+  return sum;
+}
+
 template <class S, int N>
 STICTION_INLINE bool finite(const Vec<S, N>& a) {
+  if constexpr (std::floating_point<S> && !STICTION_FAST_MATH) return times_zero(a) == 0;
   bool all = true;
   STICTION_UNROLL
   for (int i = 0; i < N; ++i) all &= finite(a[i]);

@@ -7,7 +7,6 @@
 #include <tuple>
 #include <type_traits>
 
-#include "stiction/constraints/detail/joint_drive.hpp"
 #include "stiction/constraints/joint_rows.hpp"
 #include "stiction/dynamics/detail/rigid/contact_adder.hpp"
 #include "stiction/dynamics/detail/rigid/joint_phase.hpp"
@@ -42,15 +41,14 @@ class Step {
   static constexpr bool may_sleep = (std::is_same_v<Parts, Sleeping> || ...);
   static constexpr bool periodic = (std::is_same_v<Parts, Periodic> || ...);
   using Cell = std::conditional_t<periodic, geometry::PeriodicCell<T, space>, detail::NoCell>;
-  using TheProblem = decltype(detail::problem_of(
-      typename detail::WithParts<detail::TypeList<Body<Mass>>, Parts...>::type{}));
+  using TheProblem = typename decltype(detail::problem_for<Body<Mass>, Parts...>())::type;
   using TheStorage = typename TheProblem::Storage;
   static constexpr bool may_substep = !requires { requires TheStorage::without_substeps; };
   using Forces = detail::CarriedForces<T, space, TheStorage, Parts...>;
   using Carried = detail::ForcesAndStarts<Forces, may_substep>;
   using Closest = geometry::Proximity<T, space>;
   using TheSurface = Surface<T, space>;
-  using FirstContact = typename detail::FirstContact<Parts...>::type;
+  using FirstContact = detail::FirstContact<Parts...>;
   using Impacts = void (*)(Step&, detail::ImpactStage);
   static constexpr int contact_types = (int{ContactType<Parts>} + ... + 0);
   static constexpr bool has_user_joints = (detail::UserJoint<Parts> || ...);
@@ -69,7 +67,8 @@ class Step {
     const auto [a, b] = detail::joint_ends(joint).entries;
     if (!bodies_.known(a) || !bodies_.known(b)) return refuse(&key, Code::bad_index);
     const auto* const last = carried_.start(&Forces::joints, key, cursors_.joints.entries);
-    const T targets = stir(joint, last);
+    T targets = 0;
+    if constexpr (may_sleep) targets = sleep_.stir(joint, last, bodies_, time_, settings_.step);
     if (asleep(a, b) || sleep_.wakes(a) || sleep_.wakes(b)) return;
     const auto mean = [&](int side) {
       return last != nullptr ? &last->mean_velocities[side] : nullptr;
@@ -221,22 +220,6 @@ class Step {
     return {&settings_, &rule_, &bodies_, &carried_, cursors, cell_};
   }
 
-  /// Tells sleep of what a joint does to its bodies. Returns its JointState::targets.
-  template <class J>
-  T stir([[maybe_unused]] const J& joint, [[maybe_unused]] const JointState<T, space>* last) {
-    if constexpr (may_sleep) {
-      const auto ends = detail::joint_ends(joint);
-      const auto drive = detail::drive_of(joint, bodies_.pose(ends[0]), bodies_.pose(ends[1]),
-                                          time_, settings_.step);
-      for (const int body : ends.entries) {
-        if (drive.runs || (last != nullptr && last->targets != drive.targets)) sleep_.drive(body);
-        if (drive.sprung) sleep_.urge(body);
-      }
-      return drive.targets;
-    }
-    return 0;
-  }
-
   /// Says whether it is in the problem.
   template <class X>
   bool add_block(const Key* key, const X& constraint) {
@@ -247,16 +230,7 @@ class Step {
       return false;
     }
     if constexpr (may_sleep) {
-      bool sleeps = false, stirs = false;
-      detail::for_each_body(constraint, [&](int body) {
-        sleeps = sleeps || sleep_.sleeps(body);
-        stirs = stirs || sleep_.stirs(body);
-      });
-      if (sleeps && stirs) detail::for_each_body(constraint, [&](int body) { sleep_.wakes(body); });
-      if (sleeps) return false;
-      if (!detail::is_zero(detail::magnitude(constraint.row_bias(settings_.step)))) {
-        detail::for_each_body(constraint, [&](int body) { sleep_.urge(body); });
-      }
+      if (!sleep_.admits(constraint, settings_.step)) return false;
     }
     const Status added = problem_.add(constraint);
     if (!added) refuse(key, added.code);
@@ -286,7 +260,6 @@ class Step {
     cursors_ = {};
     result_ = {};
     problem_.clear();
-    detail::Inside::jam_marks(problem_) = nullptr;  // A scheme may have thrown.
     bodies_.clear();
     jointed_.clear();
     carried_.for_each_cache([](auto& cache) { cache.discard(); });

@@ -94,6 +94,8 @@ class Stepper {
                   "stiction: islands that span processes cannot sleep");
     const auto threads = detail::executor_of(scheme);
     Status& status = step_.result_.status;
+    const Settings<T> limits = detail::copy_of(settings.solver);
+    detail::StepBudget<T> budget(limits);
     int substeps = 0;
     if constexpr (takes_substeps<Scheme>) substeps = scheme.count;
     do {
@@ -103,7 +105,7 @@ class Stepper {
       if constexpr (sound) status = load(bodies, threads);
       if (status && !step_.sleep_.waking()) add_constraints(step_);
     } while (status && step_.sleep_.take_wakes());
-    if (agreed(scheme, status)) finish(bodies, scheme, threads);
+    if (agreed(scheme, status)) finish(bodies, scheme, threads, budget);
     return step_.result_;
   }
 
@@ -256,13 +258,13 @@ class Stepper {
 
   /// Solves and, if all goes well, writes the bodies.
   template <class Scheme>
-  void finish(auto& bodies, Scheme& scheme, const auto& threads) {
+  void finish(auto& bodies, Scheme& scheme, const auto& threads, detail::StepBudget<T>& budget) {
     StepResult<T>& result = step_.result_;
     if (step_.impacts_ != nullptr) step_.impacts_(step_, detail::ImpactStage::before_solve);
     typename Step::Joints joints(step_);
     if constexpr (may_split<Scheme> && !takes_substeps<Scheme>) joints.prepare_mechanisms();
     joints.stiffen();
-    const Result<T> solved = solve_step(scheme, joints);
+    const Result<T> solved = solve_step(scheme, joints, budget);
     if (solved.status.usable()) {
       step_.read_back();
       if (result.status) {
@@ -307,7 +309,8 @@ class Stepper {
 
   /// Gives the bodies their new velocities, and their motions.
   template <class Scheme>
-  Result<T> solve_step(Scheme& scheme, [[maybe_unused]] typename Step::Joints& joints) {
+  Result<T> solve_step(Scheme& scheme, [[maybe_unused]] typename Step::Joints& joints,
+                       [[maybe_unused]] detail::StepBudget<T>& budget) {
     Settings<T> how = step_.settings_.solver;
     how.step = step_.settings_.step;
     if (!how.work_limit) {
@@ -325,16 +328,17 @@ class Stepper {
           [this] { step_.read_forces(step_.carried_.starts, detail::Purpose::start); }, joints,
           dampers_, true);
     } else if constexpr (needs_poses<Scheme>) {
-      const Result<T> solved = scheme.solve(problem, moving, how, std::as_const(step_));
+      const Result<T> solved =
+          scheme.solve(problem, moving, budget.grant(how, true), std::as_const(step_));
       bodies.keep_velocities(false);
       return solved;
     } else {
-      const auto solve_once = [&] {
-        return detail::solve_problem<false>(problem, moving, how, scheme);
-      };
-      const Result<T> solved =
-          detail::solve_split(solve_once, how, step_.pushes_, problem, bodies, step_.added_, joints,
-                              may_split<Scheme>, step_.result_.push_sweeps);
+      detail::SplitSolve<typename Step::TheProblem, std::remove_reference_t<decltype(bodies)>,
+                         decltype(step_.added_), typename Step::Joints>
+          solves{problem, bodies, step_.added_,  joints,
+                 budget,  how,    step_.pushes_, may_split<Scheme> && joints.any()};
+      const Result<T> solved = solves.run(scheme, kept_);
+      step_.result_.push_sweeps = solves.push_sweeps;
       if (may_split<Scheme> && solved.status.code == Code::stalled) joints.restrain();
       return solved;
     }
@@ -342,6 +346,8 @@ class Stepper {
 
   Step step_;
   detail::Clock<T> clock_;
+  [[no_unique_address]] std::conditional_t<detail::FixedStorage<typename Step::TheStorage>,
+                                           std::false_type, detail::Kept> kept_;
   detail::Pace<T> pace_;
   [[no_unique_address]] std::conditional_t<
       Users::damped, detail::Dampers<Mass, typename Step::TheStorage>, detail::NoDampers> dampers_;

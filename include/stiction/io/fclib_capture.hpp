@@ -95,16 +95,12 @@ fclib::File to_local_file(std::vector<FileBlock> all, const BlockRows<T, D>& exp
 template <class P>
 fclib::File capture(P& problem, const auto& bodies, typename P::Number step, const auto& place_of) {
   using T = typename P::Number;
-  auto plan = plan_of(FixedPoint{K<Lower>, B<Trace>});
   HeapArena memory;
-  PackedFor<P, decltype(plan), T, false> packed;
+  RowsOperator<P> delassus({memory.arena, {}});
   Status status = finite_positive(step) ? problem.status() : Status{Code::bad_step};
-  if (status) {
-    const CpuBackend<T, Serial> backend(memory.arena, {});
-    status = packed.load(memory.arena, backend, problem, bodies, step, {}, plan.rule);
-  }
+  if (status) status = delassus.load(problem, bodies, step);
   check_status(status, "index");
-  const BlockRows<T, decltype(packed)::most_rows> exported(memory.arena, packed);
+  const BlockRows<T, decltype(delassus)::most_rows> exported(memory.arena, delassus);
   if (memory.arena.failed()) throw std::bad_alloc();
 
   std::vector<FileBlock> all;
@@ -133,7 +129,7 @@ namespace stiction::fclib {
 /// type, Coulomb or Rolling without spin, make a standard file, in which free rows go last, as l.
 template <detail::MatrixFree P, class Arrays>
 File capture(P& problem, const Arrays& bodies, typename P::Number step) {
-  return detail::capture(problem, detail::as_tuple<typename P::BodyTypes>(bodies), step,
+  return detail::capture(problem, detail::arrays_of<typename P::BodyTypes>(bodies), step,
                          [](int kind, std::size_t /*i*/) { return kind; });
 }
 

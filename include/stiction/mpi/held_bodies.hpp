@@ -101,7 +101,7 @@ class LocalBodies {
 
  private:
   template <class X>
-  Status note_users(std::span<X> constraints, int kind) {
+  Status note_users(stiction::detail::Span<X> constraints, int kind) {
     const auto count = static_cast<int>(bodies.size());
     for (int i = 0; i < std::ssize(constraints); ++i) {
       if (!bodies_exist(constraints[i], count, count)) return {Code::bad_index, i, kind};

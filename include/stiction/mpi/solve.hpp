@@ -138,28 +138,29 @@ mpi::Result<T> solve_split(const Communicator& ranks, P& problem, Local& local,
   const auto bodies = std::tie(local.bodies);
   const auto plan = checked(scheme.plan());
   Arena arena(Inside::workspace(problem));
-  const RankBackend<T, decltype(plan.executor)> backend(arena, plan.executor, ranks);
-  PackedProblem<TypeList<Copy>, typename Parts::ConstraintTypes, typename P::Law, S,
-                decltype(plan.rule), HasRoomForTiles<typename P::Storage>>
-      packed;
+  using Backend = RankBackend<T, decltype(plan.executor)>;
+  using TheLayout = Layout<Form::lanes, S, decltype(plan.rule), IslandTable<T>,
+                           HasRoomForTiles<typename P::Storage>>;
+  Delassus<TypeList<Copy>, typename Parts::ConstraintTypes, typename P::Law, TheLayout, Backend>
+      own(Backend(arena, plan.executor, ranks), plan.rule);
   // What has an index is checked already.
-  const Code loaded = packed
-                          .load(arena, backend, parts, bodies, settings.step,
-                                {.coloured = plan.coloured}, plan.rule)
-                          .code;
-  if (const Fault fault = ranks.first(Status{loaded}); !fault.status) return refusal<T>(fault);
+  Code placed = own.place(parts, bodies, {}).code;
+  own.make_room_for_tallies();
+  if (arena.failed()) placed = Code::out_of_storage;
+  if (const Fault fault = ranks.first(Status{placed}); !fault.status) return refusal<T>(fault);
 
-  SplitOperator delassus(packed, backend, local.sharing.among_users, local.copies, clock);
-  if (const Status joined = delassus.join(parts, local.bodies, settings.step); !joined)
-    return {{joined}};
+  SplitOperator<decltype(own)> delassus(own, local.sharing.among_users, local.copies, clock);
+  if (const Fault fault = delassus.join(local.bodies, settings.step); !fault.status)
+    return refusal<T>(fault);
 
   JointObserver<T> joint{&ranks, observer};
   if (ranks.anywhere(observer.call != nullptr)) observer = refer_to<T>(joint);
   settings.time_limit = infinity<T>;
   Run run(delassus, Monitor<T>(settings, observer));
   const AcrossRanks<Scheme> across{&scheme, ranks.anywhere(!(clock.seconds_left() > 0))};
-  mpi::Result<T> result{run_scheme(run, parts, bodies, across), -1, delassus.halo().bytes(),
-                        delassus.halo().messages()};
+  Resting rest = Resting::none;
+  mpi::Result<T> result{stored(run_scheme(run, rest, across), delassus, parts, bodies), -1,
+                        delassus.halo().bytes(), delassus.halo().messages()};
   if (!result.status.refused()) {
     result.worst_rank = delassus.worst_rank();
     result.worst = ranks.from(result.worst_rank, parts.original(result.worst));

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <boost/hana/at.hpp>
 #include <boost/hana/find_if.hpp>
-#include <boost/hana/for_each.hpp>
 #include <boost/hana/optional.hpp>
 #include <boost/hana/tuple.hpp>
 #include <boost/hana/type.hpp>
@@ -19,6 +18,7 @@
 #include "stiction/bodies/traits.hpp"
 #include "stiction/constraints/constraint.hpp"
 #include "stiction/core/detail/kept.hpp"
+#include "stiction/core/detail/tuple.hpp"
 #include "stiction/core/status.hpp"
 #include "stiction/core/storage.hpp"
 #include "stiction/problem/detail/diagnostics.hpp"
@@ -51,7 +51,7 @@ struct TypeList {
 
   /// The position of X, or -1.
   template <class X>
-  static constexpr int find() {
+  STICTION_DEVICE static constexpr int find() {
     int position = 0;
     const bool found = ((std::is_same_v<X, Types> || (++position, false)) || ...);
     return found ? position : -1;
@@ -76,16 +76,6 @@ struct BodyList<Bodies<Xs...>> {
   using type = TypeList<typename BodyList<Xs>::type::template At<0>...>;
 };
 
-/// Calls f(integral_constant<int, 0>), ... in order, or until one returns a status that is not ok.
-template <int Count, class F>
-STICTION_INLINE Status for_each_index(const F& f) {
-  return [&]<int... I>(std::integer_sequence<int, I...>) {
-    Status status;
-    (void)((status = f(std::integral_constant<int, I>{})) && ...);
-    return status;
-  }(std::make_integer_sequence<int, Count>{});
-}
-
 /// Sorts a problem's template arguments by what they are.
 template <class... Parts>
 struct Sorted {
@@ -107,7 +97,7 @@ struct Sorted {
 
 /// The positions of a constraint's two body types.
 template <class X, class BodyTypes>
-constexpr Vec<int, 2> kinds_of() {
+STICTION_DEVICE constexpr Vec<int, 2> kinds_of() {
   if constexpr (requires { typename X::BodyA; }) {
     constexpr Vec kinds{BodyTypes::template find<typename X::BodyA>(),
                         BodyTypes::template find<typename X::BodyB>()};
@@ -120,7 +110,7 @@ constexpr Vec<int, 2> kinds_of() {
 }
 
 template <class X, class BodyTypes>
-constexpr bool acts_on_its_bodies() {
+STICTION_DEVICE constexpr bool acts_on_its_bodies() {
   constexpr auto kinds = kinds_of<X, BodyTypes>();
   return acts_on<X, MassOf<typename BodyTypes::template At<kinds[OnOneBody<X> ? 1 : 0]>>,
                  MassOf<typename BodyTypes::template At<kinds[1]>>>();
@@ -130,7 +120,7 @@ template <class TheStorage, class Constraints>
 struct ListsOf;
 template <class TheStorage, class... Xs>
 struct ListsOf<TheStorage, TypeList<Xs...>> {
-  using type = hana::tuple<typename TheStorage::template List<Xs>...>;
+  using type = Tuple<typename TheStorage::template List<Xs>...>;
 };
 
 /// Only a workspace that grows is sure to have room for islands and tiles.
@@ -142,11 +132,21 @@ concept HasRoomForTiles =
 /// well under the tolerance, or has since then always found some island with nothing to do.
 enum class Resting : std::uint8_t { none, polished, undisturbed };
 
+/// Without std::span, where the list can.
+STICTION_INLINE auto view_of(auto& list) {
+  if constexpr (requires { list.view(); }) {
+    return list.view();
+  } else {
+    const auto items = list.items();
+    return Span(items.data(), items.size());
+  }
+}
+
 /// The solver's way in to a problem.
 struct Inside {
   /// Whether the problem's types suit each other. If not, an error has said why.
   template <class P, class... Xs>
-  static constexpr bool solvable(TypeList<Xs...> /*constraints*/) {
+  STICTION_DEVICE static constexpr bool solvable(TypeList<Xs...> /*constraints*/) {
     if constexpr ((P::sound && ... && P::template takes<Xs>())) {
       return (acts_on_its_bodies<Xs, typename P::BodyTypes>() && ...);
     } else {
@@ -155,28 +155,25 @@ struct Inside {
   }
 
   template <int Kind>
-  static auto constraints(auto& problem) {
-    return hana::at_c<Kind>(problem.lists_).items();
+  STICTION_DEVICE static auto constraints(auto& problem) {
+    return view_of(item<Kind>(problem.lists_));
   }
   template <class X, class P>
   static auto& list(P& problem) {
-    return hana::at_c<P::template kind_of<X>()>(problem.lists_);
+    return item<P::template kind_of<X>()>(problem.lists_);
   }
   /// For a constraint that has been checked. False if there is no room.
   template <class P, class X>
   static bool push(P& problem, const X& constraint) {
     if constexpr (P::template takes<X>()) {
-      return hana::at_c<P::template kind_of<X>()>(problem.lists_).push(constraint);
+      return item<P::template kind_of<X>()>(problem.lists_).push(constraint);
     }
     return true;
   }
   static void forget_refusal(auto& problem) { problem.status_ = {}; }
-  static auto& workspace(auto& problem) { return problem.workspace_; }
+  STICTION_DEVICE static auto& workspace(auto& problem) { return problem.workspace_; }
   static Resting& rest(auto& problem) { return problem.rest_; }
-  /// While it is set, a solve gives velocities but leaves the impulses as they are. Only islands
-  /// that it finds jammed get theirs, and `jam_mark` is then set in the bytes of their bodies.
-  static std::uint8_t*& jam_marks(auto& problem) { return problem.jam_marks_; }
-  static constexpr std::uint8_t jam_mark = 2;
+  static auto& lists(auto& problem) { return problem.lists_; }
   static auto& tiling(auto& problem) { return problem.tiling_; }
   static Kept& float_copy(auto& problem) { return problem.float_copy_; }
   static auto& matrix_free(auto& assembled) { return assembled.problem_.rows(); }
@@ -210,7 +207,7 @@ class Problem {
 
   /// Appends a constraint, or refuses it. After a refusal, solve refuses too, until clear().
   template <class X>
-  Status add(const X& constraint) {
+  STICTION_DEVICE Status add(const X& constraint) {
     if constexpr (takes<X>()) {
       return append(constraint);
     } else {
@@ -222,30 +219,38 @@ class Problem {
   /// which the next solve starts.
   template <class X = typename ConstraintTypes::template At<0>>
   std::span<const X> constraints() const {
-    return detail::hana::at_c<kind_of<X>()>(lists_).items();
+    return detail::item<kind_of<X>()>(lists_).items();
+  }
+
+  /// One of those, which device code can read too.
+  template <class X = typename ConstraintTypes::template At<0>>
+  STICTION_DEVICE const X& constraint(int index) const {
+    return detail::Inside::constraints<kind_of<X>()>(*this)[index];
   }
 
   /// Room in one list. The free function `reserve` also makes room for the solve.
   template <class X = typename ConstraintTypes::template At<0>>
   Status reserve(int count) {
     if (count < 0) return {Code::bad_size};
-    const bool room = detail::hana::at_c<kind_of<X>()>(lists_).reserve(count);
+    const bool room = detail::item<kind_of<X>()>(lists_).reserve(count);
     return {room ? Code::ok : Code::out_of_storage};
   }
 
   /// The first refusal since clear(), if there was one.
-  Status status() const { return status_; }
+  STICTION_DEVICE Status status() const { return status_; }
 
   /// Makes the next solve a cold start.
-  void clear_impulses() {
-    detail::hana::for_each(lists_, [](auto& list) {
-      for (auto& constraint : list.items()) constraint.set_row_impulse({});
+  STICTION_DEVICE void clear_impulses() {
+    detail::for_each_kind<ConstraintTypes::size>([this](auto kind) {
+      for (auto& constraint : detail::Inside::constraints<kind>(*this))
+        constraint.set_row_impulse({});
     });
   }
 
   /// Removes every constraint, and keeps the memory.
-  void clear() {
-    detail::hana::for_each(lists_, [](auto& list) { list.clear(); });
+  STICTION_DEVICE void clear() {
+    detail::for_each_kind<ConstraintTypes::size>(
+        [this](auto kind) { detail::item<kind>(lists_).clear(); });
     status_ = {};
   }
 
@@ -255,7 +260,7 @@ class Problem {
   static constexpr bool sound = detail::BodyList<MyBody>::sound && detail::Sorted<Parts...>::sound;
 
   template <class X>
-  static constexpr bool takes() {
+  STICTION_DEVICE static constexpr bool takes() {
     if constexpr (!sound) {
       return false;
     } else if constexpr (ConstraintTypes::template find<X>() < 0) {
@@ -269,15 +274,15 @@ class Problem {
   }
 
   template <class X>
-  static constexpr int kind_of() {
+  STICTION_DEVICE static constexpr int kind_of() {
     return takes<X>() ? ConstraintTypes::template find<X>() : 0;
   }
 
   template <class X>
-  Status append(const X& constraint) {
+  STICTION_DEVICE Status append(const X& constraint) {
     constexpr int kind = kind_of<X>();
-    auto& list = detail::hana::at_c<kind>(lists_);
-    const int index = static_cast<int>(list.items().size());
+    auto& list = detail::item<kind>(lists_);
+    const int index = static_cast<int>(detail::view_of(list).size());
     Code code = detail::check_constraint(constraint);
     if constexpr (detail::OnTwoBodies<X>) {
       constexpr auto kinds = detail::kinds_of<X, BodyTypes>();
@@ -297,7 +302,6 @@ class Problem {
                                            std::false_type> tiling_;
   [[no_unique_address]] std::conditional_t<detail::HasRoomForTiles<Storage>, detail::Kept,
                                            std::true_type> float_copy_;
-  std::uint8_t* jam_marks_ = nullptr;
   Status status_;
   detail::Resting rest_ = detail::Resting::none;
 };

@@ -25,9 +25,7 @@ class GradientStep {
   using T = typename N::Number;
 
  public:
-  explicit GradientStep(N& delassus) : delassus_(&delassus) {
-    change_ = delassus.backend().template make_states<gradient_scratch.states>(delassus.state())[0];
-  }
+  explicit GradientStep(N& delassus) : delassus_(&delassus) { change_ = delassus.make_state(); }
 
   /// Returns L² Δ'B⁻¹Δ.
   T operator()() {
@@ -37,7 +35,7 @@ class GradientStep {
       lipschitz_ *= 2;
       size = try_step();
     }
-    delassus_->backend().add(delassus_->state(), change_, delassus_->packed().live_segments());
+    delassus_->add(change_);
     size *= lipschitz_ * lipschitz_;
     lipschitz_ = maximum(T(0.98) * lipschitz_, T(1));
     return size;
@@ -65,8 +63,7 @@ struct Apgd {
     auto& run = detail::whole_run(view);
     using N = std::remove_reference_t<decltype(run.delassus())>;
     detail::GradientStep<N> step(run.delassus());
-    auto always = [](auto /*change*/) { return true; };
-    detail::sweep_loop<detail::Momentum<N>>(run, step, always);
+    detail::sweep_loop(run, step, detail::Wishes<true>{});
   }
 };
 

@@ -4,7 +4,7 @@
 // dense island is factorised.
 #pragma once
 
-#include "stiction/solvers/detail/auto_choice.hpp"
+#include "stiction/solvers/detail/passes/auto_choice.hpp"
 #include "stiction/solvers/fixed_point.hpp"
 
 namespace stiction {
@@ -25,20 +25,7 @@ struct AutoOn {
   }
 
   void iterate(auto& view) const {
-    const auto sweep_and_factorise = [](auto& run, auto /*keep_going*/) {
-      AutoChoice choice(run);
-      if (!choice.before_sweeps()) return;
-      FixedPoint{momentum, B<AnyMechanisms>}.iterate(
-          run, [&](auto change) { return choice.after_sweep(change); });
-    };
-    auto& run = whole_run(view);
-    auto always = [](auto /*change*/) { return true; };
-    using Own = Plan<0, Split, Serial, true, Form>;
-    if constexpr (requires { run.with_plan(Own{}, sweep_and_factorise, always); }) {
-      run.with_plan(Own{}, sweep_and_factorise, always);
-    } else {
-      sweep_and_factorise(run, always);
-    }
+    FixedPoint{momentum, B<AnyMechanisms>, Factorises{}, FormSwitch<Form>{}}.iterate(view);
   }
 };
 

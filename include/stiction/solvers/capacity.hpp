@@ -32,6 +32,7 @@ template <Capacity TheCapacity, class... Schemes>
 struct Fixed {
   static_assert(detail::valid_capacity(TheCapacity), "stiction: a capacity is out of range");
   static constexpr bool fixed = true;
+  static constexpr Capacity capacity = TheCapacity;
   static constexpr bool without_substeps = !(detail::scratch_of<Schemes>().substeps || ...);
 
   template <class X>
@@ -47,7 +48,9 @@ struct Fixed {
   struct Sized {
     template <class Scheme>
     static constexpr std::size_t bytes =
-        detail::workspace_bytes<BodyTypes, ConstraintTypes, Scheme, false>(TheCapacity);
+        detail::workspace_bytes<BodyTypes, ConstraintTypes, Scheme, false,
+                                detail::Forms<ConstraintTypes, Scheme>::within(TheCapacity)>(
+            TheCapacity);
     using First = typename detail::TypeList<Schemes..., Auto>::template At<0>;
     static constexpr std::size_t room = (std::max)({bytes<First>, bytes<Schemes>...});
     using Workspace = detail::InPlaceWorkspace<room>;
@@ -63,24 +66,27 @@ Status reserve(P& problem, const Capacity& capacity, const Scheme& /*scheme*/ = 
   if (!detail::valid_capacity(capacity)) return {Code::bad_size};
   using Types = typename P::ConstraintTypes;
   using Sets = typename P::BodyTypes;
-  // The copies of hubs count as bodies.
+  using Choice = detail::Forms<Types, Scheme>;
+  using Splitter = detail::Passes::Splitter;
   const std::size_t edges = [&]<class... X>(detail::TypeList<X...>) {
     return (std::size_t{0} + ... + detail::room_for<X>(capacity));
   }(Types{});
-  const bool hubs = detail::splits_hubs && Sets::size == 1 && edges >= detail::least_tiled;
+  const std::size_t copies =
+      Sets::size == 1 && edges >= detail::least_tiled ? Splitter::most_copies(edges) : 0;
   Capacity split = capacity;
-  if (hubs) split.bodies += static_cast<int>(detail::HubSplitter::most_copies(edges));
-  std::size_t bytes = detail::workspace_bytes<Sets, Types, Scheme, true>(split);
-  if (hubs) {  // They are first laid out without.
-    bytes += detail::HubSplitter::bytes(edges, split.bodies + 1) +
-             detail::workspace_bytes<Sets, detail::TypeList<>, Scheme, true>(split);
+  split.bodies += static_cast<int>(copies);
+  std::size_t bytes = detail::workspace_bytes<Sets, Types, Scheme, true, Choice::general>(split);
+  if (copies > 0) {  // The bodies are first laid out without them.
+    bytes +=
+        Splitter::bytes(edges, split.bodies + 1) +
+        detail::workspace_bytes<Sets, detail::TypeList<>, Scheme, true, Choice::general>(split);
   }
-  if constexpr (detail::DenseChoice<P>::template open<Scheme>) {
-    using Plan = decltype(detail::plan_of(std::declval<const Scheme&>()));
-    const auto few = [](int count) { return (std::min)(count, detail::most_formed_rows); };
-    bytes = (std::max)(bytes, detail::workspace_bytes<Sets, Types, Scheme, true, Plan, true>(
-                                  {capacity.bodies, few(capacity.contacts), few(capacity.joints),
-                                   few(capacity.blocks)}));
+  if constexpr (Choice::has_small) {
+    const auto few = [](int count) { return (std::min)(count, detail::few_rows); };
+    bytes = (std::max)(
+        bytes,
+        detail::workspace_bytes<Sets, Types, Scheme, true, detail::Form::dense>(
+            {capacity.bodies, few(capacity.contacts), few(capacity.joints), few(capacity.blocks)}));
   }
   if (!detail::Inside::workspace(problem).reserve(bytes)) return {Code::out_of_storage};
   Vec<int, Types::size + 1> counts{};

@@ -8,13 +8,11 @@
 //   Δ'((λ ω B)⁻¹ + K − N / 2) Δ ≥ β Δ'(λ ω B)⁻¹ Δ.
 #pragma once
 
-#include <boost/hana/tuple.hpp>
 #include <type_traits>
 
 #include "stiction/cones/projection.hpp"
 #include "stiction/core/executor.hpp"
 #include "stiction/solvers/detail/sweep/loop.hpp"
-#include "stiction/solvers/detail/sweep/mechanisms.hpp"
 #include "stiction/solvers/detail/sweep/plan.hpp"
 #include "stiction/solvers/detail/sweep/run.hpp"
 #include "stiction/solvers/order.hpp"
@@ -43,8 +41,8 @@ struct Replay {
 /// Δ'(K − N / 2) Δ for the step from `before` to the operator's state. It replays that step from
 /// rest in `probe`, so no large terms cancel.
 template <class K, class T>
-T coupling(const K& k, int pass, const auto& delassus, const State<T>& before,
-           const State<T>& probe, const State<T>& frozen) {
+STICTION_DEVICE T coupling(const K& k, int pass, const auto& delassus, const State<T>& before,
+                           const State<T>& probe, const State<T>& frozen) {
   auto after = delassus.state().impulses();
   for (std::size_t i = 0; i < after.size(); ++i) probe.all[i] = after[i] - before.all[i];
   set_zero(probe.changes());
@@ -69,33 +67,50 @@ class FixedPoint {
 
   static constexpr bool starts_in_float = (std::is_same_v<Policies, detail::FloatFirst> || ...);
 
-  constexpr explicit FixedPoint(Policies... policies) : policies_(policies...) {}
+  static constexpr bool is_bare = (std::is_same_v<Policies, Bare> || ...);
 
-  bool valid() const {
+  /// Whether nothing but the sweep's own updates changes γ and δ.
+  static constexpr bool only_sweeps =
+      !Chosen::accelerated && !Chosen::mechanisms &&
+      !(std::is_same_v<typename Policies::Role, detail::PassRole> || ...);
+
+  STICTION_DEVICE constexpr explicit FixedPoint(Policies... policies) : policies_{{policies}...} {}
+  STICTION_DEVICE constexpr FixedPoint()
+    requires(sizeof...(Policies) > 0 && (std::is_empty_v<Policies> && ...))
+      : policies_{} {}
+
+  STICTION_DEVICE bool valid() const {
     const auto w = static_cast<float>(the_omega().value);
     const auto l = the_lambda().value;
     return detail::finite_positive(w) && detail::finite_positive(static_cast<float>(l)) && l <= 1 &&
            detail::parameters_valid(the_rule()) && detail::parameters_valid(the_order());
   }
 
-  auto plan() const {
+  STICTION_DEVICE auto plan() const {
     using Order = detail::Order<decltype(the_order())>;
-    constexpr int lanes = decltype(pick<detail::WidthRole>(width<0>))::value;
+    constexpr int lanes = decltype(pick<detail::WidthRole>(detail::Width<0>{}))::value;
     // Whoever names a B, a projection or lanes gets just that iteration, in one order at any size.
     constexpr bool in_lanes = (Order::coloured && names<detail::OrderRole>) || lanes > 1;
     constexpr bool plain = !std::is_same_v<decltype(named_rule()), Mechanisms> &&
                            std::is_same_v<decltype(the_rule()), Split> &&
                            std::is_same_v<decltype(the_projection()), detail::AsStepsNeed> &&
-                           !in_lanes && !names<detail::WidthRole>;
+                           !in_lanes && !names<detail::WidthRole> && !names<detail::PassRole>;
     using Otherwise = detail::FormSwitch<plain ? detail::DelassusForm::by_size
                                                : detail::DelassusForm::matrix_free>;
     constexpr auto form = decltype(pick<detail::FormRole>(Otherwise{}))::value;
-    static_assert(
-        form != detail::DelassusForm::dense || !(in_lanes || Chosen::mechanisms || starts_in_float),
-        "stiction: dense_delassus sweeps single blocks in list order, so it takes no "
-        "K<Coloured>, width, B<Mechanisms> or float_first");
+    static_assert(form != detail::DelassusForm::dense ||
+                      !(in_lanes || std::is_same_v<typename Chosen::NamedRule, Mechanisms> ||
+                        starts_in_float || names<detail::PassRole>),
+                  "stiction: dense_delassus sweeps single blocks in list order, so it takes no "
+                  "K<Coloured>, width, B<Mechanisms>, pass or float_first");
     static_assert(Order::coloured || lanes <= 1, "stiction: only K<Coloured> has a width");
-    const auto exec = pick<detail::ExecutorRole>(executor<Serial>).policy;
+    static_assert(!is_bare || !(Order::coloured || Chosen::accelerated || Chosen::mechanisms ||
+                                starts_in_float || names<detail::PassRole> ||
+                                names<detail::ExecutorRole> || form == detail::DelassusForm::dense),
+                  "stiction: bare takes ω, λ, a projection, a B for single blocks and a K in list "
+                  "order, and no other policy");
+    const auto exec =
+        pick<detail::ExecutorRole>(detail::Named<detail::ExecutorRole, Serial>{}).policy;
     static_assert(Executor<decltype(exec)>, "stiction: an executor needs run(count, task)");
     return detail::Plan<Order::coloured ? lanes : 1, decltype(the_rule()),
                         std::remove_const_t<decltype(exec)>, Order::coloured, form>{{the_rule()},
@@ -104,12 +119,14 @@ class FixedPoint {
 
   template <class Run>
   void iterate(Run& run) const {
-    iterate(run, [](auto /*change*/) { return true; });
+    iterate(run, detail::AlwaysGoOn{});
   }
 
   /// Returns early, with the run still open, once `keep_going(change)` says no.
   template <class Run>
   void iterate(Run& view, auto keep_going) const {
+    static_assert(!is_bare,
+                  "stiction: bare is a whole solve, and cannot be called from another scheme");
     auto& run = detail::whole_run(view);
     const auto sweep = [&](auto& on, auto go_on) { sweep_on(on, go_on); };
     if constexpr (requires { run.with_plan(plan(), sweep, keep_going); }) {
@@ -119,40 +136,60 @@ class FixedPoint {
     }
   }
 
+  /// A function that sweeps the operator once.
+  template <class N>
+  STICTION_DEVICE auto sweep_of(N& delassus) const {
+    return Sweep<N>(*this, delassus);
+  }
+
  private:
   template <class Run>
   void sweep_on(Run& run, auto& keep_going) const {
     using N = typename Run::Operator;
-    using Acceleration =
-        std::conditional_t<Chosen::accelerated, detail::Momentum<N, Sweep<N>::fused>,
-                           detail::NoMomentum>;
-    Sweep<N> sweep(*this, run.delassus());
-    detail::sweep_loop<Acceleration>(run, sweep, keep_going);
+    auto own = detail::own_passes(policies_);
+    auto sweep = sweep_of(run.delassus());
+    detail::sweep_loop(
+        run, sweep,
+        detail::Wishes<Chosen::accelerated, Sweep<N>::fused, Sweep<N>::has_mechanisms,
+                       names<detail::Factorises>, std::remove_reference_t<decltype(keep_going)>,
+                       decltype(own)>{&keep_going, own});
   }
 
   template <class Role>
   static constexpr bool names = (std::is_same_v<typename Policies::Role, Role> || ...);
 
   template <class Role>
-  constexpr auto pick(const auto& otherwise) const {
+  STICTION_DEVICE constexpr auto pick(const auto& otherwise) const {
     return detail::pick<Role>(policies_, otherwise);
   }
-  constexpr auto the_omega() const { return pick<detail::OmegaRole>(HalvedOmega{1.0F}); }
-  constexpr auto the_lambda() const { return pick<detail::LambdaRole>(lambda<1.0>); }
-  constexpr auto named_rule() const { return pick<detail::StepRole>(B<Split>).policy; }
+  STICTION_DEVICE constexpr auto the_omega() const {
+    return pick<detail::OmegaRole>(HalvedOmega{1.0F});
+  }
+  STICTION_DEVICE constexpr auto the_lambda() const {
+    return pick<detail::LambdaRole>(detail::Known<detail::LambdaRole, 1.0>{});
+  }
+  STICTION_DEVICE constexpr auto named_rule() const {
+    return pick<detail::StepRole>(detail::Named<detail::StepRole, Split>{}).policy;
+  }
   /// For single blocks.
-  constexpr auto the_rule() const {
+  STICTION_DEVICE constexpr auto the_rule() const {
     if constexpr (detail::SolvesMechanisms<decltype(named_rule())>) {
       return Split{};
     } else {
       return named_rule();
     }
   }
-  constexpr auto the_order() const { return pick<detail::OrderRole>(K<Coloured>).policy; }
-  constexpr auto the_projection() const {
-    return pick<detail::ProjectionRole>(projection<detail::AsStepsNeed>).policy;
+  STICTION_DEVICE constexpr auto the_order() const {
+    return pick<detail::OrderRole>(
+               detail::Named<detail::OrderRole, std::conditional_t<is_bare, Lower, Coloured>>{})
+        .policy;
   }
-  constexpr auto the_momentum() const {
+  STICTION_DEVICE constexpr auto the_projection() const {
+    return pick<detail::ProjectionRole>(
+               detail::Named<detail::ProjectionRole, detail::AsStepsNeed>{})
+        .policy;
+  }
+  STICTION_DEVICE constexpr auto the_momentum() const {
     return pick<detail::MomentumRole>(detail::MomentumSwitch<false>{});
   }
 
@@ -186,37 +223,31 @@ class FixedPoint {
     using Order = typename Chosen::Order;
     using Step = detail::ProjectedStep<T, typename Chosen::TheProjection, Chosen::lambda_is_one>;
 
-    using Packed = std::remove_reference_t<decltype(std::declval<N>().packed())>;
-
-    using Joints = detail::MechanismsOf<Packed, T, Chosen::mechanisms && N::whole>;
-
+    static constexpr bool takes_joints = N::whole && detail::joint_sizes_of<N> != 0;
     static_assert(
-        !std::is_same_v<typename Chosen::NamedRule, Mechanisms> || !Packed::has_free_rows ||
-            !std::is_empty_v<Joints>,
+        !std::is_same_v<typename Chosen::NamedRule, Mechanisms> || !N::has_free_rows ||
+            takes_joints,
         "stiction: B<Mechanisms> takes free DenseRows, on one type of body and in one process");
     /// The margin of A3. A larger one halves ω sooner.
     static constexpr T beta = T(0.02);
 
    public:
+    static constexpr bool has_mechanisms = Chosen::mechanisms && takes_joints;
     /// Whether the momentum is part of the sweep. That needs one pass, which is never taken back.
-    static constexpr bool fused =
-        Chosen::accelerated && Order::gauss_seidel && Order::passes == 1 && !Chosen::checked &&
-        std::is_empty_v<Joints> && N::whole && !Packed::all_listed && !STICTION_BARE_METAL;
+    static constexpr bool fused = Chosen::accelerated && Order::gauss_seidel &&
+                                  Order::passes == 1 && !Chosen::checked && !has_mechanisms &&
+                                  !names<detail::PassRole> && N::whole && !N::listed;
 
-    Sweep(const FixedPoint& scheme, N& delassus)
+    STICTION_DEVICE Sweep(const FixedPoint& scheme, N& delassus)
         : delassus_(&delassus),
           order_(scheme.the_order()),
           kernel_{delassus.state(),
                   {static_cast<T>(scheme.the_omega().value),
-                   static_cast<T>(scheme.the_lambda().value), scheme.the_projection()}},
-          mechanisms_(delassus.backend().arena(), delassus.packed()) {
-      mechanisms_.factorise();
-      [[maybe_unused]] const auto states =
-          delassus.backend().template make_states<Chosen::sweep_states>(delassus.state());
-      if constexpr (!Order::gauss_seidel) frozen_ = states.back();
+                   static_cast<T>(scheme.the_lambda().value), scheme.the_projection()}} {
+      if constexpr (!Order::gauss_seidel) frozen_ = delassus.make_state();
       if constexpr (Chosen::checked) {
-        before_ = states[0];
-        probe_ = states[1];
+        before_ = delassus.make_state();
+        probe_ = delassus.make_state();
       } else if constexpr (Chosen::halved) {
         while (step_length() > 2 * (1 - beta)) kernel_.step.omega /= 2;
       }
@@ -229,17 +260,16 @@ class FixedPoint {
              delassus_->sweep(kernel_, requires { Chosen::TheOrder::reversed; });
     }
 
-    T operator()() {
+    STICTION_DEVICE T operator()() {
       T change = 0;
       for (int pass = 0; pass < Order::passes; ++pass) change += one_pass(pass);
-      if constexpr (!std::is_empty_v<decltype(mechanisms_)>) change += mechanisms_.solve_awake();
       return change;
     }
 
    private:
-    T step_length() const { return kernel_.step.omega * kernel_.step.lambda; }
+    STICTION_DEVICE T step_length() const { return kernel_.step.omega * kernel_.step.lambda; }
 
-    T one_pass(int pass) {
+    STICTION_DEVICE T one_pass(int pass) {
       const auto& state = delassus_->state();
       if constexpr (Chosen::checked) before_.assign(state);
       while (true) {
@@ -260,12 +290,13 @@ class FixedPoint {
 
     N* delassus_;
     typename Chosen::TheOrder order_;
-    detail::ProjectedUpdate<typename N::Law, T, Step, true, detail::Unbiased, fused> kernel_;
-    [[no_unique_address]] Joints mechanisms_;
+    detail::ProjectedUpdate<typename N::Law, T, Step, true, detail::Unbiased, fused,
+                            N::listed && names<detail::Factorises>>
+        kernel_;
     detail::State<T> before_, probe_, frozen_;
   };
 
-  boost::hana::tuple<Policies...> policies_;
+  detail::Tuple<Policies...> policies_;
 };
 
 template <class... Policies>

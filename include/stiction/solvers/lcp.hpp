@@ -67,7 +67,7 @@ struct Lcp {
   Result<T> solve(P& problem, Arrays&& bodies,  // NOLINT(*-missing-std-forward)
                   const Settings<typename P::Number>& settings) const {
     detail::RowsOfProblem<P> rows;
-    const auto arrays = detail::as_tuple<typename P::BodyTypes>(bodies);
+    const auto arrays = detail::arrays_of<typename P::BodyTypes>(bodies);
     if (const Status status = load(rows, problem, arrays, settings); !status) return {status};
     const Result<T> result =
         detail::solve_by_pivoting(rows.model, directions, form, pivot_limit, settings);
@@ -82,7 +82,7 @@ struct Lcp {
   LcpSystem<T> assemble(P& problem, Arrays&& bodies,  // NOLINT(*-missing-std-forward)
                         const Settings<typename P::Number>& settings) const {
     detail::RowsOfProblem<P> rows;
-    const auto arrays = detail::as_tuple<typename P::BodyTypes>(bodies);
+    const auto arrays = detail::arrays_of<typename P::BodyTypes>(bodies);
     if (const Status status = load(rows, problem, arrays, settings); !status) return {status};
     detail::LcpBuilder<T> builder(rows.model, directions, form == LcpForm::mixed,
                                   settings.tolerance);

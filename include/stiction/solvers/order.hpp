@@ -43,8 +43,8 @@ struct Order {
 
   /// The kernel applies its changes to `state`. `frozen` is scratch space for the Jacobi kinds.
   template <class T, class Kernel>
-  static T pass(const K& k, int number, const auto& delassus, const State<T>& state,
-                const State<T>& frozen, const Kernel& kernel) {
+  STICTION_DEVICE static T pass(const K& k, int number, const auto& delassus, const State<T>& state,
+                                const State<T>& frozen, const Kernel& kernel) {
     if constexpr (gauss_seidel) {
       return delassus.sweep(kernel, number == 1 || requires { K::reversed; });
     } else {
@@ -53,7 +53,7 @@ struct Order {
       const int size = k.size;
       const T sum = delassus.sweep([=](const auto& group, int batch) {
         const auto result = run_batch(kernel, group, batch);
-        if ((batch + 1) % size == 0 || batch + 1 == group.schedule.batches) {
+        if ((batch + 1) % size == 0 || batch + 1 == group.count()) {
           for (int done = batch - batch % size; done <= batch; ++done) {
             group.port(state, done).copy(group.port(frozen, done));
           }

@@ -6,13 +6,13 @@
 //   K<Lower>     K<Blocks>(32)                see order.hpp
 //   dense_delassus   never_dense              whether N is formed; by default, if it is small
 //   projection<Metric>   executor<Serial>   width<1>   momentum   float_first
+//   pass(mine)   bare
 #pragma once
 
-#include <boost/hana/find_if.hpp>
-#include <boost/hana/optional.hpp>
-#include <boost/hana/tuple.hpp>
 #include <cstdint>
 #include <type_traits>
+
+#include "stiction/core/detail/tuple.hpp"
 
 namespace stiction {
 
@@ -28,6 +28,15 @@ struct WidthRole {};
 struct MomentumRole {};
 struct FormRole {};
 
+struct PassRole {};
+template <class Pass>
+struct OwnPass {
+  using Role = PassRole;
+  Pass pass;
+};
+struct Factorises {
+  using Role = Factorises;
+};
 struct FloatFirst {
   using Role = FloatFirst;
 };
@@ -51,7 +60,7 @@ struct Named {
 
   /// The same policy, made from these arguments.
   template <class... Arguments>
-  constexpr Named operator()(Arguments... arguments) const {
+  STICTION_DEVICE constexpr Named operator()(Arguments... arguments) const {
     return {Policy{arguments...}};
   }
 };
@@ -77,15 +86,29 @@ struct FormSwitch {
 };
 
 /// The policy given for a role, or the default.
-template <class Role, class Default, class... Policies>
-constexpr auto pick(const boost::hana::tuple<Policies...>& policies, const Default& otherwise) {
-  static_assert((std::is_same_v<typename Policies::Role, Role> + ... + 0) <= 1,
-                "stiction: a policy is named twice");
-  return boost::hana::find_if(policies,
-                              []<class P>(const P&) {
-                                return boost::hana::bool_c<std::is_same_v<typename P::Role, Role>>;
-                              })
-      .value_or(otherwise);
+template <class Role, class Default, int... I, class... Policies>
+STICTION_DEVICE constexpr auto pick(
+    const TupleOf<std::integer_sequence<int, I...>, Policies...>& policies,
+    const Default& otherwise) {
+  constexpr int count = (std::is_same_v<typename Policies::Role, Role> + ... + 0);
+  static_assert(count <= 1, "stiction: a policy is named twice");
+  if constexpr (count == 1) {
+    return item<((std::is_same_v<typename Policies::Role, Role> ? I : 0) + ...)>(policies);
+  } else {
+    return otherwise;
+  }
+}
+
+/// The user's passes among the policies from the I-th on, after those `found`.
+template <int I = 0, class Policies, class... Found>
+auto own_passes(const Policies& policies, const Found&... found) {
+  if constexpr (I == Policies::size) {
+    return Tuple<Found...>{{found}...};
+  } else if constexpr (requires { item<I>(policies).pass; }) {
+    return own_passes<I + 1>(policies, found..., item<I>(policies).pass);
+  } else {
+    return own_passes<I + 1>(policies, found...);
+  }
 }
 
 }  // namespace detail
@@ -138,11 +161,24 @@ inline constexpr detail::Named<detail::ExecutorRole, Policy> executor{};
 template <int Lanes>
 inline constexpr detail::Width<Lanes> width{};
 
-/// Accelerates the sweep. See detail/sweep/momentum.hpp.
+/// Accelerates the sweep. See detail/passes/momentum.hpp.
 inline constexpr detail::MomentumSwitch<true> momentum{};
 
 /// A large problem in double takes its early sweeps in float. See detail/sweep/float_start.hpp.
 inline constexpr detail::FloatFirst float_first{};
+
+/// The paper's iteration and nothing else: list order, no islands, no passes and no clock. It stops
+/// on each constraint's own error. See detail/bare.hpp.
+struct Bare {
+  using Role = Bare;
+};
+inline constexpr Bare bare{};
+
+/// After each sweep, a copy of `mine` is called with a BetweenSweeps&.
+template <class Pass>
+constexpr detail::OwnPass<Pass> pass(const Pass& mine) {
+  return {mine};
+}
 
 /// N is formed once for each solve, and swept in list order, whatever the problem's size.
 inline constexpr detail::FormSwitch<detail::DelassusForm::dense> dense_delassus{};

@@ -88,11 +88,15 @@ struct Scratch {
   bool factorises_small = false, factorises_large = false;
   bool substeps = false;  ///< A stepper then keeps two sets of forces.
   bool mechanisms = false;
+  int impulses = 0;  ///< Further copies of γ alone.
 
   constexpr Scratch operator+(const Scratch& other) const {
-    return {states + other.states, factorises_small || other.factorises_small,
-            factorises_large || other.factorises_large, substeps || other.substeps,
-            mechanisms || other.mechanisms};
+    return {states + other.states,
+            factorises_small || other.factorises_small,
+            factorises_large || other.factorises_large,
+            substeps || other.substeps,
+            mechanisms || other.mechanisms,
+            impulses + other.impulses};
   }
 };
 
@@ -109,7 +113,7 @@ constexpr Scratch scratch_of() {
 
 /// A storage that is sized for some schemes must have room for the one that is used.
 template <class P, class Scheme, class TheStorage = typename P::Storage>
-constexpr void check_room() {
+STICTION_DEVICE constexpr void check_room() {
   if constexpr (requires { typename TheStorage::template Sized<int, int>; }) {
     using Sized =
         typename TheStorage::template Sized<typename P::BodyTypes, typename P::ConstraintTypes>;
@@ -119,7 +123,7 @@ constexpr void check_room() {
 }
 
 /// For a scheme, a formulation or a policy.
-bool parameters_valid(const auto& part) {
+STICTION_DEVICE bool parameters_valid(const auto& part) {
   if constexpr (requires { part.valid(); }) {
     return part.valid();
   } else {
@@ -128,11 +132,27 @@ bool parameters_valid(const auto& part) {
 }
 
 template <class T>
-Status check_settings(const Settings<T>& settings, const auto& scheme) {
+STICTION_INLINE T work_limit_of(const Settings<T>& settings) {
+#if defined(__CUDA_ARCH__)
+  // The members of std::optional are for the host alone. Every standard library lays it out so.
+  struct {
+    T value;
+    bool set;
+  } limit;
+  static_assert(sizeof limit == sizeof settings.work_limit);
+  memcpy(&limit, &settings.work_limit, sizeof limit);
+  return limit.set ? limit.value : huge<T>;
+#else
+  return settings.work_limit ? *settings.work_limit : huge<T>;
+#endif
+}
+
+template <class T>
+STICTION_DEVICE Status check_settings(const Settings<T>& settings, const auto& scheme) {
   if (!finite_positive(settings.step)) return {Code::bad_step};
   bool good = finite_non_negative(settings.tolerance) && settings.max_sweeps >= 0 &&
               at_most(T(0), settings.time_limit) && at_most(T(0), settings.velocity_tolerance) &&
-              (!settings.work_limit || at_most(T(0), *settings.work_limit));
+              at_most(T(0), work_limit_of(settings));
   if (!STICTION_SYSTEM_CLOCK && settings.clock == nullptr && finite(settings.time_limit)) {
     good = false;
   }

@@ -53,6 +53,8 @@ struct [[nodiscard]] Result {
   T velocity_error = detail::infinity<T>;
   /// The constraint that has that error.
   ConstraintId worst{};
+  /// As `work_limit` counts it.
+  T work = 0;
 
   bool converged() const { return status.code == Code::ok; }
 };

@@ -11,6 +11,7 @@
 
 #include "stiction/problem/problem.hpp"
 #include "stiction/solvers/auto.hpp"
+#include "stiction/solvers/detail/bare.hpp"
 #include "stiction/solvers/detail/sweep/run_scheme.hpp"
 #include "stiction/solvers/fixed_point.hpp"
 #include "stiction/solvers/scheme.hpp"
@@ -21,9 +22,9 @@ namespace stiction {
 namespace detail {
 
 template <class BodyTypes, class Arrays>
-auto as_tuple(Arrays& bodies) {
+STICTION_DEVICE auto arrays_of(Arrays& bodies) {
   if constexpr (BodyTypes::size == 1) {
-    return std::tie(bodies);
+    return OneArray<Arrays>{&bodies};
   } else {
     static_assert(std::tuple_size_v<Arrays> == BodyTypes::size,
                   "stiction: pass std::tie of one array for each body type");
@@ -36,28 +37,6 @@ concept MatrixFree = requires { typename P::BodyTypes; };
 template <class P>
 concept Assembled = requires(const P problem) { problem.impulses(); };
 
-inline namespace STICTION_ISA {
-
-/// `BySize` is that of solve_in.
-template <bool BySize, class P, class Arrays, class Scheme, class Observer = NoObserver,
-          class T = typename P::Number>
-Result<T> solve_problem(P& problem, Arrays& bodies, const Settings<T>& settings,
-                        const Scheme& scheme, Observer observer = {}) {
-  if constexpr (FormulationOf<Scheme, P, Arrays>) {
-    static_assert(std::is_same_v<Observer, NoObserver>,
-                  "stiction: this formulation takes no observer");
-    return scheme.solve(problem, bodies, settings);
-  } else if constexpr (!Inside::solvable<P>(typename P::ConstraintTypes{})) {
-    return {};
-  } else {
-    using S = std::conditional_t<DenseChoice<P>::sparse, T, LanesFor<T, decltype(plan_of(scheme))>>;
-    return solve_in<S, BySize>(problem, as_tuple<typename P::BodyTypes>(bodies), settings, scheme,
-                               refer_to<T>(observer));
-  }
-}
-
-}  // namespace STICTION_ISA
-
 }  // namespace detail
 
 inline namespace STICTION_ISA {
@@ -66,10 +45,43 @@ inline namespace STICTION_ISA {
 /// that is refused changes neither. A solve that diverges returns its starting point.
 template <detail::MatrixFree P, class Arrays, class Scheme = Auto,
           class Observer = detail::NoObserver>
+  requires(!detail::BareScheme<Scheme>)
 Result<typename P::Number> solve(P& problem, Arrays&& bodies,  // NOLINT(*-missing-std-forward)
                                  const Settings<typename P::Number>& settings,
                                  const Scheme& scheme = Scheme(), Observer observer = {}) {
-  return detail::solve_problem<true>(problem, bodies, settings, scheme, std::move(observer));
+  using T = typename P::Number;
+  if constexpr (FormulationOf<Scheme, P, std::remove_reference_t<Arrays>>) {
+    static_assert(std::is_same_v<Observer, detail::NoObserver>,
+                  "stiction: this formulation takes no observer");
+    return scheme.solve(problem, bodies, settings);
+  } else if constexpr (!detail::Inside::solvable<P>(typename P::ConstraintTypes{})) {
+    return {};
+  } else {
+    const auto arrays = detail::arrays_of<typename P::BodyTypes>(bodies);
+    // The set-up counts against a time limit.
+    return detail::solve_and_store(
+        problem, arrays, detail::Monitor<T>(settings, detail::refer_to<T>(observer)), scheme);
+  }
+}
+
+/// The same under FixedPoint{bare}.
+template <detail::MatrixFree P, class Arrays, detail::BareScheme Scheme,
+          class Observer = detail::NoObserver>
+STICTION_DEVICE Result<typename P::Number> solve(P& problem,
+                                                 Arrays&& bodies,  // NOLINT(*-missing-std-forward)
+                                                 const Settings<typename P::Number>& settings,
+                                                 const Scheme& scheme, Observer /*observer*/ = {}) {
+  static_assert(std::is_same_v<Observer, detail::NoObserver>,
+                "stiction: a bare solve takes no observer");
+  if constexpr (!detail::Inside::solvable<P>(typename P::ConstraintTypes{})) {
+    return {};
+  } else {
+    const auto arrays = detail::arrays_of<typename P::BodyTypes>(bodies);
+    return detail::with_bare_operator(problem, arrays, settings, scheme, [&](auto& delassus) {
+      return detail::stored(detail::sweep_bare(delassus, settings, scheme), delassus, problem,
+                            arrays);
+    });
+  }
 }
 
 /// The same for an AssembledProblem, which keeps its own impulses and velocities.

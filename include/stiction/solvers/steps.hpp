@@ -10,7 +10,7 @@
 #include "stiction/cones/cone.hpp"
 #include "stiction/cones/free.hpp"
 #include "stiction/cones/projection.hpp"
-#include "stiction/problem/detail/packed/residual.hpp"
+#include "stiction/problem/detail/residual.hpp"
 
 namespace stiction {
 

@@ -34,7 +34,9 @@ struct Substeps {
     return count >= 1 && count <= 1 << 16 && detail::finite_non_negative(frequency) &&
            detail::finite_non_negative(damping_ratio) && detail::finite_non_negative(usual_step);
   }
-  static detail::Plan<> plan() { return {}; }
+  static detail::Plan<0, Split, Serial, true, detail::DelassusForm::matrix_free> plan() {
+    return {};
+  }
 
   /// The same on threads: Substeps{8}.with(executor<OpenMp>).
   template <Executor Exec>
@@ -47,7 +49,9 @@ template <class Exec>
 struct SubstepsOn : Substeps {
   Exec executor{};
 
-  detail::Plan<0, Split, Exec> plan() const { return {{}, executor}; }
+  detail::Plan<0, Split, Exec, true, detail::DelassusForm::matrix_free> plan() const {
+    return {{}, executor};
+  }
 };
 
 inline namespace STICTION_ISA {

@@ -24,7 +24,7 @@ TEST_CASE_TEMPLATE(
     yard.bodies[2].applied.torque.y() = 1;
     double turn = 0;
     auto before = yard.bodies[0].pose.orientation;
-    yard.run(std::max(24 / rate, 10 * step), [&] {
+    yard.run(std::max(24 / rate, 30 * step), [&] {
       const auto now = yard.bodies[0].pose.orientation;
       const auto change = now * std::exchange(before, now).conjugate();
       turn += 2 * std::atan(change.z() / change.w());

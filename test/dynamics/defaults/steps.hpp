@@ -99,3 +99,21 @@ TEST_CASE_TEMPLATE("a stack outlasts one long step", T, float, double) {
   CHECK((yard.position(4) - yard.start[4].pose.position).norm() < 0.005);
   CHECK(yard.velocity(4).norm() < 0.005);
 }
+
+TEST_CASE("a limit on work or on time bounds a step's two solves together") {
+  static std::uint64_t now = 0;
+  const auto sweeps_under = [](const Settings<>& limits) {
+    Yard<double> yard;
+    for (int k = 0; k < 8; ++k) yard.add_cube(0.1 * (k % 2), 0.98 * k + 0.48, k + 1);
+    yard.stepper.settings.solver = limits;
+    const StepResult<> result = yard.attempt();
+    CHECK((result.advanced && !result.converged() && result.push_sweeps > 0));
+    CHECK(result.work <= limits.work_limit.value_or(1000) + 1);
+    return result.sweeps + result.push_sweeps;
+  };
+  CHECK(sweeps_under({.tolerance = 1e-12, .work_limit = 20}) <= 21);
+  // Each reading of this clock takes 1 ms, and there is one after each sweep.
+  CHECK(sweeps_under({.tolerance = 1e-12, .time_limit = 0.03, .clock = [] {
+                        return now += 1'000'000;
+                      }}) <= 30);
+}

@@ -1,6 +1,7 @@
 // Contact frames, and the motion of a point of a body. Shared by the contact layouts.
 #pragma once
 
+#include "stiction/core/eigen.hpp"
 #include "stiction/core/number.hpp"
 #include "stiction/core/vec.hpp"
 
@@ -53,7 +54,7 @@ template <class T>
 inline constexpr T axis_slack = T(1e-3);
 
 template <class T, int N>
-bool nearly_unit(const Vec<T, N>& x) {
+STICTION_INLINE bool nearly_unit(const Vec<T, N>& x) {
   return at_most(absolute(dot(x, x) - 1), 2 * axis_slack<T>);
 }
 
@@ -64,6 +65,16 @@ STICTION_INLINE Vec<S, N> to_unit(const Vec<S, N>& x) {
   S e = dot(x, x) - S(1);
   S tail = S(T(0.375)) + e * (S(T(-0.3125)) + e * S(T(0.2734375)));
   return (S(1) + e * (S(T(-0.5)) + e * tail)) * x;
+}
+
+/// The same two for a lone constraint.
+template <class T, int Space>
+STICTION_SHARED Vec<T, Space> lone_unit(const Vector<T, Space>& x) {
+  return to_unit(to_vec(x));
+}
+template <int Rows, class T, int Space>
+STICTION_SHARED Mat<T, Rows, Space> lone_frame(Vec<T, Space> normal) {
+  return frame_of<Rows>(normal);
 }
 
 }  // namespace stiction::detail

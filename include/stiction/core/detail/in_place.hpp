@@ -16,7 +16,7 @@ class InPlaceList {
                 "stiction: fixed storage cannot hold a type that owns memory, such as SparseRows");
 
  public:
-  InPlaceList() {}  // NOLINT(*-use-equals-default): the items stay unmade.
+  STICTION_DEVICE InPlaceList() {}  // NOLINT(*-use-equals-default): the items stay unmade.
   InPlaceList(const InPlaceList& other) { *this = other; }
   InPlaceList& operator=(const InPlaceList& other) {
     if (this == &other) return *this;
@@ -26,15 +26,17 @@ class InPlaceList {
   }
   ~InPlaceList() = default;
 
-  bool push(const X& item) {
+  STICTION_DEVICE bool push(const X& item) {
     if (count_ == Size) return false;
     ::new (items_ + count_++) X(item);
     return true;
   }
   static bool reserve(int count) { return count <= Size; }
-  void clear() { count_ = 0; }
+  STICTION_DEVICE void clear() { count_ = 0; }
   std::span<X> items() { return {items_, count_}; }
   std::span<const X> items() const { return {items_, count_}; }
+  STICTION_DEVICE Span<X> view() { return {items_, count_}; }
+  STICTION_DEVICE Span<const X> view() const { return {items_, count_}; }
 
  private:
   std::size_t count_ = 0;
@@ -47,34 +49,36 @@ class InPlaceList {
 template <std::size_t Bytes>
 class InPlaceWorkspace {
  public:
-  InPlaceWorkspace() {}  // NOLINT(*-use-equals-default): the bytes need no value.
+  STICTION_DEVICE InPlaceWorkspace() {}  // NOLINT(*-use-equals-default): the bytes need no value.
   // A workspace holds nothing that a problem needs, so nothing is copied.
-  InPlaceWorkspace(const InPlaceWorkspace& /*other*/) {}
+  STICTION_DEVICE InPlaceWorkspace(const InPlaceWorkspace& /*other*/) {}
   // NOLINTNEXTLINE(*-self-assignment)
   InPlaceWorkspace& operator=(const InPlaceWorkspace& /*other*/) { return *this; }
   ~InPlaceWorkspace() = default;
 
-  void* allocate(std::size_t bytes) {
+  STICTION_DEVICE void* allocate(std::size_t bytes) {
     if (bytes > end_ - used_) return nullptr;
     void* const start = bytes_ + used_;
     used_ += (bytes + 63) / 64 * 64;
     return start;
   }
   /// From the far end, until take_back().
-  void* lend(std::size_t bytes) {
+  STICTION_DEVICE void* lend(std::size_t bytes) {
     if (bytes > end_ - used_) return nullptr;
     end_ -= (bytes + 63) / 64 * 64;
     return bytes_ + end_;
   }
-  void take_back() { end_ = Bytes; }
-  void reset() {
+  STICTION_DEVICE void take_back() { end_ = Bytes; }
+  STICTION_DEVICE void mark() { marked_ = used_; }
+  STICTION_DEVICE void rewind() { used_ = marked_; }
+  STICTION_DEVICE void reset() {
     used_ = 0;
     take_back();
   }
 
  private:
   alignas(64) std::byte bytes_[Bytes];  // NOLINT(*-avoid-c-arrays)
-  std::size_t used_ = 0, end_ = Bytes;
+  std::size_t used_ = 0, marked_ = 0, end_ = Bytes;
 };
 
 /// A workspace in a part of another, which can be used over and over.

@@ -62,7 +62,7 @@ STICTION_INLINE Record get_lane(const WideRecord& wide, int lane) {
     for (int k = 0; k < numbers_in<Record, T>; ++k) {
       std::memcpy(&numbers[k], bytes + (k * width + lane) * sizeof(T), sizeof(T));
     }
-    return std::bit_cast<Record>(numbers);
+    return __builtin_bit_cast(Record, numbers);
   }
 }
 

@@ -72,7 +72,7 @@ class Triangles {
 template <class T>
 Stored stored_densely(int size, const auto& at, T skew = most_skew<T>) {
   // Most pass this stricter test, which needs no roots.
-  bool same = !STICTION_FOR_SIZE;
+  bool same = !STICTION_BARE_METAL;
   for (int i = 0; i < size && same; ++i) {
     for (int j = 0; j < i; ++j)
       same &= at_most(absolute(T(at(i, j) - at(j, i))), skew * minimum(at(i, i), at(j, j)));

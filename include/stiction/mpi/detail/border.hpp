@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "stiction/constraints/constraint.hpp"
-#include "stiction/problem/detail/packed/residual.hpp"
+#include "stiction/problem/detail/residual.hpp"
 #include "stiction/problem/problem.hpp"
 
 namespace stiction::detail::distributed {
@@ -129,8 +129,8 @@ class PartedProblem<P, TypeList<Xs...>, std::integer_sequence<int, Kind...>> : P
   using ConstraintTypes = TypeList<Border<Xs>..., Xs...>;
 
   PartedProblem(P& problem, std::span<const int> copies)
-      : Parted<Xs>(Inside::constraints<Kind>(problem), copies)...,
-        lists_(View<Border<Xs>>{Parted<Xs>::border()}..., View<Xs>{Parted<Xs>::interior()}...),
+      : Parted<Xs>(Inside::list<Xs>(problem).items(), copies)...,
+        lists_{{View<Border<Xs>>{Parted<Xs>::border()}}..., {View<Xs>{Parted<Xs>::interior()}}...},
         tiling_(Inside::tiling(problem)) {}
 
   /// The same constraint in the user's problem.
@@ -154,10 +154,8 @@ class PartedProblem<P, TypeList<Xs...>, std::integer_sequence<int, Kind...>> : P
     std::span<X> items() const { return all; }
   };
 
-  hana::tuple<View<Border<Xs>>..., View<Xs>...> lists_;
+  Tuple<View<Border<Xs>>..., View<Xs>...> lists_;
   decltype(Inside::tiling(std::declval<P&>())) tiling_;
-  Resting rest_ = Resting::none;
-  std::uint8_t* jam_marks_ = nullptr;
 };
 
 }  // namespace stiction::detail::distributed

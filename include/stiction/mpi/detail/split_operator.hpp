@@ -34,31 +34,45 @@ class RankBackend : public CpuBackend<T, Exec> {
   const Communicator* ranks_;
 };
 
-/// A DelassusOperator. `Packed` holds a PartedProblem: the border groups, and then as many interior
-/// ones. All that moves a body or returns a sum is collective.
-template <class Packed, class TheBackend>
-class SplitOperator {
-  using T = typename Packed::Number;
-  static constexpr int kinds = Packed::group_count / 2;
-  static constexpr int dof = Packed::most_dof;
+/// For Pack: gives the constraints of the border their ρ from the masses before the split.
+template <class Bodies>
+struct UnsplitScales : AsGiven {
+  const Bodies* bodies;
+
+  template <class Group>
+    requires requires(typename Group::Constraint border) { border.copies_of_a; }
+  void rescale(const Group& group, int batch) const {
+    for (int place = batch * Group::width; place < (batch + 1) * Group::width; ++place) {
+      const BlockAt block(group, place);
+      if (block.index() >= 0) block.set_scales(block.given().unsplit_rho(*bodies, block.scales()));
+    }
+  }
+};
+
+/// An operator, for the sweeps alone. `Local` is that of a PartedProblem: the kinds of the border,
+/// and then as many interior ones. All that moves a body or returns a sum is collective.
+template <class Local>
+class SplitOperator : public Local {
+  using T = typename Local::Number;
+  static constexpr int kinds = Local::Types::size / 2;
+  static constexpr int dof = Local::most_dof;
 
  public:
-  using Number = T;
-  using Law = typename Packed::Law;
+  using Local::backend, Local::islands, Local::state;
   /// An island may reach over several ranks, so the whole problem counts as one.
   static constexpr bool whole = false;
 
-  /// `packed` is loaded. `clock` holds this rank's time limit.
-  SplitOperator(Packed& packed, const TheBackend& backend, const Routes& routes,
-                std::span<const int> copies, const Monitor<T>& clock)
-      : local_(packed, backend),
+  /// `local` has been placed. `clock` holds this rank's time limit.
+  SplitOperator(const Local& local, const Routes& routes, std::span<const int> copies,
+                const Monitor<T>& clock)
+      : Local(local),
         clock_(&clock),
         routes_(routes),
-        halo_(backend.ranks(), routes_),
-        sums_(backend.ranks()) {
-    const auto& set = hana::at_c<0>(packed.sets());
+        halo_(backend().ranks(), routes_),
+        sums_(backend().ranks()) {
+    const auto& set = local.template bodies<0>();
     for (const auto [peer, body] : routes.in) {
-      if (peer != backend.ranks().rank()) continue;
+      if (peer != backend().ranks().rank()) continue;
       shared_.push_back({set.first_of(body), T(copies[body + 1])});
     }
     for (Route& route : routes_.out) route.body = set.first_of(route.body);
@@ -67,36 +81,23 @@ class SplitOperator {
   SplitOperator(const SplitOperator&) = delete;
   SplitOperator& operator=(const SplitOperator&) = delete;
 
-  /// Makes the residual that of the whole problem, with ρ from the masses before the split.
-  Status join(auto& problem, const auto& bodies, T step) {
-    for_each_index<kinds>([&](auto kind) {
-      const auto& group = hana::at_c<kind>(packed().groups());
-      using Group = std::remove_cvref_t<decltype(group)>;
-      using Scales = Vec<T, scales_of<ConeOf<typename Group::Constraint>>>;
-      const auto border = Inside::constraints<kind>(problem);
-      for (std::size_t i = 0; i < border.size(); ++i) {
-        auto& rho = group.rho[group.schedule.places[i] / Group::width];
-        const int lane = group.schedule.places[i] % Group::width;
-        set_lane<T>(rho, lane, border[i].unsplit_rho(bodies, get_lane<T, Scales>(rho, lane)));
-      }
-      return Status{};
-    });
-    packed().tally_zero(backend(), problem, step);
+  /// Packs it, with the residual of the whole problem.
+  template <class Bodies>
+  Fault join(const Bodies& bodies, T step) {
+    this->pack(step, UnsplitScales<Bodies>{{}, &bodies});
+    const Figures<T>& own = islands().all[0].now;
+    const Fault fault = backend().ranks().first(
+        Status{finite(own.square + own.load + own.work) ? Code::ok : Code::out_of_range});
+    if (!fault.status) return fault;
     add_up();
-    return {islands().set_references() ? Code::ok : Code::out_of_range};
+    return {{islands().set_references(*this) ? Code::ok : Code::out_of_range}, -1};
   }
 
-  Packed& packed() const { return local_.packed(); }
-  const TheBackend& backend() const { return local_.backend(); }
-  const State<T>& state() const { return local_.state(); }
-  IslandTable<T>& islands() const { return local_.islands(); }
-  bool starts_cold() const { return !backend().ranks().anywhere(!local_.starts_cold()); }
-  /// Among this rank's constraints.
-  ConstraintId constraint_at(int place) const { return local_.constraint_at(place); }
+  bool starts_cold() const { return !backend().ranks().anywhere(!Local::starts_cold()); }
 
-  void recompute_velocities(const State<T>& state, bool project) const {
-    local_.recompute_velocities(state, project);
-    average(state);
+  void recompute_velocities(const State<T>& of, bool project) const {
+    Local::recompute_velocities(of, project);
+    average(of);
   }
 
   /// The border goes first, and its bodies travel while the interior is swept. Returns the sum of
@@ -112,13 +113,13 @@ class SplitOperator {
   }
 
   /// Likewise that of the sweep before.
-  T metric_product(const State<T>& state, const State<T>& a, const State<T>& b) const {
-    const auto own = static_cast<double>(local_.metric_product(state, a, b));
+  T metric_product(const State<T>& of, const State<T>& a, const State<T>& b) const {
+    const auto own = static_cast<double>(Local::metric_product(of, a, b));
     return static_cast<T>(sums_.agreement(own));
   }
 
-  void measure(const State<T>& state, bool sleepers_too, T c = 2) const {
-    local_.measure(state, sleepers_too, c);
+  void measure(const State<T>& of, bool all_islands, T c = 2) {
+    Local::measure(of, all_islands, c);
     add_up();
   }
 
@@ -135,11 +136,11 @@ class SplitOperator {
 
   template <int First, int Last>
   T traverse(const auto& kernel) const {
-    return backend().template traverse<First, Last>(packed(), kernel);
+    return Local::template traverse<First, Last>(kernel, {});
   }
 
   /// Makes this rank's figures those of all.
-  void add_up() const {
+  void add_up() {
     const Communicator& ranks = backend().ranks();
     Figures<T>& now = islands().all[0].now;
     const auto sums = ranks.reduce(std::array<double, 3>{now.square, now.load, now.work});
@@ -149,13 +150,12 @@ class SplitOperator {
     worst_rank_ = rank;
   }
 
-  void send(const State<T>& state) const {
-    halo_.start(
-        [&](int first, T* numbers) { std::copy_n(state.velocities + first, dof, numbers); });
+  void send(const State<T>& of) const {
+    halo_.start([&](int first, T* numbers) { std::copy_n(of.velocities + first, dof, numbers); });
   }
   /// All add in the order of ranks, so the copies get the same bits.
-  void receive(const State<T>& state) const {
-    T* const v = state.velocities;
+  void receive(const State<T>& of) const {
+    T* const v = of.velocities;
     for (const Shared& body : shared_) std::fill_n(v + body.first, dof, T(0));
     halo_.finish([&](int first, const T* numbers) {
       for (int k = 0; k < dof; ++k) v[first + k] += numbers[k];
@@ -164,18 +164,17 @@ class SplitOperator {
       for (int k = 0; k < dof; ++k) v[first + k] /= copies;
     }
   }
-  void average(const State<T>& state) const {
-    send(state);
-    receive(state);
+  void average(const State<T>& of) const {
+    send(of);
+    receive(of);
   }
 
-  LaneOperator<Packed, TheBackend> local_;
   const Monitor<T>* clock_;
   Routes routes_;  ///< With places among the velocities, for bodies.
   std::vector<Shared> shared_;
   mutable Halo<T, dof> halo_;
   mutable LateSums sums_;
-  mutable int worst_rank_ = -1;
+  int worst_rank_ = -1;
 };
 
 }  // namespace stiction::detail::distributed

@@ -104,7 +104,7 @@ using VelocityOf = Vec<typename Mass::Number, Mass::dof>;
 
 /// Whether the Jacobian layout of X suits its cone and these mass layouts.
 template <class X, class MassA, class MassB>
-constexpr bool acts_on() {
+STICTION_DEVICE constexpr bool acts_on() {
   if constexpr (HasEntries<X>) {
     return true;
   } else if constexpr (!FixedMassLayout<MassA> || !FixedMassLayout<MassB>) {

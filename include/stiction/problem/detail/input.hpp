@@ -1,8 +1,6 @@
 // The checks on a user's bodies, and on the indices by which constraints name them.
 #pragma once
 
-#include <bit>
-
 #include "stiction/bodies/traits.hpp"
 #include "stiction/constraints/constraint.hpp"
 #include "stiction/core/detail/packing.hpp"
@@ -14,12 +12,15 @@ namespace stiction::detail {
 template <class T>
 STICTION_INLINE bool read_velocity(const auto& velocity, int size, T* into) {
   bool good = true;
+  T zero = 0;
   STICTION_UNROLL
   for (int k = 0; k < size; ++k) {
-    into[k] = velocity[k];
-    good &= finite(into[k]);
+    const T value = velocity[k];
+    into[k] = value;
+    zero += times_zero(value);
+    good &= !STICTION_FAST_MATH || finite(value);
   }
-  return good;
+  return good && zero == 0;
 }
 
 /// Checks a body, and copies its velocity.
@@ -46,8 +47,8 @@ STICTION_INLINE void add_to_velocity(auto& bodies, int i, int size, const T* cha
 
 /// Whether impulses move a body: a static or kinematic one has only zeros in its mass layout.
 template <FixedMassLayout Mass, class T = typename Mass::Number>
-bool responds(const Mass& mass) {
-  return !is_zero(magnitude(std::bit_cast<Vec<T, numbers_in<Mass, T>>>(mass)));
+STICTION_DEVICE bool responds(const Mass& mass) {
+  return !is_zero(magnitude(get_lane<T, Vec<T, numbers_in<Mass, T>>>(mass, 0)));
 }
 
 /// Calls use(body) for the bodies of a constraint.
@@ -62,7 +63,7 @@ void for_each_body(const X& constraint, const auto& use) {
 
 /// Whether a constraint's bodies are among so many of each end's type.
 template <class X>
-bool bodies_exist(const X& constraint, int count_a, int count_b) {
+STICTION_DEVICE bool bodies_exist(const X& constraint, int count_a, int count_b) {
   const auto [a, b] = ends_of(constraint).entries;
   return a >= world && a < count_a && b >= (OnOneBody<X> ? 0 : world) && b < count_b;
 }

@@ -35,7 +35,6 @@ class IslandFactoriser {
   using N = typename Run::Operator;
 
  public:
-  using Packed = std::remove_cvref_t<decltype(std::declval<N>().packed())>;
   static constexpr int D = N::most_rows, V = tile_dof(N::most_dof, Run::may_allocate);
   using Work = ProximalRun<T, D, V>;
 
@@ -51,7 +50,7 @@ class IslandFactoriser {
 
   Note& note(int island) const { return notes_[island]; }
   Selection selection(int island) const { return {constraints_[island], numbers_}; }
-  RowCounts counts(int island) const { return selection(island).counts(run_->delassus().packed()); }
+  RowCounts counts(int island) const { return selection(island).counts(run_->delassus()); }
 
   /// Analyses an island, and if worth_it(work) calls method(work) on it. Returns ok unless it could
   /// not, for want of memory or of time.
@@ -74,8 +73,8 @@ class IslandFactoriser {
     if constexpr (Run::may_allocate) {
       // No space of the linear solver has fewer tiles for each block.
       if (Work::bytes(size, false) + 4 * size.blocks * sizeof(Mat<T, D>) <= budget.bytes) {
-        if constexpr (Packed::pooled) {
-          kept_.renew(run_->delassus().backend().arena(), bytes_left_ / 16);
+        if constexpr (N::pooled) {
+          kept_.renew(run_->delassus().arena(), bytes_left_ / 16);
           budget.kept = &kept_;
         }
         HeapArena heap;
@@ -97,16 +96,16 @@ class IslandFactoriser {
   }
 
   [[gnu::noinline, gnu::cold]] bool sort_constraints() {
-    const auto& packed = run_->delassus().packed();
+    const auto& delassus = run_->delassus();
     const IslandTable<T>& islands = run_->islands();
-    Arena& arena = run_->delassus().backend().arena();
-    const RowCounts whole{.blocks = packed.constraint_count(),
-                          .velocities = packed.body_changes().size()};
+    Arena& arena = run_->delassus().arena();
+    const RowCounts whole{.blocks = delassus.constraint_count(),
+                          .velocities = delassus.body_changes().size()};
     const std::size_t own =
         factoriser_bytes(islands.all.size(), whole) + Arena::bytes<Note>(islands.all.size());
     if (own > run_->settings().memory_limit) return false;
     bytes_left_ = run_->settings().memory_limit - own;
-    constraints_ = constraints_by_island(arena, packed);
+    constraints_ = constraints_by_island(arena, delassus);
     numbers_ = arena.zeroed<int>(whole.velocities + 1);
     notes_ = arena.zeroed<Note>(islands.all.size());
     if (arena.failed()) return false;
@@ -130,8 +129,7 @@ class IslandFactoriser {
     const auto refusal = [&] {
       return budget.out_of_time ? Code::time_limit : Code::out_of_storage;
     };
-    if (!work.load(arena, budget, space, run_->delassus().packed(), selection(island)))
-      return refusal();
+    if (!work.load(arena, budget, space, run_->delassus(), selection(island))) return refusal();
     if (!worth_it(work)) return Code::ok;
     // A processor does 100 multiply-adds in a nanosecond at best.
     if (!budget.has_time(static_cast<float>(work.linear.cost()) * 1e-11F) ||
@@ -149,7 +147,7 @@ class IslandFactoriser {
   Span<int> numbers_;
   Span<Note> notes_;
   Span<std::byte> dense_;
-  [[no_unique_address]] std::conditional_t<Packed::pooled, KeptHeap, Absent<0>> kept_;
+  [[no_unique_address]] std::conditional_t<N::pooled, KeptHeap, Absent<0>> kept_;
   std::size_t bytes_left_ = 0;
   bool any_size_, prepared_ = false, sound_ = false;
 };

@@ -9,7 +9,8 @@
 #include "stiction/constraints/sparse_rows.hpp"
 #include "stiction/core/detail/in_place.hpp"
 #include "stiction/solvers/auto.hpp"
-#include "stiction/solvers/detail/auto_choice.hpp"
+#include "stiction/solvers/detail/bare.hpp"
+#include "stiction/solvers/detail/passes/auto_choice.hpp"
 #include "stiction/solvers/detail/sweep/plan.hpp"
 #include "stiction/solvers/scheme.hpp"
 
@@ -27,7 +28,7 @@ constexpr std::size_t pooled_workspace_bytes(std::size_t blocks, std::size_t rea
   velocities = whole_lines<T>(velocities);
   const std::size_t strips = least(reach, velocities / 4),
                     rows = whole_lines<T>(blocks * most_rows);
-  const std::size_t formed = least(rows, most_formed_sparse_rows);
+  const std::size_t formed = least(rows, most_formed_rows);
   const RowCounts size{blocks,
                        blocks * (reach + 4 * strips),
                        velocities,
@@ -36,10 +37,11 @@ constexpr std::size_t pooled_workspace_bytes(std::size_t blocks, std::size_t rea
                        least(rows, 2 * most_dense_rows * most_rows)};
   // No array takes less than a cache line, and each group has a few of its own.
   const std::size_t groups = Types::size * (2048 + Group::list_bytes(0, 0, 0, velocities));
-  const std::size_t arrays = 2 * Arena::bytes<typename Group::Batch>(blocks) +
-                             (14 + most_rows) * Arena::bytes<T>(rows + velocities) +
-                             IslandTable<T>::bytes(blocks + 1, blocks, true) +
-                             Arena::bytes<AutoNote<T>>(blocks + 1);
+  const std::size_t arrays =
+      2 * Arena::bytes<typename Group::Batch>(blocks) +
+      (14 + most_rows) * Arena::bytes<T>(rows + velocities) +
+      bytes_of([&](auto& arena) { IslandTable<T>(arena, blocks + 1, blocks); }) +
+      Arena::bytes<AutoNote<T>>(blocks + 1);
   return groups + arrays + Group::list_bytes(blocks, reach, strips, velocities) +
          FormedMatrix<T>::bytes(least(blocks, formed), formed, velocities, reach) +
          factoriser_bytes(blocks + 1, size) +
@@ -65,8 +67,9 @@ struct FixedPools {
   template <class Scheme, class... X>
   static constexpr std::size_t bytes_for(TypeList<X...> /*types*/) {
     using T = typename First::Number;
-    using ThePlan = decltype(plan_of(std::declval<const Scheme&>()));
+    using ThePlan = PlanOf<Scheme>;
     using Rule = decltype(ThePlan::rule);
+    using Table = std::conditional_t<BareScheme<Scheme>, OwnErrors<T>, IslandTable<T>>;
     constexpr bool dense = ThePlan::form == DelassusForm::dense;
     constexpr Scratch scratch = scratch_of<Scheme>();
     constexpr std::size_t most_rows = most_rows_of<TypeList<X...>>, reach = velocities,
@@ -77,15 +80,12 @@ struct FixedPools {
 
     const auto group = []<class Y>(std::type_identity<Y>) {
       using Group = std::conditional_t<dense, DenseGroup<Y, T, Rule>, SparseGroup<Y, T, Rule>>;
-      std::size_t bytes =
-          Arena::bytes<typename Group::Batch>(room<Y>) + Arena::bytes<Stage>(most_stages(room<Y>)) +
-          2 * Arena::bytes<int>(room<Y>) + Arena::bytes<T>(room<Y> * scales_of<ConeOf<Y>>);
+      std::size_t bytes = bytes_of([](auto& arena) { Group().allocate(arena, room<Y>); });
       if constexpr (!dense) bytes += Group::list_bytes(room<Y>, reach, strips, padded);
       return bytes;
     };
-    // The edges, the colours and the disjoint sets are lent, and the iterates take their place.
-    const std::size_t lent =
-        Arena::bytes<Edge>(blocks) + Arena::bytes<Colours>(2) + Arena::bytes<int>(2 + padded);
+    // The edges and the disjoint sets are lent, and the iterates take their place.
+    const std::size_t lent = Arena::bytes<Edge>(blocks) + Arena::bytes<int>(2 + padded);
     std::size_t later =
         (1 + scratch.states) * Arena::bytes<T>(impulses + (dense ? impulses : padded)) +
         Arena::bytes<T>(impulses);
@@ -101,8 +101,9 @@ struct FixedPools {
                    true);
     }
     return Arena::bytes<int>(2) + Arena::bytes<T>(padded) +  // The body.
-           (group(std::type_identity<X>{}) + ...) +
-           IslandTable<T>::bytes(blocks + 1, blocks, !is_serial<decltype(ThePlan::executor)>) +
+           (group(std::type_identity<X>{}) + ...) + bytes_of([](auto& arena) {
+             Table(arena, Table::divides ? blocks + 1 : padded, blocks);
+           }) +
            (dense ? FormedMatrix<T>::bytes(blocks, impulses, padded, reach) : 0) +
            (std::max)(lent, later);
   }

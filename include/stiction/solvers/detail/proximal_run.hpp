@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <utility>
 
-#include "stiction/problem/detail/packed/block_cones.hpp"
+#include "stiction/problem/detail/block_cones.hpp"
 #include "stiction/solvers/detail/linear/linear_solver.hpp"
-#include "stiction/solvers/detail/proximal_jam.hpp"
+#include "stiction/solvers/detail/passes/list.hpp"
 #include "stiction/solvers/detail/sweep/monitor.hpp"
 #include "stiction/solvers/steps.hpp"
 
@@ -20,12 +20,12 @@ struct ProximalCosts {
   T sweep, pass, factors;
 
   /// Rigid bodies are swept in lanes.
-  template <class Packed>
-  static ProximalCosts of(const RowCounts& counts, bool lanes, T multiply_adds) {
+  template <class N>
+  static ProximalCosts of(const RowCounts& counts, T multiply_adds) {
     const auto blocks = static_cast<T>(counts.blocks), rows = static_cast<T>(counts.rows);
-    const T products = static_cast<T>(counts.entries) * Packed::most_rows / 3;
-    const T sweep = Packed::dense ? 100 + 14 * rows + rows * rows / 16
-                                  : (25 * blocks + products) / (lanes ? 4 : 1);
+    const T products = static_cast<T>(counts.entries) * N::most_rows / 3;
+    const T sweep = N::dense ? 100 + 14 * rows + rows * rows / 16
+                             : (25 * blocks + products) / (N::listed || N::most_dof == 0 ? 1 : 4);
     return {sweep, (400 * blocks + 3 * products) / sweep, multiply_adds / 6 / sweep};
   }
 
@@ -46,7 +46,8 @@ inline namespace STICTION_ISA {
 /// D and V are those of the LinearSolver.
 template <class T, int D, int V>
 class ProximalRun {
-  static constexpr int method_fields = 9, own_fields = 3 + ProximalJam<T, D>::fields;
+  using Relief = Passes::Relief<T, D>;
+  static constexpr int method_fields = 9, own_fields = 3 + Relief::fields;
 
  public:
   using Rows = Vec<T, D>;
@@ -54,9 +55,11 @@ class ProximalRun {
 
   /// What it takes from its arena.
   static constexpr std::size_t bytes(const RowCounts& counts, bool dense) {
-    return BlockRows<T, D>::bytes(counts) + BlockCones<T, D>::bytes(counts) +
-           Arena::bytes<Coefficients<T, D>>(counts.blocks) +
-           Arena::bytes<Rows>((method_fields + own_fields) * counts.blocks) +
+    return bytes_of([&](auto& arena) {
+             BlockRows<T, D>().allocate(arena, counts);
+             BlockCones<T, D>().allocate(arena, counts);
+             (void)allocate(arena, counts.blocks);
+           }) +
            (dense ? DenseSpace<T, D>::bytes(counts) : 0);
   }
 
@@ -65,21 +68,20 @@ class ProximalRun {
       : monitor_(&monitor), islands_(&islands), island_(&island), attempts_(&attempts) {}
 
   /// Exports the island, and analyses its matrix. False if that passes the arena or the budget.
-  template <class Packed>
-  bool load(Arena& arena, Budget& budget, Space space, const Packed& packed,
-            const Selection& chosen) {
-    rows = {arena, packed, chosen};
+  template <class N>
+  bool load(Arena& arena, Budget& budget, Space space, const N& delassus, const Selection& chosen) {
+    rows = {arena, delassus, chosen};
     if (arena.failed()) return false;
-    cones = {arena, packed, chosen, rows, Split{}};
-    state_ = packed.state();
-    coefficients = arena.zeroed<Coefficients<T, D>>(rows.blocks.size());
-    fields_ = arena.zeroed<Rows>((method_fields + own_fields) * rows.blocks.size());
+    cones = {arena, delassus, chosen, rows, Split{}};
+    state_ = delassus.state();
+    std::tie(coefficients, fields_) = allocate(arena, rows.blocks.size());
     if (arena.failed() || !linear.analyse(rows, budget, arena, space)) return false;
     inside_ = field(method_fields);
     velocities_ = field(method_fields + 1);
     best_ = field(method_fields + 2);
-    jam_ = {rows, cones, field(method_fields + 3), field(method_fields + 4), velocities_};
-    costs = ProximalCosts<T>::template of<Packed>(chosen.counts(packed), V > 0, linear.cost());
+    relief_.connect(
+        rows, cones, [this](int k) { return field(method_fields + 3 + k); }, velocities_);
+    costs = ProximalCosts<T>::template of<N>(chosen.counts(delassus), linear.cost());
     return true;
   }
 
@@ -88,8 +90,8 @@ class ProximalRun {
     return fields_.subspan(number * rows.blocks.size(), rows.blocks.size());
   }
 
-  /// Calls method() again after each jam that it has relieved. Leaves the best γ in the packed
-  /// problem, whose δ is then out of date.
+  /// Calls method() again after each jam that it has relieved. Leaves the best γ in the
+  /// operator, whose δ is then out of date.
   void run(const auto& method) {
     for (bool again = true; again && running(); again = std::exchange(restart_, false)) {
       method();
@@ -102,7 +104,7 @@ class ProximalRun {
     for (int i = 0; i < rows.size(); ++i) impulses[i] = rows.read(state_, i);
     measure(impulses, impulses, u);
     if (is_zero(first_shortfall_)) first_shortfall_ = best_shortfall_;
-    jam_.mark(impulses);
+    relief_.mark(impulses);
   }
 
   /// Factorises the coefficients. False if they are singular.
@@ -129,7 +131,7 @@ class ProximalRun {
     if (best_meets_aim_ && !polishing) {
       // So near to rounding, the run's confirmation may differ, and more work would not help.
       const bool doubtful = polish && monitor_->settings().tolerance < 8 * noise_;
-      island_->finish(jam_.relieved() || doubtful ? Code::stalled : Code::ok);
+      island_->finish(relief_.relieved() || doubtful ? Code::stalled : Code::ok);
     } else if (!polishing && (monitor_->at_rounding(*island_, since_gain_ >= 3) ||
                               (polish && monitor_->beyond_reach(*island_) && near_rounding()))) {
       island_->finish(Code::stalled);
@@ -147,7 +149,7 @@ class ProximalRun {
   /// and the method must return.
   [[gnu::noinline]] bool finds_jam(Field impulses) {
     const T tolerance = maximum(monitor_->settings().tolerance, epsilon<T>);
-    if (!jam_.relieve(impulses, tolerance * tolerance * island_->reference / 4)) return false;
+    if (!relief_.relieve(impulses, tolerance * tolerance * island_->reference / 4)) return false;
     best_shortfall_ = huge<T>;
     measure(impulses, inside_, velocities_);
     island_->jammed = restart_ = true;
@@ -179,6 +181,11 @@ class ProximalRun {
   static constexpr T finest = T(1e-3);
   static constexpr int most_polishing = 16;
 
+  static constexpr auto allocate(auto& arena, std::size_t blocks) {
+    return std::pair{arena.template zeroed<Coefficients<T, D>>(blocks),
+                     arena.template zeroed<Rows>((method_fields + own_fields) * blocks)};
+  }
+
   /// The run confirms with other rounding, so each attempt aims lower than the last.
   bool meets_aim() const {
     return monitor_->converged(*island_, T(0.9) / static_cast<T>(1 << attempts_->count));
@@ -209,7 +216,7 @@ class ProximalRun {
   Attempts<T>* attempts_;
   State<T> state_;
   Field fields_, inside_, velocities_, best_;
-  ProximalJam<T, D> jam_;
+  Relief relief_;
   T first_shortfall_ = 0, best_shortfall_ = huge<T>, noise_ = 0;
   int since_gain_ = 0;
   bool best_meets_aim_ = false;

@@ -6,7 +6,7 @@
 #include <cstddef>
 
 #include "stiction/dynamics/detail/rigid/jointed_bodies.hpp"
-#include "stiction/solvers/detail/sweep/mechanisms.hpp"
+#include "stiction/solvers/detail/passes/mechanisms.hpp"
 
 namespace stiction::detail {
 

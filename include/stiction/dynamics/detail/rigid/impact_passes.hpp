@@ -213,7 +213,7 @@ class ImpactPasses {
 
   /// Says whether any island needs another.
   bool sweep(int count) {
-    for_each_kind([&]<class X>(std::span<const X> constraints, auto rows, int kind) {
+    for_each_kind([&]<class X>(Span<const X> constraints, auto rows, int kind) {
       for (int i = first_[kind]; i >= 0; i = rows[i].next) {
         auto& row = rows[i];
         const auto u = rows_changed(constraints[i]) + row.bias;

@@ -18,19 +18,18 @@ namespace stiction::detail {
 
 enum class ImpactStage : std::uint8_t { before_solve, after_solve };
 
-/// The impulses of the impacts, kept through the solve. Those of contacts are kept elsewhere.
-template <class X, class TheStorage>
-struct ImpactTotalsOf {
-  static void reserve(int /*count*/) {}
-};
+/// The impulse of the impacts on one constraint, kept through the solve.
 template <class X>
 struct ImpactTotal {
   RowsOf<ConeOf<X>> impulse;
   /// By this a fixed list gets the room of a list of X.
   static constexpr Free<NumberOf<X>, ConeOf<X>::dimension> cone{};
 };
-template <Block X, class TheStorage>
-struct ImpactTotalsOf<X, TheStorage> : TheStorage::template List<ImpactTotal<X>> {};
+template <class X, class TheStorage>
+struct ImpactTotalsOf
+    : std::conditional_t<ContactType<X>,
+                         ListForEach<TheStorage, &Capacity::contacts, ImpactTotal<X>>,
+                         typename TheStorage::template List<ImpactTotal<X>>> {};
 
 template <class TheStorage, class Constraints>
 struct ImpactTotals;
@@ -77,7 +76,7 @@ class ImpactPhase {
 
   /// Calls use(contact, note) for each bouncy contact.
   static void for_each_bouncy(Step& step, const auto& use) {
-    for_each_kind(step, [&]<class X>([[maybe_unused]] std::span<X> all, auto /*kind*/) {
+    for_each_kind(step, [&]<class X>([[maybe_unused]] Span<X> all, auto /*kind*/) {
       if constexpr (ContactType<X>) {
         const auto notes = step.template list<X>().items();
         for (std::size_t i = 0; i < notes.size(); ++i) {
@@ -102,7 +101,7 @@ class ImpactPhase {
     const auto bodies = static_cast<std::size_t>(step.bodies_.count());
     std::size_t bouncy = 0;
     bool known = true;
-    for_each_kind(step, [&]<class X>(std::span<X> all, auto kind) {
+    for_each_kind(step, [&]<class X>(Span<X> all, auto kind) {
       const auto rows = std::get<kind>(arrays.rows) = arena.uninitialised<ImpactRow<X>>(all.size());
       for (std::size_t i = 0; i < rows.size(); ++i) {
         known = known && indices_exist(all[i], step.bodies_.count(), Step::dof);
@@ -124,20 +123,13 @@ class ImpactPhase {
     return known && !arena.failed();
   }
 
-  /// The solve needs the workspace. So a contact's rows wait in the place of its force, which is
-  /// not read before the solve is over.
+  /// The solve needs the workspace in which they lie.
   static bool keep_totals(Step& step, const Arrays& arrays) {
     bool room = true;
-    for_each_kind(step, [&]<class X>(std::span<X> /*all*/, auto kind) {
-      if constexpr (!ContactType<X>) step.impact_totals_.template of<X>().clear();
-      for (const auto& row : std::get<kind>(arrays.rows)) {
-        if constexpr (ContactType<X>) {
-          const auto numbers = to_wrench<T, space>(resized<rigid_dof<space>>(row.total));
-          room = room && step.carried_.forces.contacts.put(0, numbers);
-        } else {
-          room = room && step.impact_totals_.template of<X>().push({row.total});
-        }
-      }
+    for_each_kind(step, [&]<class X>(Span<X> /*all*/, auto kind) {
+      auto& totals = step.impact_totals_.template of<X>();
+      totals.clear();
+      for (const auto& row : std::get<kind>(arrays.rows)) room = room && totals.push({row.total});
     });
     if (!room) step.fail(nullptr, Code::out_of_storage);
     return room;
@@ -148,21 +140,12 @@ class ImpactPhase {
       // Substeps has kept its own.
       if (step.substeps_ == 0) step.read_forces(step.carried_.starts, Purpose::start);
     }
-    auto& waiting = step.carried_.forces.contacts;
-    std::size_t next = 0;
-    for_each_kind(step, [&]<class X>(std::span<X> all, auto /*kind*/) {
+    for_each_kind(step, [&]<class X>(Span<X> all, auto /*kind*/) {
       for (std::size_t i = 0; i < all.size(); ++i) {
-        RowsOf<ConeOf<X>> total{};
-        if constexpr (ContactType<X>) {
-          total = resized<ConeOf<X>::dimension>(
-              to_vec<T, rigid_dof<space>>(waiting.pending()[next++].value));
-        } else {
-          total = step.impact_totals_.template of<X>().items()[i].impulse;
-        }
+        const auto& total = step.impact_totals_.template of<X>().items()[i].impulse;
         if (magnitude(total) > 0) all[i].set_row_impulse(all[i].row_impulse() + total);
       }
     });
-    waiting.discard();
   }
 };
 

@@ -7,6 +7,7 @@
 #include <tuple>
 #include <utility>
 
+#include "stiction/constraints/detail/joint_drive.hpp"
 #include "stiction/dynamics/detail/rigid/read_back.hpp"
 #include "stiction/dynamics/sleep.hpp"
 #include "stiction/problem/detail/schedule/disjoint_sets.hpp"
@@ -42,6 +43,32 @@ class SleepKeeper : public Sleepers<T, Space, TheStorage> {
   bool sleeps(int body) const { return is(body, Phase::asleep); }
   /// A bad index counts as a body that stirs, so that it goes on to be refused.
   bool stirs(int body) const { return body != world && !sleeps(body) && !is(body, Phase::fixed); }
+
+  /// Notes what a joint does to its bodies. Returns its JointState::targets.
+  T stir(const auto& joint, const JointState<T, Space>* last, const auto& bodies, FineTime<T> now,
+         T step) {
+    const auto ends = joint_ends(joint);
+    const auto drive = drive_of(joint, bodies.pose(ends[0]), bodies.pose(ends[1]), now, step);
+    for (const int body : ends.entries) {
+      if (drive.runs || (last != nullptr && last->targets != drive.targets)) this->drive(body);
+      if (drive.sprung) this->urge(body);
+    }
+    return drive.targets;
+  }
+
+  /// The same for a constraint that is no joint or contact. False if a body of it sleeps.
+  bool admits(const auto& constraint, T step) {
+    bool any_sleeps = false, any_stirs = false;
+    for_each_body(constraint, [&](int body) {
+      any_sleeps = any_sleeps || this->sleeps(body);
+      any_stirs = any_stirs || this->stirs(body);
+    });
+    if (any_sleeps && any_stirs) for_each_body(constraint, [&](int body) { this->wakes(body); });
+    if (!any_sleeps && !is_zero(magnitude(constraint.row_bias(step)))) {
+      for_each_body(constraint, [&](int body) { this->urge(body); });
+    }
+    return !any_sleeps;
+  }
 
   void reserve(const Capacity& capacity) {
     states_.reserve(capacity.bodies);

@@ -166,15 +166,17 @@ class StepBodies {
     }
   }
 
-  /// For Inside::jam_marks.
-  std::uint8_t* marks() { return moving_.items().data(); }
+  /// For a body that takes its velocity from the solve for poses.
+  void mark_squeezed(int body) {
+    if (body != world) marks()[body] |= squeezed_mark;
+  }
 
   /// Sets the motions to the velocities. With `swap` the velocities become the old motions, unless
-  /// their bodies are marked as jammed.
+  /// their bodies are marked as squeezed.
   [[gnu::noinline]] void keep_velocities(bool swap) {
     for (int i = 0; i < count(); ++i) {
       const Motion old = std::exchange(motions.items()[i], velocity(i));
-      if (!swap || (marks()[i] & Inside::jam_mark) != 0) continue;
+      if (!swap || (marks()[i] & squeezed_mark) != 0) continue;
       set_velocity(i, old);
     }
   }
@@ -184,7 +186,10 @@ class StepBodies {
   struct Spin {
     Vec<T, 3> free, precession;
   };
-  static constexpr std::uint8_t turned_mark = 4;
+  /// Beside bit 0, which says whether a body moves.
+  static constexpr std::uint8_t squeezed_mark = 2, turned_mark = 4;
+
+  std::uint8_t* marks() { return moving_.items().data(); }
 
   static Vec<T, 3> spin_of(const Motion& v) { return v.template segment<3, 3>(); }
 

@@ -1,6 +1,8 @@
 // From the types that a stepper lists to its problem, and to what a step keeps for each of them.
 #pragma once
 
+#include <boost/hana/flatten.hpp>
+#include <boost/hana/fold_left.hpp>
 #include <cstddef>
 #include <cstdint>
 #include <new>
@@ -32,36 +34,42 @@ struct NoCell {
 template <class X>
 concept Block = Constraint<X> && !ContactType<X> && !Joint<X>;
 
-/// The problem with these parts, each named once, and each joint replaced by its rows.
-template <class P, class... Parts>
-struct WithParts {
-  using type = P;
-};
-template <class... Have, class X, class... Rest>
-struct WithParts<TypeList<Have...>, X, Rest...>
-    : WithParts<std::conditional_t<(std::is_same_v<X, Have> || ...), TypeList<Have...>,
-                                   TypeList<Have..., X>>,
-                Rest...> {};
-template <class... Have, class... Rest>
-struct WithParts<TypeList<Have...>, Sleeping, Rest...> : WithParts<TypeList<Have...>, Rest...> {};
-template <class... Have, class... Rest>
-struct WithParts<TypeList<Have...>, Periodic, Rest...> : WithParts<TypeList<Have...>, Rest...> {};
-template <class... Have, Joint J, class... Rest>
-struct WithParts<TypeList<Have...>, J, Rest...>
-    : WithParts<TypeList<Have...>, JointBlock<J>,
-                std::conditional_t<HasAxis<J>, AxisRowOf<J>, JointBlock<J>>, Rest...,
-                std::conditional_t<(axes_of<J> > 0), AxisRowOf<J>, JointBlock<J>>> {};
+/// What a part of a stepper brings to its problem. A joint brings its rows, and the single rows of
+/// a joint with several axes come `Last`.
+template <class X, bool Last>
+constexpr auto parts_for_problem() {
+  if constexpr (Joint<X>) {
+    if constexpr (Last ? axes_of<X> > 0 : HasAxis<X>) {
+      return hana::tuple_t<JointBlock<X>, AxisRowOf<X>>;
+    } else {
+      return hana::tuple_t<JointBlock<X>>;
+    }
+  } else if constexpr (std::is_same_v<X, Sleeping> || std::is_same_v<X, Periodic>) {
+    return hana::tuple_t<>;
+  } else {
+    return hana::tuple_t<X>;
+  }
+}
 
-template <class... Parts>
-Problem<Parts...> problem_of(TypeList<Parts...>);
+template <class... Have>
+Problem<Have...> problem_of(TypeList<Have...>);
 
+/// The problem of a stepper, with each type named once.
+template <class MyBody, class... Parts>
+auto problem_for() {
+  const auto all = hana::flatten(
+      hana::make_tuple(parts_for_problem<Parts, false>()..., parts_for_problem<Parts, true>()...));
+  const auto once = []<class List, class X>(List list, hana::basic_type<X> /*next*/) {
+    return list + std::conditional_t<(List::template find<X>() < 0), TypeList<X>, TypeList<>>{};
+  };
+  return std::type_identity<decltype(problem_of(hana::fold_left(all, TypeList<MyBody>{}, once)))>{};
+}
+
+/// Or void.
 template <class... Parts>
-struct FirstContact {
-  using type = void;
-};
-template <class X, class... Rest>
-struct FirstContact<X, Rest...>
-    : std::conditional_t<ContactType<X>, std::type_identity<X>, FirstContact<Rest...>> {};
+using FirstContact = typename decltype((
+    TypeList<>{} + ... +
+    std::conditional_t<ContactType<Parts>, TypeList<Parts>, TypeList<>>{}))::template At<0>;
 
 template <class TheStorage, int Capacity::* Count, class X>
 using ListForEach = typename StorageForEach<TheStorage, Count>::type::template List<X>;

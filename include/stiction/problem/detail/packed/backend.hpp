@@ -1,5 +1,5 @@
-// Where a solve runs: its scratch memory, the traversal of the groups, the sums over them, and the
-// updates of whole vectors. Only here does a solve hand work to threads.
+// Where a solve runs: its scratch memory, the traversal of a group in lanes, the sums over it, and
+// the updates of whole vectors. Only here does a solve hand work to threads.
 //
 // A sum has the same bits on any number of threads. A large colour is cut into pieces of about
 // `task_size` manifolds. Those, the colours of a tile, and the tiles of a phase, are added in
@@ -7,7 +7,6 @@
 #pragma once
 
 #include <array>
-#include <boost/hana/at.hpp>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -20,27 +19,18 @@
 
 namespace stiction::detail {
 
-struct Pass {
-  bool reversed = false;
-  bool sleepers_too = false;
+struct Traversal {
+  bool reversed = false;  ///< Only in list order.
+  bool all_islands = false;
   bool in_order = false;  ///< Without threads, in the order of the places. For a tally.
 };
 
-/// A state is cut into 64 segments, and a bit says whether one has numbers that are awake.
+/// A state is cut into 64 segments, and a bit says whether one has numbers that are being swept.
 struct LiveSegments {
   std::uint64_t bits = ~std::uint64_t{0};
 
   /// Whole cache lines, and so whole registers.
   static std::size_t length(std::size_t numbers) { return (numbers / 1024 + 1) * 16; }
-};
-
-/// What a scheme asks of a backend. The traversal is for the Delassus operator.
-template <class B, class T>
-concept Backend = requires(const B backend, const State<T> state, T beta) {
-  { backend.template make_states<2>(state) } -> std::same_as<std::array<State<T>, 2>>;
-  { backend.out_of_memory() } -> std::same_as<bool>;
-  backend.extrapolate(beta, state, state, state, LiveSegments{});
-  backend.add(state, state, LiveSegments{});
 };
 
 inline namespace STICTION_ISA {
@@ -50,46 +40,19 @@ class CpuBackend {
  public:
   static constexpr bool threaded = !is_serial<Exec>;
 
-  CpuBackend(Arena& scratch, const Exec& executor) : arena_(&scratch), executor_(executor) {}
+  STICTION_DEVICE CpuBackend(Arena& scratch, const Exec& executor)
+      : arena_(&scratch), executor_(executor) {}
 
-  Arena& arena() const { return *arena_; }
-  bool out_of_memory() const { return arena_->failed(); }
+  STICTION_DEVICE Arena& arena() const { return *arena_; }
+  STICTION_DEVICE bool out_of_memory() const { return arena_->failed(); }
 
-  /// More iterates of the same size, with no values yet.
-  template <std::size_t Count>
-  std::array<State<T>, Count> make_states(const State<T>& like) const {
-    std::array<State<T>, Count> states;
-    for (State<T>& state : states) {
-      state = State<T>::make(*arena_, like.impulses().size(), like.changes().size());
+  /// Runs a kernel on the batches of a group in lanes, and adds up what it returns.
+  template <bool MayTile, class Sum>
+  [[gnu::noinline]] Sum run(const Task<T, Sum>& task, Span<Bundle<T>> bundles) const {
+    if constexpr (MayTile) {
+      if (!bundles.empty()) return run_tiles(task, bundles);
     }
-    return states;
-  }
-
-  /// Runs a kernel on the batches of the groups from First up to Last, and adds up what it returns.
-  template <int First, int Last, class Packed, class Kernel>
-  SumOf<Kernel, T> traverse(const Packed& packed, const Kernel& kernel, Pass pass = {}) const {
-    using Sum = SumOf<Kernel, T>;
-    constexpr std::make_integer_sequence<int, Last - First> kinds;
-    if constexpr (Packed::all_listed) {
-      return [&]<int... K>(std::integer_sequence<int, K...>) {
-        T total = 0;
-        [[maybe_unused]] const auto add = [&](const auto& group) {
-          if (group.schedule.batches > 0)
-            total += run_in_order(group, kernel, pass.reversed, pass.sleepers_too);
-        };
-        ((pass.reversed ? add(boost::hana::at_c<Last - 1 - K>(packed.groups()))
-                        : add(boost::hana::at_c<First + K>(packed.groups()))),
-         ...);
-        return total;
-      }(kinds);
-    } else {
-      const auto tasks = [&]<int... K>(std::integer_sequence<int, K...>) {
-        return std::array<Task<T, Sum>, sizeof...(K)>{
-            Task<T, Sum>::of(boost::hana::at_c<First + K>(packed.groups()), kernel, pass.reversed,
-                             pass.sleepers_too)...};
-      }(kinds);
-      return run<Packed::may_tile, Sum>(tasks, packed.bundles(), pass);
-    }
+    return run_stages(executor_, task, task.schedule->stages);
   }
 
   /// Calls work(begin, end) for ranges that cover [0, count), perhaps at once. Most items are
@@ -142,7 +105,7 @@ class CpuBackend {
                      const auto& work) const {
     constexpr std::size_t width = native_width<T>;
     const bool all = live.bits == LiveSegments{}.bits;
-    if (!threaded && all && !STICTION_FOR_SIZE) return work(from, count);
+    if (!threaded && all && !STICTION_BARE_METAL) return work(from, count);
     const std::size_t length = all ? count : LiveSegments::length(count);
     for (std::size_t start = 0; start < count; start += length, live.bits >>= 1U) {
       const std::size_t first = start < from ? from : start,
@@ -154,40 +117,12 @@ class CpuBackend {
     }
   }
 
-  template <bool MayTile, class Sum>
-  [[gnu::noinline]] Sum run(Span<const Task<T, Sum>> tasks, Span<Bundle<T>> bundles,
-                            Pass pass) const {
-    Sum total{};
-    if constexpr (MayTile) {
-      if (pass.in_order && !threaded) bundles = {};
-      for (Bundle<T>& bundle : bundles) bundle.sums = {};
-    }
-    for (std::size_t k = 0; k < tasks.size(); ++k) {
-      const Task<T, Sum>& task = tasks[pass.reversed ? tasks.size() - 1 - k : k];
-      const auto exchange = [&]([[maybe_unused]] bool after) {
-        if constexpr (MayTile && splits_hubs) {
-          if (task.exchange != nullptr) task.exchange(task.group, task.kernel, after);
-        }
-      };
-      exchange(false);
-      if constexpr (MayTile) {
-        total = total + (bundles.empty() ? run_stages(executor_, task, task.schedule->stages)
-                                         : run_tiles(task, bundles, pass.sleepers_too));
-      } else {
-        total = total + run_stages(executor_, task, task.schedule->stages);
-      }
-      exchange(true);
-    }
-    return total;
-  }
-
   /// The pieces of a large colour run at once.
   template <class Sum>
   [[gnu::noinline]] static Sum run_stages(const auto& executor, const Task<T, Sum>& task,
                                           Span<const Stage> stages) {
     Sum total{};
-    for (std::size_t s = 0; s < stages.size(); ++s) {
-      const Stage stage = stages[task.reversed ? stages.size() - 1 - s : s];
+    for (const Stage stage : stages) {
       if (stage.serial || stage.count <= least_shared / task.width * stage.points) {
         total = total + task(stage);
         continue;
@@ -208,14 +143,14 @@ class CpuBackend {
   /// The tiles of a phase run at once. On one thread, a tile of the second phase runs as soon as
   /// those on both sides have, while their bodies are in the cache. The bits are the same.
   template <class Sum>
-  Sum run_tiles(const Task<T, Sum>& task, Span<Bundle<T>> bundles, bool sleepers_too) const {
+  Sum run_tiles(const Task<T, Sum>& task, Span<Bundle<T>> bundles) const {
     const Schedule& schedule = *task.schedule;
     const auto tiles = schedule.tiles;
     if (tiles.empty()) return {};
     const int split = schedule.phases[0].count, count = static_cast<int>(tiles.size());
     Vec<Sum, 2> totals{};
     const auto work = [&](int k) {
-      if (bundles[tiles[k].bundle].asleep && !sleepers_too) return Sum{};
+      if (bundles[tiles[k].bundle].aside && !task.all_islands) return Sum{};
       return run_stages(Serial{}, task, schedule.stages.subspan(tiles[k].first, tiles[k].count));
     };
     const auto collect = [&](int k, const Sum& sum) {

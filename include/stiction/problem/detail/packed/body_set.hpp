@@ -19,7 +19,7 @@ namespace stiction::detail {
 
 /// Rounds up to whole cache lines of T.
 template <class T>
-constexpr std::size_t whole_lines(std::size_t count) {
+STICTION_DEVICE constexpr std::size_t whole_lines(std::size_t count) {
   constexpr std::size_t line = 64 / sizeof(T);
   return (count + line - 1) / line * line;
 }
@@ -44,17 +44,21 @@ struct BodySet {
   Span<int> slots;
 
   /// Returns how many velocities the set needs.
-  std::size_t allocate(Arena& arena, const auto& bodies, std::size_t first) {
-    count = Access<MyBody>::size(bodies);
+  STICTION_DEVICE std::size_t allocate(Arena& arena, const auto& bodies, std::size_t first) {
     offset = first;
-    masses = arena.zeroed<T>((count + 1) * mass_stride);
-    slots = arena.zeroed<int>(count + 1);
+    return allocate(arena, Access<MyBody>::size(bodies));
+  }
+  STICTION_DEVICE constexpr std::size_t allocate(auto& arena, int bodies) {
+    count = bodies;
+    masses = arena.template zeroed<T>((count + 1) * mass_stride);
+    slots = arena.template zeroed<int>(count + 1);
     return (count + 1) * stride;
   }
 
   /// Checks the bodies, and writes v* into `velocities`. With `keep_motionless` every body counts
   /// as moving, so that J keeps its columns.
-  Status load(const auto& bodies, T* velocities, bool keep_motionless, bool masses_checked) {
+  STICTION_DEVICE Status load(const auto& bodies, T* velocities, bool keep_motionless,
+                              bool masses_checked) {
     for (int i = 0; i < count; ++i) {
       const Mass mass = Access<MyBody>::mass(bodies, i);
       std::memcpy(&masses[(i + 1) * mass_stride], &mass, sizeof mass);
@@ -65,63 +69,6 @@ struct BodySet {
       }
     }
     return {};
-  }
-
-  /// Only v*.
-  Status reread(const auto& bodies, T* velocities) const {
-    if (Access<MyBody>::size(bodies) != count) return {Code::bad_size};
-    for (int i = 0; i < count; ++i) {
-      if (!read_velocity(Access<MyBody>::velocity(bodies, i), dof, velocities + first_of(i))) {
-        return {Code::bad_velocity, i};
-      }
-    }
-    return {};
-  }
-
-  /// Whether twice the numbers of a mass give twice the response, as those of an inverse do.
-  bool divisible(int slot) const {
-    const Mass mass = mass_in(slot);
-    const auto twice = std::bit_cast<Mass>(T(2) * std::bit_cast<Vec<T, mass_numbers>>(mass));
-    for (int k = 0; k < dof; ++k) {
-      if (magnitude(twice.respond(unit<T, dof>(k)) - T(2) * mass.respond(unit<T, dof>(k))) > 0)
-        return false;
-    }
-    return true;
-  }
-
-  /// The trace of A⁻¹, without its turning if it has a space.
-  T mobility(int slot) const {
-    const Mass mass = mass_in(slot);
-    T sum = 0;
-    STICTION_UNROLL
-    for (int k = 0; k < (Mass::space > 0 ? Mass::space : dof); ++k)
-      sum += mass.respond(unit<T, dof>(k))[k];
-    return sum;
-  }
-
-  /// For the only set, before it is reordered: gives it a slot for each share, with the copies of
-  /// these hubs. Returns the larger array of v*.
-  Span<T> add_copies(Arena& arena, const auto& hubs, Span<const T> shares, Span<const T> given) {
-    const std::size_t size = shares.size();
-    const auto more_masses = arena.uninitialised<T>(size * mass_stride);
-    const auto more_slots = arena.uninitialised<int>(size);
-    const auto velocities = arena.zeroed<T>(whole_lines<T>(size * stride));
-    if (arena.failed()) return {};
-    std::copy(masses.begin(), masses.end(), more_masses.begin());
-    std::copy(slots.begin(), slots.end(), more_slots.begin());
-    std::copy(given.begin(), given.end(), velocities.begin());
-    for (const auto& [node, first, copies] : hubs) {
-      for (int slot = first; slot < first + copies; ++slot) {
-        for (int k = 0; k < mass_stride; ++k) {
-          more_masses[slot * mass_stride + k] = masses[node * mass_stride + k] / shares[slot];
-        }
-        std::copy_n(&given[node * stride], stride, &velocities[slot * stride]);
-        more_slots[slot] = slot;
-      }
-    }
-    masses = more_masses;
-    slots = more_slots;
-    return velocities;
   }
 
   /// Gives the bodies new slots, in the order in which first + 1, first + 2, ... occur in `order`.
@@ -144,19 +91,25 @@ struct BodySet {
     masses = moved;
   }
 
-  void store(auto& bodies, const T* changes) const {
+  STICTION_DEVICE void store(auto& bodies, const T* changes) const {
     for (int i = 0; i < count; ++i) {
       if (slots[i + 1] > 0) add_to_velocity<MyBody>(bodies, i, dof, changes + first_of(i));
     }
   }
 
   int size_of(int /*body*/) const { return dof; }
-  int slot_of(int body) const { return slots[body + 1] < 0 ? -slots[body + 1] : slots[body + 1]; }
-  int first_in(int slot) const { return static_cast<int>(offset + slot * stride); }
-  int first_of(int body) const { return first_in(slot_of(body)); }
+  bool moves(int body) const { return slots[body + 1] > 0; }
+  STICTION_DEVICE int slot_of(int body) const {
+    return slots[body + 1] < 0 ? -slots[body + 1] : slots[body + 1];
+  }
+  STICTION_DEVICE int first_in(int slot) const { return static_cast<int>(offset + slot * stride); }
+  STICTION_DEVICE int first_of(int body) const { return first_in(slot_of(body)); }
 
-  Mass mass_in(int slot) const {
-    return std::bit_cast<Mass>(gather<T, mass_numbers>(Vec{&masses[slot * mass_stride]}));
+  STICTION_INLINE Mass mass_in(int slot) const {
+    Mass mass;
+    STICTION_UNROLL
+    for (int k = 0; k < mass_numbers; ++k) set_number(mass, k, masses[slot * mass_stride + k]);
+    return mass;
   }
 
   void column(const auto& /*bodies*/, int body, int coordinate, const auto& emit) const {
@@ -191,14 +144,8 @@ struct BodySet<MyBody, S> {
 
   Status load(const auto& bodies, T* velocities, bool /*keep_motionless*/,
               bool /*masses_checked*/) const {
-    return reread(bodies, velocities);
-  }
-
-  Status reread(const auto& bodies, T* velocities) const {
-    if (Access<MyBody>::size(bodies) != count) return {Code::bad_size};
     for (int i = 0; i < count; ++i) {
       const auto& mass = Access<MyBody>::mass(bodies, i);
-      if (mass.size() != size_of(i)) return {Code::bad_size, i};
       const Code code =
           read_body(mass, Access<MyBody>::velocity(bodies, i), velocities + firsts[i]);
       if (code != Code::ok) return {code, i};

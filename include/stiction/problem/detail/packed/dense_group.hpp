@@ -24,7 +24,6 @@ class DenseGroup : public ListedGroup<X, T, Rule, FormedBlock<T>> {
   using typename Base::Masses;
   using typename Base::Rows;
   using typename Base::Slots;
-  static constexpr bool skips_sleepers = true;
 
   class Port : public Base::InPlace {
    public:
@@ -98,7 +97,7 @@ class DenseGroup : public ListedGroup<X, T, Rule, FormedBlock<T>> {
   void form(const FormedMatrix<T>& matrix) {
     columns_ = matrix.columns;
     stride_ = matrix.stride;
-    for (int i = 0; i < this->schedule.batches; ++i)
+    for (int i = 0; i < this->count(); ++i)
       matrix.template form<dimension>(this->rows(i), first_row(i));
   }
 
@@ -107,13 +106,23 @@ class DenseGroup : public ListedGroup<X, T, Rule, FormedBlock<T>> {
   static constexpr bool steps_in_lanes =
       lanes > 1 && requires { requires Rule::template in_lanes<ConeOf<X>>; };
   void make_steps(const Rule& maker) const {
-    const int count = this->schedule.batches;
-    for (int first = 0; first < count; first += lanes) {
-      const int filled = count - first < static_cast<int>(lanes) ? count - first : lanes;
-      Mat<S, dimension> diagonals;
-      clear<S>(diagonals);
-      for (int k = 0; k < filled; ++k) set_lane<T>(diagonals, k, diagonal(first + k));
-      auto steps = maker.rule.steps(typename ConeOf<X>::template With<S>{}, diagonals);
+    constexpr int few = lanes < 4 ? lanes : 4;
+    using Few = Wide<T, few>;
+    const int count = this->count();
+    for (int first = 0; first < count; first += few) {
+      const int filled = count - first < few ? count - first : few;
+      Vec<Mat<T, dimension>, few> own;
+      STICTION_UNROLL
+      for (int k = 0; k < few; ++k) own[k] = diagonal(k < filled ? first + k : first);
+      Mat<Few, dimension> diagonals;
+      STICTION_UNROLL
+      for (int at = 0; at < dimension * dimension; ++at) {
+        Few entry(0);
+        STICTION_UNROLL
+        for (int k = 0; k < few; ++k) entry.set(k, own[k][at / dimension][at % dimension]);
+        diagonals[at / dimension][at % dimension] = entry;
+      }
+      auto steps = maker.rule.steps(typename ConeOf<X>::template With<Few>{}, diagonals);
       for (int k = 0; k < filled; ++k) {
         auto& kept = this->block(first + k).steps;
         kept = std::remove_reference_t<decltype(kept)>(get_lane<T, StepsOf<ConeOf<X>>>(steps, k));

@@ -2,7 +2,6 @@
 // changes a velocity that the other reads.
 #pragma once
 
-#include <boost/hana/for_each.hpp>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -18,11 +17,11 @@ namespace stiction::detail {
 template <class Packed>
 void join_sparse_rows(const Packed& packed, DisjointSets& sets, int first, Span<Edge> edges) {
   int body = 0;
-  boost::hana::for_each(packed.sets(), [&]<class Set>(const Set& set) {
+  packed.for_each_set([&]<class Set>(const Set& set) {
     for (int i = 0; i < set.count; ++i) {
       ++body;
       if constexpr (Set::dof > 0) {
-        for (int k = 0; k < Set::dof && set.slots[i + 1] > 0; ++k) {
+        for (int k = 0; k < Set::dof && set.moves(i); ++k) {
           sets.join(sets.add(body), sets.add(first + set.first_of(i) + k));
         }
       }
@@ -31,8 +30,8 @@ void join_sparse_rows(const Packed& packed, DisjointSets& sets, int first, Span<
   // What is read joins only if something changes it, which the first round finds out.
   for (const bool reads : {false, true}) {
     Edge* edge = edges.data();
-    boost::hana::for_each(packed.groups(), [&]<class Group>(const Group& group) {
-      for ([[maybe_unused]] const int place : group.schedule.places) {
+    packed.for_each_group([&]<class Group>(const Group& group) {
+      for (int place = 0; place < group.count(); ++place) {
         [[maybe_unused]] Edge& own = *edge++;
         if constexpr (HasEntries<typename Group::Constraint>) {
           if (reads) {
@@ -51,8 +50,8 @@ void join_sparse_rows(const Packed& packed, DisjointSets& sets, int first, Span<
 /// The same where N is formed. Every constraint then knows which of its velocities move.
 void join_formed_rows(const auto& packed, DisjointSets& sets, int first, Span<Edge> edges) {
   Edge* edge = edges.data();
-  boost::hana::for_each(packed.groups(), [&](const auto& group) {
-    for (int place = 0; place < group.schedule.batches; ++place) {
+  packed.for_each_group([&](const auto& group) {
+    for (int place = 0; place < group.count(); ++place) {
       int node = 0;
       group.for_each_moved(
           place, [&](int at, int /*count*/) { node = sets.join(node, sets.add(first + at)); });
@@ -64,8 +63,7 @@ void join_formed_rows(const auto& packed, DisjointSets& sets, int first, Span<Ed
 /// `edges` has one for each constraint, between `bodies` nodes. Of no use if the arena has failed.
 template <class T, class Packed>
 IslandTable<T> find_islands(Arena& arena, const Packed& packed, Span<Edge> edges, int bodies) {
-  DisjointSets sets(arena,
-                    bodies + (Packed::has_sparse_rows ? packed.free_velocities().all.size() : 0));
+  DisjointSets sets(arena, bodies + (Packed::has_sparse_rows ? packed.free.size() : 0));
   if (arena.failed()) return {};
   if constexpr (Packed::has_sparse_rows && Packed::dense) {
     join_formed_rows(packed, sets, bodies, edges);
@@ -74,13 +72,13 @@ IslandTable<T> find_islands(Arena& arena, const Packed& packed, Span<Edge> edges
   }
   for (const auto [a, b] : edges) sets.join(sets.add(a), sets.add(b));
 
-  IslandTable<T> table(arena, sets.finish() + 1, packed.place_count());
+  IslandTable<T> table(arena, sets.finish() + 1, packed.place_count);
   if (arena.failed()) return {};
   const Edge* edge = edges.data();
-  boost::hana::for_each(packed.groups(), [&](const auto& group) {
-    for (const int place : group.schedule.places) {
+  packed.for_each_group([&](const auto& group) {
+    for (int i = 0; i < group.count(); ++i) {
       const int island = sets.number_of(edge->b != 0 ? edge->b : edge->a);
-      table.of_place[group.first_place + place] = island;
+      table.of_place[group.first_place + group.place_of_index(i)] = island;
       if (table.all[island].size < UINT16_MAX) ++table.all[island].size;
       ++edge;
     }

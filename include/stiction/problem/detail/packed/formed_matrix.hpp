@@ -85,6 +85,21 @@ class FormedMatrix {
       line.moves = true;
       reads_ = count_;
     }
+    /// The same for a velocity that the block names once.
+    STICTION_INLINE void read_once(int at, const Vec<T, Rows>& column, const Vec<T, Rows>& moved,
+                                   bool moves) {
+      Line* line = matrix_->by_velocity_[at];
+      if (line == nullptr) line = matrix_->open(at);
+      matrix_->touched_[count_++] = line;
+      line->last = row_ + Rows;
+      line->moves = moves;
+      STICTION_UNROLL
+      for (int k = 0; k < Rows; ++k) {
+        line->jacobian[std::size_t{row_} + k] = column[k];
+        line->response[std::size_t{row_} + k] = moved[k];
+      }
+      reads_ = count_;
+    }
     STICTION_INLINE void finish(FormedBlock<T>& block) const {
       block.lines = matrix_->arena_->template uninitialised<Line*>(count_);
       for (std::size_t k = 0; k < block.lines.size(); ++k) block.lines[k] = matrix_->touched_[k];

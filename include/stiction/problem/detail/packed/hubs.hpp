@@ -11,14 +11,14 @@
 #include <cstddef>
 #include <numeric>
 
-#include "stiction/core/config.hpp"
+#include "stiction/cones/detail/taut.hpp"
 #include "stiction/core/eigen.hpp"
 #include "stiction/core/storage.hpp"
-#include "stiction/problem/detail/schedule/colouring.hpp"
+#include "stiction/problem/detail/packed/body_set.hpp"
+#include "stiction/problem/detail/packed/row_role.hpp"
+#include "stiction/problem/detail/schedule/cache.hpp"
 
 namespace stiction::detail {
-
-inline constexpr bool splits_hubs = STICTION_BARE_METAL == 0;
 
 /// In manifolds: what a copy gets.
 inline constexpr int per_copy = 8;
@@ -30,14 +30,26 @@ struct Hub {
 
 /// Those of one group.
 template <class T>
-struct Hubs {
+struct HubCopies {
   Span<const Hub> all;
   const Edge* edges = nullptr;   ///< Of its constraints, with copies in place of hubs.
   const int* masters = nullptr;  ///< For each slot: itself, or its hub's.
   const T* shares = nullptr;     ///< For each node that is a copy: its share of the mass.
 
+  STICTION_INLINE Vec<int, 2> ends(Vec<int, 2> bodies, int index, int count) const {
+    if (edges != nullptr) {
+      if (edges[index].a > count) bodies[0] = edges[index].a - 1;
+      if (edges[index].b > count) bodies[1] = edges[index].b - 1;
+    }
+    return bodies;
+  }
+
+  Vec<int, 2> originals(Vec<int, 2> slots) const {
+    return masters == nullptr ? slots : Vec{masters[slots[0]], masters[slots[1]]};
+  }
+
   template <class Set>
-  void exchange(const Set& set, T* velocities, bool after) const {
+  [[gnu::noinline]] void exchange(const Set& set, T* velocities, bool after) const {
     const auto of = [&](int node) { return velocities + set.first_in(set.slots[node]); };
     for (const Hub& hub : all) {
       T* const own = of(hub.node);
@@ -58,10 +70,9 @@ struct Hubs {
 /// Finds the hubs of each group in turn.
 class HubSplitter {
  public:
-  static constexpr std::size_t most_copies(std::size_t edges) { return edges / 3; }
   static constexpr std::size_t most_hubs(std::size_t edges) { return 2 * edges / colour_count; }
   static constexpr std::size_t bytes(std::size_t edges, std::size_t nodes) {
-    return Arena::bytes<int>(nodes) + Arena::bytes<Edge>(edges) + Arena::bytes<double>(nodes) +
+    return 2 * Arena::bytes<int>(nodes) + Arena::bytes<Edge>(edges) + Arena::bytes<double>(nodes) +
            Arena::bytes<Hub>(most_hubs(edges));
   }
 
@@ -73,7 +84,7 @@ class HubSplitter {
 
   /// For so many edges from `first` on. `may_split(node)` says whether its mass can be divided.
   template <class T>
-  Hubs<T> split(std::size_t first, std::size_t count, const auto& may_split) {
+  HubCopies<T> split(std::size_t first, std::size_t count, const auto& may_split) {
     if (count <= colour_count || arena_->failed()) return {};
     const auto edges = given_.subspan(first, count);
     const auto is_new = [&](std::size_t i) { return i == 0 || !(edges[i] == edges[i - 1]); };
@@ -89,9 +100,10 @@ class HubSplitter {
     }
     if (hubs_.size() == earlier) return {};
 
-    // A hub's count now runs down through its copies, from minus `per_copy` times the first.
+    std::fill(dealt_.begin(), dealt_.end(), 0);
+    for (const Hub& hub : hubs_.subspan(earlier)) dealt_[hub.node] = per_copy * hub.first;
     const auto end_of = [&](int node) {
-      return counts_[node] >= 0 ? node : -counts_[node]-- / per_copy;
+      return dealt_[node] == 0 ? node : dealt_[node]++ / per_copy;
     };
     for (std::size_t i = 0; i < count; ++i) {
       split_[first + i] =
@@ -131,22 +143,121 @@ class HubSplitter {
     if (hubs_.empty()) {
       hubs_ = arena_->uninitialised<Hub>(most_hubs(given_.size())).first(0);
       split_ = arena_->uninitialised<Edge>(given_.size());
+      dealt_ = arena_->uninitialised<int>(counts_.size(), Arena::Use::lent);
       if (arena_->failed()) return false;
       std::copy(given_.begin(), given_.end(), split_.begin());
     }
     hubs_ = {hubs_.data(), hubs_.size() + 1};
     hubs_.back() = {node, nodes_, (counts_[node] + per_copy - 1) / per_copy};
-    counts_[node] = -per_copy * nodes_;
     nodes_ += hubs_.back().copies;
     return true;
   }
 
   Arena* arena_;
   Span<const Edge> given_;
-  Span<int> counts_;
+  Span<int> counts_;  ///< Of each body, its manifolds.
+  Span<int> dealt_;   ///< Of each hub, `per_copy` times the copy that gets its next manifold.
   Span<Edge> split_;
   Span<Hub> hubs_;
   int nodes_;
+};
+
+/// A splitter, with the members of WholeBodies.
+class Hubs {
+ public:
+  using Splitter = Hubs;
+  template <class T>
+  using Copies = HubCopies<T>;
+
+  static constexpr std::size_t most_copies(std::size_t edges) { return edges / 3; }
+  static constexpr std::size_t bytes(std::size_t edges, std::size_t nodes) {
+    return HubSplitter::bytes(edges, nodes);
+  }
+
+  /// Joints stay on the hub itself, so that they feel its whole mass.
+  template <class T>
+  static Span<T> split(Arena& arena, Graph& graph, auto& set, Span<T> free,
+                       const auto& for_each_group) {
+    HubSplitter splitter(arena, graph.edges, graph.bodies);
+    std::size_t first = 0, kind = 0;
+    for_each_group([&]<class Group>(Group& group) {
+      using C = ConeOf<typename Group::Constraint>;
+      if constexpr (!is_free<C> && !is_taut<C>) {
+        group.copies = splitter.split<T>(first, graph.counts[kind],
+                                         [&](int node) { return divisible(set.mass_in(node)); });
+      }
+      first += graph.counts[kind++];
+    });
+    if (splitter.hubs().empty() || arena.failed()) return free;
+    const auto shares = splitter.shares<T>([&](int node) { return mobility(set.mass_in(node)); });
+    for_each_group([&](auto& group) { group.copies.shares = shares.data(); });
+    graph.edges = splitter.edges();
+    graph.bodies = splitter.nodes();
+    return add_copies<T>(arena, set, splitter.hubs(), shares, free);
+  }
+
+  [[gnu::cold]] static void follow_slots(Arena& arena, const Graph& graph, const auto& set,
+                                         const auto& for_each_group) {
+    if (graph.bodies == set.count + 1) return;
+    const auto masters = arena.uninitialised<int>(graph.bodies);
+    if (arena.failed()) return;
+    std::iota(masters.begin(), masters.end(), 0);
+    for_each_group([&](auto& group) {
+      group.copies.masters = masters.data();
+      for (const auto& [node, first, copies] : group.copies.all) {
+        for (int copy = first; copy < first + copies; ++copy)
+          masters[set.slots[copy]] = set.slots[node];
+      }
+    });
+  }
+
+ private:
+  /// Whether twice the numbers of a mass give twice the response, as those of an inverse do.
+  template <class Mass, class T = typename Mass::Number>
+  static bool divisible(const Mass& mass) {
+    const auto twice = std::bit_cast<Mass>(T(2) * std::bit_cast<Vec<T, numbers_in<Mass, T>>>(mass));
+    for (int k = 0; k < Mass::dof; ++k) {
+      const auto push = unit<T, Mass::dof>(k);
+      if (magnitude(twice.respond(push) - T(2) * mass.respond(push)) > 0) return false;
+    }
+    return true;
+  }
+
+  /// The trace of A⁻¹, without its turning if it has a space.
+  template <class Mass, class T = typename Mass::Number>
+  static T mobility(const Mass& mass) {
+    T sum = 0;
+    STICTION_UNROLL
+    for (int k = 0; k < (Mass::space > 0 ? Mass::space : Mass::dof); ++k)
+      sum += mass.respond(unit<T, Mass::dof>(k))[k];
+    return sum;
+  }
+
+  /// Gives the set a slot for each share. Returns the larger array of v*.
+  template <class T, class Set>
+  static Span<T> add_copies(Arena& arena, Set& set, Span<const Hub> hubs, Span<const T> shares,
+                            Span<const T> given) {
+    constexpr auto stride = Set::stride, mass_stride = Set::mass_stride;
+    const auto masses = arena.uninitialised<T>(shares.size() * mass_stride);
+    const auto slots = arena.uninitialised<int>(shares.size());
+    const auto velocities = arena.zeroed<T>(whole_lines<T>(shares.size() * stride));
+    if (arena.failed()) return {};
+    std::copy(set.masses.begin(), set.masses.end(), masses.begin());
+    std::copy(set.slots.begin(), set.slots.end(), slots.begin());
+    std::copy(given.begin(), given.end(), velocities.begin());
+    for (const auto& [node, first, copies] : hubs) {
+      for (int slot = first; slot < first + copies; ++slot) {
+        for (int k = 0; k < mass_stride; ++k) {
+          masses[slot * mass_stride + k] = masses[node * mass_stride + k] / shares[slot];
+        }
+        std::copy_n(&given[node * stride], stride, &velocities[slot * stride]);
+        slots[slot] = slot;
+      }
+    }
+    set.masses = masses;
+    set.slots = slots;
+    return velocities;
+  }
 };
 
 }  // namespace stiction::detail

@@ -1,8 +1,9 @@
-// The islands of a packed problem. They share batches, but each has its own residual, and goes to
-// sleep when it is done. Island 0 has the constraints that move nothing, and the empty lanes.
+// The islands of a packed problem. They share batches, but each has its own residual, and is set
+// aside when it is done. Island 0 has the constraints that move nothing, and the empty lanes.
 //
 // A place is a lane of a batch, counted over all groups. Its weight is 1 / ‖F(0)‖² of its island,
-// so that heavy and light islands count alike in the sums that steer a sweep, or 0 while it sleeps.
+// so that heavy and light islands count alike in the sums that steer a sweep, or 0 while it is
+// aside.
 #pragma once
 
 #include <cstddef>
@@ -12,7 +13,7 @@
 #include "stiction/core/detail/packing.hpp"
 #include "stiction/core/status.hpp"
 #include "stiction/core/storage.hpp"
-#include "stiction/problem/detail/packed/residual.hpp"
+#include "stiction/problem/detail/residual.hpp"
 
 namespace stiction::detail {
 
@@ -27,7 +28,7 @@ struct IslandState {
   Code outcome;  ///< Once it is done.
   bool done : 1;
   bool waiting : 1;   ///< For faster islands to finish.
-  bool asleep : 1;    ///< Follows `done` and `waiting` when the weights are next set.
+  bool aside : 1;     ///< Follows `done` and `waiting` when the weights are next set.
   bool idle : 1;      ///< F(0) = 0.
   bool dropped : 1;   ///< It starts from zero, whatever impulses were given.
   bool warm : 1;      ///< It started near its solution, or with all the load that it can resolve.
@@ -73,27 +74,29 @@ struct Measure {
 template <class T>
 class IslandTable {
  public:
-  static constexpr std::size_t bytes(std::size_t islands, std::size_t places, bool threads) {
-    return Arena::bytes<IslandState<T>>(islands) + Arena::bytes<int>(places) +
-           Arena::bytes<T>(places) + Arena::bytes<Tally<T>>(threads ? places : 0);
-  }
+  static constexpr bool divides = true;
 
   IslandTable() = default;
+
   /// Every place starts in island 0. Of no use if the arena has failed.
-  IslandTable(Arena& arena, std::size_t islands, std::size_t places)
-      : all(arena.zeroed<IslandState<T>>(islands)),
-        of_place(arena.zeroed<int>(places)),
-        weights(arena.uninitialised<T>(places)) {}
+  constexpr IslandTable(auto& arena, std::size_t islands, std::size_t places)
+      : all(arena.template zeroed<IslandState<T>>(islands)),
+        of_place(arena.template zeroed<int>(places)),
+        weights(arena.template uninitialised<T>(places)) {}
 
   /// Threads cannot add to one island at once, so their figures wait here until finish_tally().
-  void make_room_for_threads(Arena& arena) { waiting_ = arena.zeroed<Tally<T>>(of_place.size()); }
+  constexpr void make_room_for_threads(auto& arena, std::size_t places) {
+    deferred_ = arena.template zeroed<Tally<T>>(places);
+  }
+
+  IslandState<T>& of(const auto& block) const { return all[of_place[block.place()]]; }
 
   /// A tally clears the figures, notes those of each manifold at its first place, and is finished.
   /// It adds in the order of those places, which does not depend on lanes or threads.
-  [[gnu::noinline]] void start_tally(bool sleepers_too) {
-    sleepers_too_ = sleepers_too;
+  [[gnu::noinline]] void start_tally(bool all_islands) {
+    all_islands_ = all_islands;
     for (IslandState<T>& island : all) {
-      if (island.asleep && !sleepers_too) continue;
+      if (island.aside && !all_islands) continue;
       island.now = {};
       island.worst = -1;
     }
@@ -101,21 +104,25 @@ class IslandTable {
   template <class S>
   STICTION_INLINE void note(std::size_t place, const Tally<S>& tally) const {
     if constexpr (width_of<S> > 1) {
-      if (waiting_.empty() && add_to_one_island(place, tally)) return;
+      if (deferred_.empty() && add_to_one_island(place, tally)) return;
+    } else if (deferred_.empty()) {
+      return add_one(place, tally);
     }
     Vec<Tally<T>, width_of<S>> own;
-    Tally<T>* const lanes = waiting_.empty() ? own.entries : &waiting_[place];
+    Tally<T>* const lanes = deferred_.empty() ? own.entries : &deferred_[place];
     for (int lane = 0; lane < width_of<S>; ++lane) lanes[lane] = get_lane<T, Tally<T>>(tally, lane);
-    if (waiting_.empty()) add(place, {lanes, std::size_t{width_of<S>}});
+    if (deferred_.empty()) add(place, {lanes, std::size_t{width_of<S>}});
   }
-  void finish_tally() const { add(0, waiting_); }
+  void finish_tally() const {
+    if (!deferred_.empty()) add(0, deferred_);
+  }
 
   /// Adds the figures of consecutive places.
   [[gnu::noinline]] void add(std::size_t first, Span<const Tally<T>> tallies) const {
     for (std::size_t i = 0; i < tallies.size();) {
       const int number = of_place[first + i];
       IslandState<T>& island = all[number];
-      if (island.asleep && !sleepers_too_) {
+      if (island.aside && !all_islands_) {
         ++i;
         continue;
       }
@@ -134,9 +141,8 @@ class IslandTable {
     }
   }
 
-  /// After a tally at γ = 0 whose loads are the squared speeds for the reference's floor. False if
-  /// a number has overflowed.
-  bool set_references() const {
+  /// After a tally at γ = 0. False if a number has overflowed.
+  bool set_references(const auto& /*delassus*/) const {
     bool sound = true;
     for (IslandState<T>& island : all) {
       sound = sound && finite(island.now.square + island.now.load + island.now.work);
@@ -148,19 +154,19 @@ class IslandTable {
     return sound;
   }
 
-  /// Sends the islands that are done or waiting to sleep, and wakes the others.
+  /// Sets the islands aside that are done or waiting, and takes the others back.
   void set_weights() {
     sweeping = 0;
     for (IslandState<T>& island : all) {
-      island.asleep = island.done || island.waiting;
-      sweeping += island.asleep ? 0 : 1;
+      island.aside = island.done || island.waiting;
+      sweeping += island.aside ? 0 : 1;
     }
     T weight = 0;
     int last = -1;
     for (std::size_t place = 0; place < weights.size(); ++place) {
       if (of_place[place] != last) {
         last = of_place[place];
-        weight = all[last].asleep ? 0 : 1 / all[last].reference;
+        weight = all[last].aside ? 0 : 1 / all[last].reference;
       }
       weights[place] = weight;
     }
@@ -190,15 +196,26 @@ class IslandTable {
   Span<IslandState<T>> all;
   Span<int> of_place;
   Span<T> weights;
-  int sweeping = 0;  ///< The islands that do not sleep.
+  int sweeping = 0;  ///< The islands that are not set aside.
 
  private:
+  STICTION_SHARED void add_one(std::size_t place, const Tally<T>& tally) const {
+    IslandState<T>& island = all[of_place[place]];
+    if (island.aside && !all_islands_) return;
+    island.now.square += tally.sum.square;
+    island.now.load += tally.sum.load;
+    island.now.work += tally.sum.work;
+    if (!(tally.sum.error > island.now.error)) return;
+    island.now.error = tally.sum.error;
+    island.worst = static_cast<int>(place) + static_cast<int>(tally.worst);
+  }
+
   /// As `add`, for the usual batch of a large problem: in one island, with no new largest error.
   template <class S>
   STICTION_INLINE bool add_to_one_island(std::size_t place, const Tally<S>& tally) const {
     const int* const numbers = &of_place[place];
     IslandState<T>& island = all[numbers[0]];
-    if (std::memcmp(numbers, numbers + 1, (width_of<S> - 1) * sizeof(int)) != 0 || island.asleep ||
+    if (std::memcmp(numbers, numbers + 1, (width_of<S> - 1) * sizeof(int)) != 0 || island.aside ||
         any(tally.sum.error > S(island.now.error))) {
       return false;
     }
@@ -213,8 +230,8 @@ class IslandTable {
     return true;
   }
 
-  Span<Tally<T>> waiting_;
-  bool sleepers_too_ = true;
+  Span<Tally<T>> deferred_;
+  bool all_islands_ = true;
 };
 
 }  // namespace stiction::detail

@@ -1,4 +1,4 @@
-// The passes over a packed problem that every scheme needs. Each is a kernel, as task.hpp
+// The kernels that every scheme needs, in the form that task.hpp
 // describes. They are named types, so that problems with the same groups share their code.
 #pragma once
 
@@ -6,29 +6,6 @@
 #include "stiction/problem/detail/packed/island_table.hpp"
 
 namespace stiction::detail {
-
-/// A batch's figures at γ = 0. In place of the load, it has the squared speeds that bound the
-/// rounding of r: those of its bodies, and its slip. A row that is open counts for nothing.
-/// The work is only there to show an overflow.
-template <class TheLaw, class Group, class Rows>
-STICTION_INLINE auto figures_at_zero(const Group& group, int batch, const Rows& speeds) {
-  using S = typename Group::Number;
-  using C = ConeOf<typename Group::Constraint>;
-  const auto& block = group.block(batch);
-  auto figures = block_figures(block.cone, Rows::filled(S(0)),
-                               TheLaw::velocity(block.cone, block.bias), group.rho[batch]);
-  auto rho = scales_by_row<C>(group.rho[batch]);
-  S size = dot(speeds, each_times(rho, speeds));
-  if constexpr (HasFriction<C>) {
-    for (int k = 1; k < C::dimension; ++k) size = size + rho[k] * block.bias[k] * block.bias[k];
-  }
-  S apart = maximum(block.bias[0], S(0));
-  S floor(reference_floor<ScalarOf<S>>);
-  auto closed = figures.square > S(0) || square_root(rho[0]) * apart <= floor * square_root(size);
-  figures.load = select(closed, size, S(0));
-  figures.work = magnitude(block.bias);
-  return figures;
-}
 
 /// The part of a visit that adds up the figures of its batches, and notes them as it leaves.
 template <class Group>
@@ -39,12 +16,12 @@ class TallyVisit {
   STICTION_INLINE explicit TallyVisit(int first) : first_(first) { clear<S>(tally_); }
 
   STICTION_INLINE S leave(const auto& kernel, const Group& group, int first) const {
-    kernel.islands->note(group.place_of(first), tally_);
+    kernel.table->note(group.place_of(first), tally_);
     return S(0);
   }
 
  protected:
-  int first() const { return first_; }
+  STICTION_DEVICE int first() const { return first_; }
   STICTION_INLINE void add(const Figures<S>& figures, int batch) {
     tally_.add(figures, (batch - first_) * Group::width);
   }
@@ -62,14 +39,15 @@ struct AsGiven {
 };
 
 /// Packs the constraints X with their impulses, brought into their cones, works out
-/// r = J v* + b, ρ and B, and tallies γ = 0. Returns Σ |γ|. `adjust` may change r and R first.
-template <class X, class T, class TheLaw, class Rule, class Adjust = AsGiven>
+/// r = J v* + b, ρ and B, and tallies γ = 0. Returns Σ |γ|. `adjust` may change r and R
+/// first, and ρ if it has `rescale`.
+template <class X, class T, class TheLaw, class Rule, class Table, class Adjust>
 struct Pack {
   const X* constraints;
   T step;
   State<T> state;
   FreeState<T> free;
-  const IslandTable<T>* islands;
+  Table* table;
   [[no_unique_address]] Rule rule;
   [[no_unique_address]] Adjust adjust{};
 
@@ -81,15 +59,14 @@ struct Pack {
     STICTION_INLINE Visit(const Pack& /*kernel*/, const Group& /*group*/, int first)
         : TallyVisit<Group>(first) {
       // The first batch gathers them, which g++ cannot always see in scalar code.
-      if constexpr (std::is_floating_point_v<S> && !STICTION_FOR_SIZE) {
+      if constexpr (std::is_floating_point_v<S>) {
         bodies_ = {};
         masses_ = {};
       }
     }
 
     STICTION_INLINE void read(const Pack& kernel, const Group& group, int batch) {
-      if (STICTION_FOR_SIZE || batch == this->first() ||
-          !group.repeat_slots(batch, kernel.constraints)) {
+      if (batch == this->first() || !group.repeat_slots(batch, kernel.constraints)) {
         typename Group::Slots free_slots{};
         group.fill_slots(batch, kernel.constraints, free_slots);
         group.port(kernel.free, batch, free_slots).gather(bodies_);
@@ -102,9 +79,13 @@ struct Pack {
 
     STICTION_INLINE void write(const Pack& kernel, const Group& group, int batch) {
       auto& block = group.block(batch);
-      auto impulse = block.cone.project(group.impulse(kernel.state, batch));
-      group.set_impulse(kernel.state, batch, impulse);
-      sum_ = sum_ + magnitude(impulse);
+      auto impulse = group.impulse(kernel.state, batch);
+      // Not every cone holds 0, but those with friction do.
+      if (!HasFriction<ConeOf<X>> || any(magnitude(impulse) > S(0))) {
+        copy(into_cone(block.cone, impulse), impulse);
+        group.set_impulse(kernel.state, batch, impulse);
+        sum_ = sum_ + magnitude(impulse);
+      }
       auto port = group.port(kernel.free, batch);
       auto moved = port.velocity(bodies_);
       [[maybe_unused]] auto speeds = port.speeds(bodies_);
@@ -112,13 +93,12 @@ struct Pack {
       copy(block.bias + moved, block.bias);
       kernel.adjust(group, batch, gaps_, diagonal);
       block.add_compliance(diagonal);
-      typename Group::Rows sizes;
-      STICTION_UNROLL
-      for (int k = 0; k < Group::dimension; ++k) sizes[k] = diagonal[k][k];
-      copy(residual_scales<ConeOf<X>>(sizes), group.rho[batch]);
+      copy(block.scales(diagonal), group.rho[batch]);
+      if constexpr (requires { kernel.adjust.rescale(group, batch); })
+        kernel.adjust.rescale(group, batch);
       if constexpr (!Group::steps_in_lanes) block.steps = kernel.rule(block.cone, diagonal);
       if constexpr (Adjust::tallied) {
-        auto figures = figures_at_zero<TheLaw>(group, batch, speeds);
+        auto figures = block.template measure_at_zero<TheLaw>(speeds, group.rho[batch]);
         figures.work = figures.work + trace(diagonal);
         this->add(figures, batch);
       }
@@ -137,41 +117,12 @@ struct Pack {
   };
 };
 
-/// Works out r = J v* + b again, and tallies γ = 0.
-template <class X, class T, class TheLaw>
-struct ReplaceBias {
-  const X* constraints;
-  T step;
-  FreeState<T> free;
-  const IslandTable<T>* islands;
-
-  template <class Group>
-  struct Visit : TallyVisit<Group> {
-    STICTION_INLINE Visit(const ReplaceBias& /*kernel*/, const Group& /*group*/, int first)
-        : TallyVisit<Group>(first) {}
-
-    STICTION_INLINE void read(const ReplaceBias& kernel, const Group& group, int batch) {
-      typename Group::Slots free_slots{};
-      group.refill_bias(batch, kernel.constraints, kernel.step, free_slots);
-      group.port(kernel.free, batch, free_slots).gather(bodies);
-    }
-    STICTION_INLINE void write(const ReplaceBias& kernel, const Group& group, int batch) {
-      auto& block = group.block(batch);
-      auto port = group.port(kernel.free, batch);
-      copy(block.bias + port.velocity(bodies), block.bias);
-      this->add(figures_at_zero<TheLaw>(group, batch, port.speeds(bodies)), batch);
-    }
-
-    typename Group::Gathered bodies;
-  };
-};
-
 /// Tallies the figures of a state, with the work γ'(N γ + c r).
-template <class T, class TheLaw>
+template <class T, class TheLaw, class Table>
 struct MeasureFigures {
   State<T> state;
   T c;
-  const IslandTable<T>* islands;
+  Table* table;
 
   template <class Group>
   struct Visit : TallyVisit<Group> {
@@ -186,13 +137,9 @@ struct MeasureFigures {
       copy(group.port(kernel.state, batch).velocity(bodies), rows);
     }
     STICTION_INLINE void write(const MeasureFigures& kernel, const Group& group, int batch) {
-      const auto& block = group.block(batch);
-      auto impulse = group.impulse(kernel.state, batch);
-      auto moved = block.with_compliance(rows, impulse);
-      auto figures = block_figures(
-          block.cone, impulse, TheLaw::velocity(block.cone, moved + block.bias), group.rho[batch]);
-      figures.work = dot(impulse, moved) + S(kernel.c) * dot(impulse, block.bias);
-      this->add(figures, batch);
+      this->add(group.block(batch).template measure<TheLaw>(group.impulse(kernel.state, batch),
+                                                            rows, group.rho[batch], kernel.c),
+                batch);
     }
 
     typename Group::Gathered bodies;
@@ -215,7 +162,7 @@ struct ApplyImpulses {
 
     STICTION_INLINE void read(const ApplyImpulses& kernel, const Group& group, int batch) const {
       if (!kernel.project) return;
-      auto inside = group.block(batch).cone.project(group.impulse(kernel.state, batch));
+      auto inside = into_cone(group.block(batch).cone, group.impulse(kernel.state, batch));
       group.set_impulse(kernel.state, batch, inside);
     }
     STICTION_INLINE void write(const ApplyImpulses& kernel, const Group& group, int batch) {

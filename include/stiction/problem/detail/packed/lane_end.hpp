@@ -5,6 +5,7 @@
 
 #include "stiction/core/detail/gather.hpp"
 #include "stiction/core/detail/hints.hpp"
+#include "stiction/problem/detail/block.hpp"
 
 namespace stiction::detail {
 
@@ -70,37 +71,11 @@ class End {
 
 /// Stands in for end a of a constraint on one body.
 struct NoEnd {
-  struct Velocity {};
-  struct Mass {};
+  using Velocity = NoBody;
+  using Mass = NoBody;
   STICTION_INLINE void get(Velocity& /*value*/) const {}
   STICTION_INLINE void get_mass(Mass& /*mass*/) const {}
   STICTION_INLINE NoEnd(const auto& /*set*/, const auto& /*slots*/, const auto* /*velocities*/) {}
 };
-
-/// The most that p'v can be for an impulse and a response of these sizes. What slides and what
-/// turns are kept apart, so the bound does not depend on the unit of length.
-template <int Space, class S, int Dof>
-STICTION_INLINE S work_bound(const Vec<S, Dof>& p, const Vec<S, Dof>& v) {
-  if constexpr (Space > 0 && Space < Dof) {
-    return work_bound<0>(p.template segment<0, Space>(), v.template segment<0, Space>()) +
-           work_bound<0>(p.template segment<Space, Dof - Space>(),
-                         v.template segment<Space, Dof - Space>());
-  } else {
-    return magnitude(p) * magnitude(v);
-  }
-}
-
-/// A row along a locked axis moves its bodies only through the rounding of J, and so at right
-/// angles to its impulse. Its N_kk must not pass for that of a row in other units.
-template <class S, int N>
-STICTION_INLINE void clear_locked_rows(Mat<S, N>& block, const Vec<S, N>& bounds) {
-  for (int k = 0; k < N; ++k) {
-    S kept = select(block[k][k] > S(square_root(epsilon<S>)) * bounds[k], S(1), S(0));
-    for (int j = 0; j < N; ++j) {
-      block[k][j] = kept * block[k][j];
-      block[j][k] = kept * block[j][k];
-    }
-  }
-}
 
 }  // namespace stiction::detail

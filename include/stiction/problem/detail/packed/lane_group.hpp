@@ -5,28 +5,18 @@
 #include <cassert>
 #include <cstddef>
 
+#include "stiction/problem/detail/packed/block_at.hpp"
 #include "stiction/problem/detail/packed/body_set.hpp"
 #include "stiction/problem/detail/packed/contact_lanes.hpp"
-#include "stiction/problem/detail/packed/group.hpp"
-#include "stiction/problem/detail/packed/hubs.hpp"
 #include "stiction/problem/detail/packed/lane_end.hpp"
+#include "stiction/problem/detail/schedule/colouring.hpp"
 
 namespace stiction::detail {
 
-/// A microcontroller lacks the memory for the larger layout.
-template <int Width>
-STICTION_INLINE auto jacobian_for(const auto& constraint) {
-  if constexpr (Width == 1 && !STICTION_BARE_METAL &&
-                requires { constraint.jacobian().for_scalars(); }) {
-    return constraint.jacobian().for_scalars();
-  } else {
-    return constraint.jacobian();
-  }
-}
-
 inline namespace STICTION_ISA {
 
-template <class X, class SetA, class SetB, class S, class Rule>
+/// `Copies` are those of a body splitter.
+template <class X, class SetA, class SetB, class S, class Rule, class Copies>
 class LaneGroup : public GroupBase<X, S> {
   using Base = GroupBase<X, S>;
   using T = ScalarOf<S>;
@@ -40,10 +30,11 @@ class LaneGroup : public GroupBase<X, S> {
                 "stiction: this constraint does not fit the mass layouts of its bodies");
 
  public:
-  using Base::ahead;
   using Base::dimension;
   using Base::width;
   using typename Base::Rows;
+
+  static constexpr bool listed = false;
 
   struct Slots {
     Vec<int, width> a, b;
@@ -68,6 +59,8 @@ class LaneGroup : public GroupBase<X, S> {
   };
 
   /// A batch and its bodies. What it gathers serves for all batches of its manifold.
+  using Swept = Gathered;
+
   class Port {
    public:
     STICTION_INLINE Port(const LaneGroup& group, const Batch& batch, const Slots& slots,
@@ -91,11 +84,7 @@ class LaneGroup : public GroupBase<X, S> {
 
     /// J δ
     STICTION_INLINE Rows velocity(const Gathered& bodies) const {
-      if constexpr (two_ends) {
-        return jacobian_.velocity(bodies.a, bodies.b);
-      } else {
-        return jacobian_.velocity(bodies.b);
-      }
+      return rate_of(jacobian_, bodies.a, bodies.b);
     }
     STICTION_INLINE Rows velocity() const {
       Gathered bodies;
@@ -103,13 +92,8 @@ class LaneGroup : public GroupBase<X, S> {
       return velocity(bodies);
     }
 
-    /// Body b's share of J δ, which has the size of the terms that cancel in it.
     STICTION_INLINE Rows speeds(const Gathered& bodies) const {
-      if constexpr (two_ends) {
-        return jacobian_.velocity(EndA::Velocity::filled(S(0)), bodies.b);
-      } else {
-        return jacobian_.velocity(bodies.b);
-      }
+      return speeds_of<typename EndA::Velocity>(jacobian_, bodies.b);
     }
 
     /// δ += A⁻¹ J' impulse, yet to be scattered.
@@ -132,37 +116,9 @@ class LaneGroup : public GroupBase<X, S> {
       scatter(bodies);
     }
 
-    /// Gives these bodies the velocities that they have in the other port.
-    void copy(const Port& other) const {
-      Gathered bodies;
-      other.gather(bodies);
-      scatter(bodies);
-    }
-
     /// J A⁻¹ J' of these blocks.
     STICTION_INLINE Mat<S, dimension> delassus_block(const Masses& masses) const {
-      Mat<S, dimension> result;
-      constexpr bool free_rows = scales_of<ConeOf<X>> > 1 && !HasFriction<ConeOf<X>>;
-      [[maybe_unused]] Rows bounds;
-      STICTION_UNROLL
-      for (int k = 0; k < dimension; ++k) {
-        Rows probe = unit<S, dimension>(k);
-        auto on_b = jacobian_.template on_b<SetB::dof>(probe);
-        auto moved_b = masses.b.respond(on_b);
-        if constexpr (free_rows) bounds[k] = work_bound<SetB::Mass::space>(on_b, moved_b);
-        if constexpr (two_ends) {
-          auto on_a = jacobian_.template on_a<SetA::dof>(probe);
-          auto moved_a = masses.a.respond(on_a);
-          if constexpr (free_rows) {
-            bounds[k] = bounds[k] + work_bound<SetA::Mass::space>(on_a, moved_a);
-          }
-          detail::copy(jacobian_.velocity(moved_a, moved_b), result[k]);
-        } else {
-          detail::copy(jacobian_.velocity(moved_b), result[k]);
-        }
-      }
-      if constexpr (free_rows) clear_locked_rows(result, bounds);
-      return result;
+      return delassus_block_of<ConeOf<X>>(jacobian_, masses.a, masses.b);
     }
 
    private:
@@ -175,27 +131,42 @@ class LaneGroup : public GroupBase<X, S> {
   /// quarter of its transposing, and stay as they are when substeps turn the bodies.
   Span<Masses> kept_masses;
 
-  [[no_unique_address]] std::conditional_t<splits_hubs, Hubs<T>, Absent<0>> hubs;
-  void exchange_at_hubs(T* velocities, bool after) const { hubs.exchange(b_, velocities, after); }
+  Schedule schedule;
+  [[no_unique_address]] Copies copies;
 
-  /// Makes room for the batches of the schedule.
-  void allocate(Arena& arena, const SetA& a, const SetB& b) {
+  int count() const { return static_cast<int>(schedule.places.size()); }
+  int batch_count() const { return schedule.batches; }
+  int place_count() const { return schedule.batches * width; }
+  STICTION_INLINE int place_of_index(int index) const { return schedule.places[index]; }
+  /// −1 for an empty lane.
+  STICTION_INLINE int index_at(int place) const { return schedule.members[place]; }
+
+  void connect(const SetA& a, const SetB& b) {
     a_ = a;
     b_ = b;
-    batches_ = arena.uninitialised<Batch>(this->schedule.batches);
+  }
+  constexpr void allocate(auto& arena, int batches) {
+    batches_ = arena.template uninitialised<Batch>(batches);
+    this->rho = arena.template uninitialised<Vec<S, scales_of<ConeOf<X>>>>(batches);
+  }
+  constexpr void allocate_masses(auto& arena, int batches) {
+    kept_masses = arena.template uninitialised<Masses>(batches);
   }
 
+  /// Before a kernel works on these velocities, and after.
+  void exchange(T* velocities, bool after) const { copies.exchange(b_, velocities, after); }
+
   /// Notes the bodies of a batch. `free_slots` gets the slots that hold their v*, moving or not.
-  STICTION_INLINE void fill_slots(int index, const X* constraints, Slots& free_slots) const {
+  STICTION_INLINE void fill_slots(int index, const X* given, Slots& free_slots) const {
     Batch& batch = batches_[index];
-    const auto members = this->schedule.members.subspan(std::size_t(index) * width);
+    const auto members = schedule.members.subspan(std::size_t(index) * width);
     if (width > 1 && members[width - 1] < 0) batch.slots = {};
     // The constraints lie anywhere in their list, so the processor cannot guess the next ones.
     for (int lane = 0; lane < width && members[lane] >= 0; ++lane) {
       if (width > 1 && std::size_t(lane) + ahead < members.size() && members[lane + ahead] >= 0) {
-        prefetch(constraints[members[lane + ahead]]);
+        prefetch(given[members[lane + ahead]]);
       }
-      const Edge ends = slots_of(constraints, members[lane]);
+      const Edge ends = slots_of(given, members[lane]);
       batch.slots.a[lane] = ends.a < 0 ? 0 : ends.a;
       batch.slots.b[lane] = ends.b < 0 ? 0 : ends.b;
       free_slots.a[lane] = ends.a < 0 ? -ends.a : ends.a;
@@ -206,12 +177,12 @@ class LaneGroup : public GroupBase<X, S> {
 
   /// In place of that, for a later batch of a manifold. False if its bodies are not those of the
   /// batch before, as those that do not move may differ.
-  STICTION_INLINE bool repeat_slots(int index, const X* constraints) const {
-    const auto members = this->schedule.members.subspan(std::size_t(index) * width);
+  STICTION_INLINE bool repeat_slots(int index, const X* given) const {
+    const auto members = schedule.members.subspan(std::size_t(index) * width);
     int differ = 0;
     for (int lane = 0; lane < width && members[lane] >= 0; ++lane) {
-      const auto own = ends_of(constraints[members[lane]]);
-      const auto before = ends_of(constraints[members[lane] - 1]);
+      const auto own = ends_of(given[members[lane]]);
+      const auto before = ends_of(given[members[lane] - 1]);
       differ |= (own[0] ^ before[0]) | (own[1] ^ before[1]);
     }
     batches_[index].slots = batches_[index - 1].slots;
@@ -219,9 +190,9 @@ class LaneGroup : public GroupBase<X, S> {
   }
 
   /// Packs the rest of a batch. Returns the gaps, if its constraints have any.
-  STICTION_INLINE S fill(int index, const X* constraints, T step, const State<T>& state) const {
+  STICTION_INLINE S fill(int index, const X* given, T step, const State<T>& state) const {
     Batch& batch = batches_[index];
-    const auto members = this->schedule.members.subspan(std::size_t(index) * width);
+    const auto members = schedule.members.subspan(std::size_t(index) * width);
     if (width > 1 && members[width - 1] < 0) {
       clear<S>(batch.jacobian);
       clear<S>(batch.block);
@@ -229,14 +200,14 @@ class LaneGroup : public GroupBase<X, S> {
     }
     S gaps(0);
     for (int lane = 0; lane < width && members[lane] >= 0; ++lane) {
-      [[maybe_unused]] const X& constraint = constraints[members[lane]];
+      [[maybe_unused]] const X& constraint = given[members[lane]];
       if constexpr (!PacksInLanes<X, S>) {
         // All is read before anything is stored, so that what these share is worked out once.
         auto jacobian = jacobian_for<width>(constraint);
         auto impulse = constraint.row_impulse();
         batch.block.set(lane, constraint, step);
         set_lane<T>(batch.jacobian, lane, jacobian);
-        this->set_impulse_in_lane(state, index, lane, impulse);
+        BlockAt(*this, index * width + lane).set_impulse(state, impulse);
         if constexpr (HasGap<X>) set_lane<T>(gaps, lane, T(constraint.gap));
       } else if constexpr (HasCompliance<X>) {
         set_lane<T>(batch.block.compliance, lane, to_vec(constraint.compliance));
@@ -245,43 +216,36 @@ class LaneGroup : public GroupBase<X, S> {
     if constexpr (PacksInLanes<X, S>) {
       this->set_impulse(
           state, index,
-          pack_contacts<S>(constraints, members.data(), step, batch.jacobian, batch.block, gaps));
+          pack_contacts<S>(given, members.data(), step, batch.jacobian, batch.block, gaps));
     }
     return gaps;
   }
 
   /// Hands γ to the constraints, on the backend's threads.
-  void write_impulses(const auto& backend, Span<X> constraints, const State<T>& state) const {
+  void write_impulses(const auto& backend, Span<X> given, const State<T>& state) const {
     if constexpr (PacksInLanes<X, S>) {
-      const auto members = this->schedule.members;
+      const auto members = schedule.members;
       backend.for_each_range(members.size(), [&](std::size_t first, std::size_t last) {
         for (std::size_t place = first; place < last; place += width) {
           for (std::size_t k = place + ahead; k < place + ahead + width && k < last; ++k) {
-            if (members[k] >= 0) prefetch(constraints[members[k]].impulse);
+            if (members[k] >= 0) prefetch(given[members[k]].impulse);
           }
           const auto batch = static_cast<int>(place / width);
           unpack_impulses(this->impulse(state, batch), batches_[batch].jacobian, &members[place],
-                          constraints.data());
+                          given.data());
         }
       });
     } else {
-      Base::write_impulses(backend, constraints, state);
-    }
-  }
-
-  /// Puts b alone back into a batch.
-  void refill_bias(int index, const X* constraints, T step, Slots& free_slots) const {
-    Batch& batch = batches_[index];
-    const auto members = this->schedule.members.subspan(std::size_t(index) * width);
-    for (int lane = 0; lane < width && members[lane] >= 0; ++lane) {
-      const X& constraint = constraints[members[lane]];
-      assert(bodies_exist(constraint, a_.count, b_.count));
-      const Edge ends = slots_of(constraints, members[lane]);
-      assert(batch.slots.a[lane] == (ends.a < 0 ? 0 : ends.a));
-      assert(batch.slots.b[lane] == (ends.b < 0 ? 0 : ends.b));
-      free_slots.a[lane] = ends.a < 0 ? -ends.a : ends.a;
-      free_slots.b[lane] = ends.b < 0 ? -ends.b : ends.b;
-      set_lane<T>(batch.block.bias, lane, constraint.row_bias(step));
+      backend.for_each_range(given.size(), [&](std::size_t first, std::size_t last) {
+        for (std::size_t i = first; i < last; ++i) {
+          if (width > 1 && i + ahead < last) {
+            prefetch(given[i + ahead]);
+            prefetch_array<dimension * width>(
+                this->stored(state, schedule.places[i + ahead] / width));
+          }
+          given[i].set_row_impulse(BlockAt(*this, schedule.places[i]).impulse(state));
+        }
+      });
     }
   }
 
@@ -303,14 +267,12 @@ class LaneGroup : public GroupBase<X, S> {
   STICTION_INLINE PackedBlock<X, S, Rule>& block(int batch) const { return batches_[batch].block; }
   STICTION_INLINE Jacobian& jacobian(int batch) const { return batches_[batch].jacobian; }
   /// Of the two bodies of one place, in their sets. 0 does not move.
-  Edge slots_at(int place) const {
+  Vec<int, 2> slots_at(int place) const {
     const Slots& slots = batches_[place / width].slots;
-    const Edge own{slots.a[place % width] / SetA::scale, slots.b[place % width] / SetB::scale};
-    if constexpr (splits_hubs) {
-      if (hubs.masters != nullptr) return {hubs.masters[own.a], hubs.masters[own.b]};
-    }
-    return own;
+    return copies.originals(
+        {slots.a[place % width] / SetA::scale, slots.b[place % width] / SetB::scale});
   }
+
   STICTION_INLINE Port port(const State<T>& state, int batch) const {
     return port(state, batch, batches_[batch].slots);
   }
@@ -320,7 +282,7 @@ class LaneGroup : public GroupBase<X, S> {
 
   /// Calls use(first, count) for the velocities of each moving body of one place.
   void for_each_moved(int place, const auto& use) const {
-    const auto [a, b] = slots_at(place);
+    const auto [a, b] = slots_at(place).entries;
     if (a != 0) use(a_.first_in(a), SetA::dof);
     if (b != 0) use(b_.first_in(b), SetB::dof);
   }
@@ -330,40 +292,22 @@ class LaneGroup : public GroupBase<X, S> {
     return (two_ends && slots.a[place % width] != 0 ? SetA::dof : 0) +
            (slots.b[place % width] != 0 ? SetB::dof : 0);
   }
-  /// Of J and A⁻¹ J' together.
   std::size_t most_entries(int place) const { return 2 * jacobian_entries(place); }
 
-  /// Calls jacobian(entry) for each column of one constraint's J, and response(entry) for each row
-  /// of its A⁻¹ J'.
-  void entries(int place, const auto& jacobian, const auto& response) const {
-    const Batch& batch = batches_[place / width];
-    auto one = get_lane<T, OneJacobian>(batch.jacobian, place % width);
-    auto emit = [&](const auto& set, int slot, const auto& share) {
-      if (slot == 0) return;
-      list_body_entries<dimension>(set, slot, share, [&](const auto& column, const auto& moved) {
-        jacobian(column);
-        response(moved);
-      });
-    };
-    if constexpr (two_ends) {
-      emit(a_, slots_at(place).a, [&](const auto& x) { return one.template on_a<SetA::dof>(x); });
-    }
-    emit(b_, slots_at(place).b, [&](const auto& x) { return one.template on_b<SetB::dof>(x); });
+  void entries(int place, const auto& column, const auto& moved) const {
+    list_end_entries<X>(get_lane<T, OneJacobian>(jacobian(place / width), place % width), a_, b_,
+                        slots_at(place), column, moved);
   }
 
  private:
+  /// How many constraints ahead a loop over them prefetches.
+  static constexpr int ahead = 16;
   static constexpr std::size_t beyond_the_cache = 24 << 20;  ///< In bytes of batches.
   static constexpr std::size_t batches_ahead = 6144 / sizeof(Batch) + 2;
 
   /// Scaled, and negative for a body that does not move.
-  STICTION_INLINE Edge slots_of(const X* constraints, int index) const {
-    auto [first, second] = ends_of(constraints[index]).entries;
-    if constexpr (splits_hubs) {
-      if (hubs.edges != nullptr) {
-        if (hubs.edges[index].a > a_.count) first = hubs.edges[index].a - 1;
-        if (hubs.edges[index].b > b_.count) second = hubs.edges[index].b - 1;
-      }
-    }
+  STICTION_INLINE Edge slots_of(const X* given, int index) const {
+    const auto [first, second] = copies.ends(ends_of(given[index]), index, b_.count).entries;
     return {a_.slots[first + 1] * SetA::scale, b_.slots[second + 1] * SetB::scale};
   }
 

@@ -6,14 +6,17 @@
 namespace stiction::detail {
 
 /// Checks the constraints' bodies. The sets count theirs from `first_a` + 1 and `first_b` + 1.
+/// `edges` may be null.
 template <class X, int Width>
-Status find_edges(Span<const X> constraints, const auto& a, int first_a, const auto& b, int first_b,
-                  Edge* edges) {
+STICTION_INLINE Status find_edges(Span<const X> constraints, const auto& a, int first_a,
+                                  const auto& b, int first_b, Edge* edges) {
   constexpr int ahead = 16;
   const auto node = [](int slot, int first) { return slot > 0 ? first + slot : 0; };
   for (int i = 0; i < static_cast<int>(constraints.size()); ++i) {
-    if (Width > 1 && i + ahead < std::ssize(constraints)) prefetch(constraints[i + ahead]);
+    if (Width > 1 && i + ahead < static_cast<int>(constraints.size()))
+      prefetch(constraints[i + ahead]);
     if (!bodies_exist(constraints[i], a.count, b.count)) return {Code::bad_index, i};
+    if (edges == nullptr) continue;
     const auto [first, second] = ends_of(constraints[i]).entries;
     edges[i] = {node(a.slots[first + 1], first_a), node(b.slots[second + 1], first_b)};
   }
@@ -75,8 +78,7 @@ STICTION_INLINE void list_ends(const X& constraint, auto& lister, const SetA& a,
     list_body_entries<ConeOf<X>::dimension>(
         set, set.slot_of(body), share,
         [&](const auto& column, const auto& moved) STICTION_INLINE_LAMBDA {
-          if (moves) return lister.read(column.at, column.values, moved.values);
-          lister.read(column.at, column.values);
+          lister.read_once(column.at, column.values, moved.values, moves);
         });
   };
   if constexpr (!OnOneBody<X>) {

@@ -13,6 +13,8 @@ class ListedGroup : public GroupBase<X, T> {
   using GroupBase<X, T>::dimension;
   using typename GroupBase<X, T>::Rows;
 
+  static constexpr bool listed = true, skips_aside = true;
+
   struct Batch {
     Kept rows;
     PackedBlock<X, T, Rule> block;
@@ -20,6 +22,7 @@ class ListedGroup : public GroupBase<X, T> {
 
   // It works on the velocities where they lie.
   struct Gathered {};
+  using Swept = Gathered;
   struct Masses {};
   struct Slots {};
   struct InPlace {
@@ -27,15 +30,33 @@ class ListedGroup : public GroupBase<X, T> {
     static void scatter(Gathered /*bodies*/) {}
   };
 
-  static void fill_slots(int /*batch*/, const X* /*constraints*/, Slots& /*free_slots*/) {}
-  static bool repeat_slots(int /*batch*/, const X* /*constraints*/) { return false; }
-  STICTION_INLINE T fill(int batch, const X* constraints, T step, const State<T>& state) const {
-    block(batch).set(0, constraints[batch], step);
-    this->set_impulse(state, batch, constraints[batch].row_impulse());
+  STICTION_DEVICE static void fill_slots(int /*batch*/, const X* /*constraints*/,
+                                         Slots& /*free_slots*/) {}
+  STICTION_DEVICE static bool repeat_slots(int /*batch*/, const X* /*constraints*/) {
+    return false;
+  }
+  STICTION_INLINE T fill(int batch, const X* all, T step, const State<T>& state) const {
+    block(batch).set(0, all[batch], step);
+    this->set_impulse(state, batch, all[batch].row_impulse());
+    if constexpr (HasGap<X>) return all[batch].gap;
     return 0;
   }
-  void refill_bias(int batch, const X* constraints, T step, Slots& /*free_slots*/) const {
-    block(batch).bias = constraints[batch].row_bias(step);
+  STICTION_INLINE int count() const { return count_; }
+  STICTION_INLINE int batch_count() const { return count_; }
+  STICTION_INLINE int place_count() const { return count_; }
+  STICTION_INLINE static int place_of_index(int index) { return index; }
+  STICTION_INLINE static int index_at(int place) { return place; }
+
+  STICTION_DEVICE constexpr void allocate(auto& arena, int count) {
+    count_ = count;
+    batches_ = arena.template uninitialised<Batch>(count).data();
+    this->rho = arena.template uninitialised<Vec<T, scales_of<ConeOf<X>>>>(count);
+  }
+
+  /// Hands γ to the constraints.
+  STICTION_DEVICE void write_impulses(const auto& /*backend*/, Span<X> all,
+                                      const State<T>& state) const {
+    for (int i = 0; i < count_; ++i) all[i].set_row_impulse(this->impulse(state, i));
   }
 
   STICTION_INLINE PackedBlock<X, T, Rule>& block(int batch) const { return batches_[batch].block; }
@@ -47,8 +68,7 @@ class ListedGroup : public GroupBase<X, T> {
   /// list(i, its Kept) says whether the indices of constraint i are good.
   STICTION_INLINE Status list_all(Arena& arena, int count, const auto& list) {
     if (count == 0) return {};
-    this->schedule = make_schedule(arena, count, 1);
-    batches_ = arena.uninitialised<Batch>(count).data();
+    allocate(arena, count);
     for (int i = 0; i < count && !arena.failed(); ++i) {
       if (!list(i, rows(i))) return {Code::bad_index, i};
     }
@@ -69,6 +89,7 @@ class ListedGroup : public GroupBase<X, T> {
 
  private:
   Batch* batches_ = nullptr;
+  int count_ = 0;
 };
 
 }  // namespace stiction::detail

@@ -55,8 +55,8 @@ class LocalSolver {
 /// From now on the group's sweeps use them, unless the arena fails.
 template <class Group>
 void make_local_solvers(Arena& arena, const Group& group) {
-  const auto all = arena.uninitialised<LocalSolver<typename Group::Number, Group::dimension>>(
-      group.schedule.batches);
+  const auto all =
+      arena.uninitialised<LocalSolver<typename Group::Number, Group::dimension>>(group.count());
   for (int i = 0; i < std::ssize(all); ++i) all[i].set(group.diagonal(i));
   group.local_solvers = all.empty() ? nullptr : all.data();
 }

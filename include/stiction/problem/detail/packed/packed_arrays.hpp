@@ -1,258 +1,243 @@
-// The arrays of a packed problem: a set for each type of body, a group for each type of constraint,
+// The arrays behind an operator: a set for each type of body, a group for each type of constraint,
 // and the numbers of an iterate. `group_for` picks the kind of group.
 #pragma once
 
 #include <algorithm>
-#include <boost/hana/at.hpp>
-#include <boost/hana/for_each.hpp>
-#include <boost/hana/tuple.hpp>
-#include <numeric>
-#include <span>
+#include <cstddef>
+#include <cstdint>
 #include <tuple>
-#include <utility>
+#include <type_traits>
 
 #include "stiction/cones/detail/taut.hpp"
 #include "stiction/problem/detail/packed/dense_group.hpp"
 #include "stiction/problem/detail/packed/find_islands.hpp"
 #include "stiction/problem/detail/packed/lane_group.hpp"
+#include "stiction/problem/detail/packed/list_group.hpp"
 #include "stiction/problem/detail/packed/list_rows.hpp"
 #include "stiction/problem/detail/packed/row_role.hpp"
 #include "stiction/problem/detail/packed/sparse_group.hpp"
+#include "stiction/problem/detail/packed/whole_bodies.hpp"
 #include "stiction/problem/detail/schedule/bundles.hpp"
 #include "stiction/problem/problem.hpp"
 
 namespace stiction::detail {
 
+/// Coloured batches; one block after another; or that with J A⁻¹ J' formed. SparseRows never go in
+/// lanes.
+enum class Form : std::uint8_t { lanes, list, dense };
+
+/// S is the type of the lanes, and `TheRule` makes the steps B. `TheTable` judges the errors. With
+/// `Tiles`, a large problem is laid out in bundles and tiles, and `TheSplitter` sees its bodies.
+template <Form TheForm, class S, class TheRule, class TheTable = IslandTable<ScalarOf<S>>,
+          bool Tiles = false, class TheSplitter = WholeBodies>
+struct Layout {
+  static constexpr Form form = TheForm;
+  static constexpr bool tiles = Tiles;
+  using Lanes = S;
+  using Rule = TheRule;
+  using Table = TheTable;
+  using Splitter = TheSplitter;
+};
+
 struct Packing {
-  bool coloured = false;
   /// Whether J keeps its columns at static and kinematic bodies.
   bool keep_motionless = false;
   bool in_islands = false;  ///< Otherwise everything is in island 0.
   bool masses_checked = false;
-  bool with_hubs = false;  ///< Whether a large problem may split them.
 };
+
+/// The bodies of a problem with one type of them. Otherwise they are a std::tuple.
+template <class Array>
+struct OneArray {
+  Array* array;
+};
+
+template <int Kind, class Array>
+STICTION_INLINE Array& array_of(const OneArray<Array>& bodies) {
+  return *bodies.array;
+}
+template <int Kind, class... Array>
+auto& array_of(const std::tuple<Array...>& bodies) {
+  return std::get<Kind>(bodies);
+}
+
+/// The sets of a constraint's two bodies.
+template <class X, class BodyTypes>
+inline constexpr Edge sets_of{kinds_of<X, BodyTypes>()[OnOneBody<X> ? 1 : 0],
+                              kinds_of<X, BodyTypes>()[1]};
 
 inline namespace STICTION_ISA {
 
-template <class X, class BodyTypes, class S, class Rule, bool Dense>
+template <class X, class BodyTypes, class TheLayout>
 auto group_for() {
-  if constexpr (Dense) {
+  using S = typename TheLayout::Lanes;
+  using Rule = typename TheLayout::Rule;
+  if constexpr (TheLayout::form == Form::dense) {
     return std::type_identity<DenseGroup<X, S, Rule>>{};
   } else if constexpr (HasEntries<X>) {
     return std::type_identity<SparseGroup<X, ScalarOf<S>, Rule>>{};
   } else {
-    constexpr auto kinds = kinds_of<X, BodyTypes>();
-    using A = BodySet<typename BodyTypes::template At<kinds[OnOneBody<X> ? 1 : 0]>, S>;
-    using B = BodySet<typename BodyTypes::template At<kinds[1]>, S>;
-    return std::type_identity<LaneGroup<X, A, B, S, Rule>>{};
+    using A = BodySet<typename BodyTypes::template At<sets_of<X, BodyTypes>.a>, S>;
+    using B = BodySet<typename BodyTypes::template At<sets_of<X, BodyTypes>.b>, S>;
+    if constexpr (TheLayout::form == Form::list) {
+      return std::type_identity<ListGroup<X, A, B, Rule>>{};
+    } else {
+      using Copies = typename TheLayout::Splitter::template Copies<ScalarOf<S>>;
+      return std::type_identity<LaneGroup<X, A, B, S, Rule, Copies>>{};
+    }
   }
 }
 
-/// With `MayTile`, a large problem is laid out in islands and tiles. With `Dense`, J A⁻¹ J' is
-/// formed, and S is a plain number.
-template <class BodyTypes, class ConstraintTypes, class S, class Rule, bool MayTile,
-          bool Dense = false>
+template <class BodyTypes, class ConstraintTypes, class TheLayout>
 class PackedArrays;
 
-template <class... MyBodies, class... Xs, class S, class Rule, bool MayTile, bool Dense>
-class PackedArrays<TypeList<MyBodies...>, TypeList<Xs...>, S, Rule, MayTile, Dense> {
+template <class... MyBodies, class... Xs, class TheLayout>
+class PackedArrays<TypeList<MyBodies...>, TypeList<Xs...>, TheLayout> {
   using BodyTypes = TypeList<MyBodies...>;
-  using T = ScalarOf<S>;
-  static constexpr int set_count = sizeof...(MyBodies);
 
  public:
-  static constexpr int group_count = sizeof...(Xs);
-  static constexpr int most_rows = most_rows_of<TypeList<Xs...>>;
+  using Lanes = typename TheLayout::Lanes;
+  using T = ScalarOf<Lanes>;
+  using Rule = typename TheLayout::Rule;
+  using Table = typename TheLayout::Table;
+  using Types = TypeList<Xs...>;
+  using Sets = TypeList<BodySet<MyBodies, Lanes>...>;
+  using Groups = TypeList<typename decltype(group_for<Xs, BodyTypes, TheLayout>())::type...>;
+
+  static constexpr int most_rows = most_rows_of<Types>;
   /// The most velocities of a body, or 0 if some body has no fixed size.
-  static constexpr int most_dof =
-      ((BodySet<MyBodies, S>::dof > 0) && ...) ? (std::max)({BodySet<MyBodies, S>::dof...}) : 0;
+  static constexpr int most_dof = ((BodySet<MyBodies, Lanes>::dof > 0) && ...)
+                                      ? (std::max)({BodySet<MyBodies, Lanes>::dof...})
+                                      : 0;
   static constexpr bool has_compliance = (HasCompliance<Xs> || ...);
   static constexpr bool has_free_rows = ((is_free<ConeOf<Xs>> || is_taut<ConeOf<Xs>>) || ...);
   static constexpr bool has_sparse_rows = (HasEntries<Xs> || ...);
-  static constexpr bool dense = Dense;
-  static constexpr bool may_tile = MayTile && most_dof > 0 && !has_sparse_rows && !dense;
+  static constexpr bool dense = TheLayout::form == Form::dense;
   /// Whether no constraint is in lanes.
-  static constexpr bool all_listed = dense || (HasEntries<Xs> && ...);
+  static constexpr bool listed = TheLayout::form != Form::lanes || (HasEntries<Xs> && ...);
+  static constexpr bool may_tile = TheLayout::tiles;
   /// Whether its problem is one that promises not to allocate.
   static constexpr bool pooled = (KnowsResponse<Xs> || ...);
 
-  /// Copies the bodies, checks the constraints' indices, and makes room for their batches. `bodies`
-  /// is a tuple with an array for each body type.
-  Status place(Arena& arena, auto& problem, const auto& bodies, Packing how) {
+  Tuple<BodySet<MyBodies, Lanes>...> sets;
+  Tuple<typename decltype(group_for<Xs, BodyTypes, TheLayout>())::type...> groups;
+  Span<T> free;  ///< v*
+  [[no_unique_address]] std::conditional_t<dense, FormedMatrix<T>, Absent<0>> formed;
+  State<T> state;
+  Span<Bundle<T>> bundles;  ///< None, unless the problem is laid out in tiles.
+  Table table;
+  std::size_t constraint_count = 0, place_count = 0;
+
+  STICTION_INLINE void for_each_set(const auto& use) const {
+    for_each_kind<Sets::size>([&](auto kind) STICTION_INLINE_LAMBDA { use(item<kind>(sets)); });
+  }
+  STICTION_INLINE void for_each_group(const auto& use) const {
+    for_each_kind<Types::size>([&](auto kind) STICTION_INLINE_LAMBDA { use(item<kind>(groups)); });
+  }
+
+  /// Copies the bodies, checks the constraints' indices, and makes room for their batches.
+  STICTION_DEVICE Status place(Arena& arena, auto& problem, const auto& bodies, Packing how) {
     if (const Status status = load_bodies(arena, bodies, how); !status) return status;
 
-    Vec<int, group_count + 1> counts{};
-    std::size_t rows = 0;
-    for_each_index<group_count>([&](auto kind) {
-      counts[kind] = static_cast<int>(Inside::constraints<kind>(problem).size());
-      constraint_count_ += counts[kind];
-      rows += Inside::constraints<kind>(problem).size() *
-              ConeOf<typename TypeList<Xs...>::template At<kind>>::dimension;
-      return Status{};
+    Vec<int, Types::size + 1> counts{};
+    [[maybe_unused]] std::size_t rows = 0;
+    for_each_kind<Types::size>([&](auto kind) {
+      const auto list = Inside::constraints<kind>(problem);
+      item<kind>(groups).source = list.data();
+      counts[kind] = static_cast<int>(list.size());
+      constraint_count += list.size();
+      rows += list.size() * item<kind>(groups).dimension;
     });
-    if constexpr (dense) formed_.start(arena, rows, velocity_count_);
-    const auto edges = arena.uninitialised<Edge>(constraint_count_, Arena::Use::lent);
+    if constexpr (dense) formed.start(arena, rows, free.size());
+    Span<Edge> edges;
+    if constexpr (Table::divides)
+      edges = arena.uninitialised<Edge>(constraint_count, Arena::Use::lent);
     if (arena.failed()) return {Code::out_of_storage};
-    Edge* next = edges.data();
-    const Status status = for_each_index<group_count>([&](auto kind) {
-      return of_kind(list_edges<kind>(arena, Inside::constraints<kind>(problem), bodies,
-                                      std::exchange(next, next + counts[kind])),
+    std::size_t first = 0;
+    const Status status = for_each_index<Types::size>([&](auto kind) {
+      Edge* const own = Table::divides ? edges.data() + first : nullptr;
+      first += counts[kind];
+      return of_kind(list_edges<kind>(arena, Inside::constraints<kind>(problem), bodies, own),
                      kind);
     });
     if (!status) return status;
 
-    Graph graph{edges, {counts.entries, group_count}, firsts_[set_count] + 1, width_of<S>};
+    Graph graph{edges, {counts.entries, Types::size}, firsts_[Sets::size] + 1, width_of<Lanes>};
     Span<const Schedule> schedules;
     if constexpr (may_tile) {
-      if (how.coloured && constraint_count_ >= least_tiled) {
-        if constexpr (splits_hubs && set_count == 1) {
-          if (how.with_hubs) split_hubs(arena, graph);
-          if (arena.failed()) return {Code::out_of_storage};
-        }
-        const Tiling* const tiling = Inside::tiling(problem).of(graph);
-        if (tiling == nullptr) return {Code::out_of_storage};
-        schedules = tiling->schedules;
-        if (tiling->tiled) reorder(arena, tiling->numbering);
-        if constexpr (splits_hubs && set_count == 1) note_masters(arena, graph.bodies);
+      if (constraint_count >= least_tiled &&
+          !tile(arena, Inside::tiling(problem), graph, schedules)) {
+        return {Code::out_of_storage};
       }
     }
-    place_groups(arena, graph, schedules, how.coloured && !dense);
+    const std::size_t impulses = place_groups(arena, graph, schedules);
     if (arena.failed()) return {Code::out_of_storage};
-    islands_ = how.in_islands ? find_islands<T>(arena, *this, edges, graph.bodies)
-                              : IslandTable<T>(arena, 1, place_count_);
-    arena.give_back();
-    if constexpr (dense) {
-      impulse_count_ = formed_.stride;
-      hana::for_each(groups_, [&](auto& group) { group.form(formed_); });
-      formed_.take_free_velocities(free_.data());
-    }
-    state_ = State<T>::make(arena, impulse_count_, dense ? impulse_count_ : velocity_count_);
-    if (arena.failed()) return {Code::out_of_storage};
-    if constexpr (dense) set_zero(state_.impulses());
-    hana::for_each(groups_, [&](auto& group) {
-      group.weights = islands_.weights.data() + group.first_place;
-      if constexpr (!dense) {
-        const auto own = state_.all.subspan(group.offset, whole_lines<T>(group.impulse_count()));
-        set_zero(own.subspan(group.impulse_count()));
-      }
-    });
-    return {};
-  }
-
-  void make_room_for_masses(Arena& arena) {
-    hana::for_each(groups_, [&]<class Group>(Group& group) {
-      if constexpr (KeepsMasses<Group>) {
-        group.kept_masses = arena.uninitialised<typename Group::Masses>(group.schedule.batches);
-      }
-    });
-  }
-
-  /// Adds the state's δ to the bodies, which still hold v*.
-  void store_velocities(const auto& bodies) const {
-    for_each_index<set_count>([&](auto kind) {
-      hana::at_c<kind>(sets_).store(std::get<kind>(bodies), body_changes().data());
-      return Status{};
-    });
-  }
-
-  /// Calls use(group, place, island) for each constraint, with its place within its group.
-  void for_each_place(const auto& use) const {
-    hana::for_each(groups_, [&](const auto& group) {
-      for (int place = 0; place < std::ssize(group.schedule.members); ++place) {
-        if (group.schedule.members[place] < 0) continue;
-        use(group, place, islands_.all[islands_.of_place[group.first_place + place]]);
-      }
-    });
-  }
-
-  FreeState<T> free_velocities() const { return {{free_, free_.data()}}; }
-  /// A⁻¹ J'γ. If it is `dense`, that is as of the last time that the operator recomputed δ.
-  Span<T> body_changes() const {
-    if constexpr (dense) {
-      return formed_.body_changes;
+    if constexpr (Table::divides) {
+      table = how.in_islands ? find_islands<T>(arena, *this, edges, graph.bodies)
+                             : Table(arena, 1, place_count);
+      arena.give_back();
     } else {
-      return state_.changes();
+      table = Table(arena, free.size(), place_count);
     }
-  }
-  std::size_t constraint_count() const { return constraint_count_; }
-  std::size_t place_count() const { return place_count_; }
-  IslandTable<T>& islands() { return islands_; }
-  const IslandTable<T>& islands() const { return islands_; }
-  const State<T>& state() const { return state_; }
-  /// None, unless the problem is laid out in tiles.
-  Span<Bundle<T>> bundles() const { return may_tile ? bundles_ : Span<Bundle<T>>{}; }
-  const auto& formed() const { return formed_; }
-  const auto& sets() const { return sets_; }
-  const auto& groups() const { return groups_; }
-
- protected:
-  /// Copies v* again, from a problem of the same sizes.
-  Status reread(auto& problem, const auto& bodies) {
-    static_assert(!dense);
-    const Status sized = for_each_index<group_count>([&](auto kind) {
-      const bool same = Inside::constraints<kind>(problem).size() ==
-                        hana::at_c<kind>(groups_).schedule.places.size();
-      return Status{same ? Code::ok : Code::bad_size, -1, kind};
-    });
-    if (!sized) return sized;
-    return for_each_index<set_count>([&](auto kind) {
-      return of_kind(hana::at_c<kind>(sets_).reread(std::get<kind>(bodies), free_.data()), kind);
-    });
+    return {make_state(arena, impulses) ? Code::ok : Code::out_of_storage};
   }
 
  private:
-  static Status of_kind(Status status, int kind) { return {status.code, status.index, kind}; }
+  STICTION_INLINE static Status of_kind(Status status, int kind) {
+    return {status.code, status.index, kind};
+  }
 
-  Status load_bodies(Arena& arena, const auto& bodies, Packing how) {
-    for_each_index<set_count>([&](auto kind) {
-      auto& set = hana::at_c<kind>(sets_);
-      velocity_count_ +=
-          whole_lines<T>(set.allocate(arena, std::get<kind>(bodies), velocity_count_));
+  STICTION_INLINE void change_each_group(const auto& use) {
+    for_each_kind<Types::size>([&](auto kind) STICTION_INLINE_LAMBDA { use(item<kind>(groups)); });
+  }
+
+  STICTION_DEVICE Status load_bodies(Arena& arena, const auto& bodies, Packing how) {
+    std::size_t velocities = 0;
+    for_each_kind<Sets::size>([&](auto kind) {
+      auto& set = item<kind>(sets);
+      velocities += whole_lines<T>(set.allocate(arena, array_of<kind>(bodies), velocities));
       firsts_[kind + 1] = firsts_[kind] + set.count;
-      return Status{};
     });
-    free_ = arena.zeroed<T>(velocity_count_);
+    free = arena.zeroed<T>(velocities);
     if (arena.failed()) return {Code::out_of_storage};
-    return for_each_index<set_count>([&](auto kind) {
-      auto& set = hana::at_c<kind>(sets_);
-      return of_kind(
-          set.load(std::get<kind>(bodies), free_.data(), how.keep_motionless, how.masses_checked),
-          kind);
+    return for_each_index<Sets::size>([&](auto kind) {
+      return of_kind(item<kind>(sets).load(array_of<kind>(bodies), free.data(), how.keep_motionless,
+                                           how.masses_checked),
+                     kind);
     });
   }
 
-  /// The sets of a constraint's two bodies.
-  template <class X>
-  static constexpr Edge sets_of{kinds_of<X, BodyTypes>()[OnOneBody<X> ? 1 : 0],
-                                kinds_of<X, BodyTypes>()[1]};
-
-  /// What a ListedGroup packs with.
+  /// What a SparseGroup or a DenseGroup packs with.
   decltype(auto) lists_in() {
     if constexpr (dense) {
-      return (formed_);
+      return (formed);
     } else {
-      return velocity_count_;
+      return free.size();
     }
   }
 
-  /// Checks which bodies the constraints act on. Those that go into lists are packed at once.
-  /// SparseRows have no edges.
+  /// Checks which bodies the constraints act on. Those that have lists of entries are packed at
+  /// once. SparseRows have no edges.
   template <int Kind, class X>
-  Status list_edges(Arena& arena, std::span<X> constraints, const auto& bodies, Edge* edges) {
-    auto& group = hana::at_c<Kind>(groups_);
+  STICTION_DEVICE Status list_edges(Arena& arena, Span<X> constraints, const auto& bodies,
+                                    Edge* edges) {
+    auto& group = item<Kind>(groups);
     [[maybe_unused]] const int count = static_cast<int>(constraints.size());
     if constexpr (HasEntries<X>) {
+      const auto with_set = [&](int wanted, const auto& use) STICTION_INLINE_LAMBDA {
+        for_each_kind<Sets::size>([&](auto kind) STICTION_INLINE_LAMBDA {
+          if (kind == wanted) use(item<kind>(sets), array_of<kind>(bodies));
+        });
+      };
       return group.pack(arena, count, lists_in(), [&](int i, auto& lister) STICTION_INLINE_LAMBDA {
-        return list_entries(constraints[i], lister,
-                            [&](int kind, const auto& use)
-                                STICTION_INLINE_LAMBDA { with_set(kind, bodies, use); });
+        return list_entries(constraints[i], lister, with_set);
       });
     } else {
-      constexpr Edge sets = sets_of<X>;
-      const auto& a = hana::at_c<sets.a>(sets_);
-      const auto& b = hana::at_c<sets.b>(sets_);
+      constexpr int first = sets_of<X, BodyTypes>.a, second = sets_of<X, BodyTypes>.b;
+      const auto& a = item<first>(sets);
+      const auto& b = item<second>(sets);
       const Status found =
-          find_edges<X, width_of<S>>(constraints, a, firsts_[sets.a], b, firsts_[sets.b], edges);
+          find_edges<X, width_of<Lanes>>(constraints, a, firsts_[first], b, firsts_[second], edges);
       if constexpr (dense) {
         if (!found) return found;
         return group.pack(arena, count, lists_in(),
@@ -265,97 +250,76 @@ class PackedArrays<TypeList<MyBodies...>, TypeList<Xs...>, S, Rule, MayTile, Den
     }
   }
 
-  /// Joints stay on the hub itself, so that they feel its whole mass.
-  void split_hubs(Arena& arena, Graph& graph) {
-    auto& set = hana::at_c<0>(sets_);
-    HubSplitter splitter(arena, graph.edges, graph.bodies);
-    std::size_t first = 0;
-    for_each_index<group_count>([&](auto kind) {
-      using C = ConeOf<typename TypeList<Xs...>::template At<kind>>;
-      if constexpr (!is_free<C> && !is_taut<C>) {
-        hana::at_c<kind>(groups_).hubs = splitter.split<T>(
-            first, graph.counts[kind], [&](int node) { return set.divisible(node); });
+  /// False if there is no memory.
+  bool tile(Arena& arena, TilingCache& cache, Graph& graph, Span<const Schedule>& schedules) {
+    using Splitter = typename TheLayout::Splitter;
+    const auto each_group = [this](const auto& use) { change_each_group(use); };
+    free = Splitter::split(arena, graph, item<0>(sets), free, each_group);
+    const Tiling* const tiling = arena.failed() ? nullptr : cache.of(graph);
+    if (tiling == nullptr) return false;
+    schedules = tiling->schedules;
+    if (tiling->tiled) {
+      bundles = arena.zeroed<Bundle<T>>(tiling->numbering.bundles.size() - 1);
+      const auto given = std::exchange(free, arena.uninitialised<T>(free.size()));
+      for_each_kind<Sets::size>([&](auto kind) {
+        item<kind>(sets).reorder(arena, tiling->numbering.order, firsts_[kind], given.data(),
+                                 free.data());
+      });
+    }
+    Splitter::follow_slots(arena, graph, item<0>(sets), each_group);
+    return true;
+  }
+
+  /// Without schedules, each group in lanes is coloured in list order. Returns the numbers of γ.
+  STICTION_DEVICE std::size_t place_groups(Arena& arena, const Graph& graph,
+                                           [[maybe_unused]] Span<const Schedule> schedules) {
+    [[maybe_unused]] Span<Colours> taken;
+    if constexpr (!listed)
+      taken = arena.uninitialised<Colours>(schedules.empty() ? graph.bodies : 0, Arena::Use::lent);
+    std::size_t first = 0, impulses = 0;
+    for_each_kind<Types::size>([&](auto kind) {
+      using X = typename Types::template At<kind>;
+      auto& group = item<kind>(groups);
+      if constexpr (!dense && !HasEntries<X>) {
+        group.connect(item<sets_of<X, BodyTypes>.a>(sets), item<sets_of<X, BodyTypes>.b>(sets));
+        if constexpr (listed) {
+          group.allocate(arena, graph.counts[kind]);
+        } else {
+          group.schedule = schedules.empty() ? make_schedule(arena, graph.counts[kind], graph.width,
+                                                             graph.edges.data() + first, taken)
+                                             : schedules[kind];
+          group.allocate(arena, group.batch_count());
+        }
       }
       first += graph.counts[kind];
-      return Status{};
+      group.first_place = place_count;
+      group.offset = impulses;
+      place_count += group.place_count();
+      impulses += group.place_count() * static_cast<std::size_t>(group.dimension);
+      if (!listed) impulses = whole_lines<T>(impulses);
     });
-    if (splitter.hubs().empty() || arena.failed()) return;
-    const auto shares = splitter.shares<T>([&](int node) { return set.mobility(node); });
-    hana::for_each(groups_, [&](auto& group) { group.hubs.shares = shares.data(); });
-    free_ = set.add_copies(arena, splitter.hubs(), shares, free_);
-    velocity_count_ = free_.size();
-    graph.edges = splitter.edges();
-    graph.bodies = splitter.nodes();
+    return whole_lines<T>(impulses);
   }
 
-  void note_masters(Arena& arena, int nodes) {
-    const auto& set = hana::at_c<0>(sets_);
-    if (nodes == set.count + 1) return;
-    const auto masters = arena.uninitialised<int>(nodes);
-    if (arena.failed()) return;
-    std::iota(masters.begin(), masters.end(), 0);
-    hana::for_each(groups_, [&](auto& group) {
-      group.hubs.masters = masters.data();
-      for (const auto& [node, first, copies] : group.hubs.all) {
-        for (int copy = first; copy < first + copies; ++copy)
-          masters[set.slots[copy]] = set.slots[node];
-      }
+  STICTION_DEVICE bool make_state(Arena& arena, std::size_t impulses) {
+    if constexpr (dense) {
+      change_each_group([&](auto& group) { group.form(formed); });
+      formed.take_free_velocities(free.data());
+    }
+    state = State<T>::make(arena, impulses, dense ? impulses : free.size());
+    if (arena.failed()) return false;
+    if constexpr (listed) set_zero(state.impulses());
+    change_each_group([&](auto& group) {
+      group.weights = table.weights.data() + group.first_place;
+      const std::size_t rows = group.place_count() * static_cast<std::size_t>(group.dimension);
+      if (!listed) set_zero(state.all.subspan(group.offset + rows, whole_lines<T>(rows) - rows));
     });
+    return true;
   }
 
-  void reorder(Arena& arena, const Numbering& numbering) {
-    bundles_ = arena.zeroed<Bundle<T>>(numbering.bundles.size() - 1);
-    const auto given = std::exchange(free_, arena.uninitialised<T>(free_.size()));
-    for_each_index<set_count>([&](auto kind) {
-      hana::at_c<kind>(sets_).reorder(arena, numbering.order, firsts_[kind], given.data(),
-                                      free_.data());
-      return Status{};
-    });
-  }
-
-  /// Without schedules, each group is coloured in list order, or not at all.
-  void place_groups(Arena& arena, const Graph& graph, Span<const Schedule> schedules,
-                    bool coloured) {
-    const auto taken = arena.uninitialised<Colours>(
-        coloured && schedules.empty() ? graph.bodies : 0, Arena::Use::lent);
-    const Edge* edges = graph.edges.data();
-    for_each_index<group_count>([&](auto kind) {
-      auto& group = hana::at_c<kind>(groups_);
-      using Group = std::remove_reference_t<decltype(group)>;
-      if constexpr (!dense && !HasEntries<typename Group::Constraint>) {
-        constexpr Edge sets = sets_of<typename Group::Constraint>;
-        group.schedule = schedules.empty()
-                             ? make_schedule(arena, graph.counts[kind], graph.width, edges, taken)
-                             : schedules[kind];
-        group.allocate(arena, hana::at_c<sets.a>(sets_), hana::at_c<sets.b>(sets_));
-      }
-      edges += graph.counts[kind];
-      group.rho = arena.uninitialised<std::remove_reference_t<decltype(group.rho[0])>>(
-          group.schedule.batches);
-      group.first_place = std::exchange(place_count_, place_count_ + group.schedule.members.size());
-      group.offset = impulse_count_;
-      impulse_count_ += dense ? group.impulse_count() : whole_lines<T>(group.impulse_count());
-      return Status{};
-    });
-  }
-
-  STICTION_INLINE void with_set(int wanted, const auto& bodies, const auto& use) const {
-    for_each_index<set_count>([&](auto kind) STICTION_INLINE_LAMBDA {
-      if (kind == wanted) use(hana::at_c<kind>(sets_), std::get<kind>(bodies));
-      return Status{};
-    });
-  }
-
-  hana::tuple<BodySet<MyBodies, S>...> sets_;
-  hana::tuple<typename decltype(group_for<Xs, BodyTypes, S, Rule, Dense>())::type...> groups_;
-  Vec<int, set_count + 1> firsts_{};  ///< How many bodies the earlier sets have.
-  Span<T> free_;
-  [[no_unique_address]] std::conditional_t<dense, FormedMatrix<T>, Absent<0>> formed_;
-  State<T> state_;
-  Span<Bundle<T>> bundles_;
-  IslandTable<T> islands_;
-  std::size_t constraint_count_ = 0, place_count_ = 0, impulse_count_ = 0, velocity_count_ = 0;
+  Vec<int, Sets::size + 1> firsts_{};  ///< How many bodies the earlier sets have.
 };
 
 }  // namespace STICTION_ISA
+
 }  // namespace stiction::detail

@@ -20,7 +20,6 @@
 
 #include "stiction/core/detail/packing.hpp"
 #include "stiction/core/vec.hpp"
-#include "stiction/problem/detail/packed/hubs.hpp"
 #include "stiction/problem/detail/schedule/colouring.hpp"
 
 namespace stiction::detail {
@@ -138,13 +137,12 @@ STICTION_INLINE void run_points_in_turn(const Kernel& kernel, const Group& group
 template <class Group, class Kernel>
 [[gnu::noinline]] SumOf<Kernel, ScalarOf<typename Group::Number>> run_task(const void* the_group,
                                                                            const void* the_kernel,
-                                                                           const Stage task,
-                                                                           bool reversed) {
+                                                                           const Stage task) {
   using S = typename Group::Number;
   // Local copies, which stores to the velocities cannot be thought to change.
-  std::conditional_t<STICTION_FOR_SIZE, const Group&, Group> group =
+  std::conditional_t<STICTION_BARE_METAL, const Group&, Group> group =
       *static_cast<const Group*>(the_group);
-  std::conditional_t<STICTION_FOR_SIZE, const Kernel&, Kernel> kernel =
+  std::conditional_t<STICTION_BARE_METAL, const Kernel&, Kernel> kernel =
       *static_cast<const Kernel*>(the_kernel);
   constexpr int registers = partial_sums / Group::width;
   const int mask = task.serial ? 0 : registers - 1;
@@ -154,7 +152,7 @@ template <class Group, class Kernel>
   const auto add = [&](int k, const SumOf<Kernel, S>& term)
                        STICTION_INLINE_LAMBDA { partial[k & mask] = partial[k & mask] + term; };
   const int points = task.points;
-  if constexpr (InParts<Kernel, Group> && Group::width > 1) {  // Lanes never run in reverse.
+  if constexpr (InParts<Kernel, Group> && Group::width > 1) {
     const int count = task.serial ? 1 : task.count / points;
     for (int first = task.first; first < task.first + task.count; first += count * points) {
       if constexpr (requires { &Kernel::template Visit<Group>::advance; }) {
@@ -167,8 +165,7 @@ template <class Group, class Kernel>
     }
   } else {
     for (int k = 0, at = 0; at < task.count; ++k, at += points) {
-      const int first = task.first + (reversed ? task.count - points - at : at);
-      add(k, run_batch(kernel, group, first, points));
+      add(k, run_batch(kernel, group, task.first + at, points));
     }
   }
 
@@ -186,27 +183,16 @@ template <class Group, class Kernel>
 
 /// The same for all blocks of a group that has no lanes, one after another.
 template <class Group, class Kernel>
-[[gnu::noinline]] typename Group::Number run_in_order(const Group& the_group,
-                                                      const Kernel& the_kernel, bool reversed,
-                                                      bool sleepers_too) {
-  std::conditional_t<STICTION_FOR_SIZE, const Group&, Group> group = the_group;
-  std::conditional_t<STICTION_FOR_SIZE, const Kernel&, Kernel> kernel = the_kernel;
-  typename Group::Number sum = 0;
-  const int count = group.schedule.batches;
-  for (int k = 0; k < count; ++k) {
-    const int batch = reversed ? count - 1 - k : k;
-    if (sleepers_too || group.weight(batch) > 0) sum += run_batch(kernel, group, batch);
+[[gnu::noinline]] STICTION_DEVICE SumOf<Kernel, typename Group::Number> run_in_order(
+    const Group& the_group, const Kernel& the_kernel, bool reversed, bool all_islands) {
+  std::conditional_t<STICTION_BARE_METAL, const Group&, Group> group = the_group;
+  std::conditional_t<STICTION_BARE_METAL, const Kernel&, Kernel> kernel = the_kernel;
+  SumOf<Kernel, typename Group::Number> sum{};
+  const int end = reversed ? -1 : group.count(), stride = reversed ? -1 : 1;
+  for (int batch = reversed ? group.count() - 1 : 0; batch != end; batch += stride) {
+    if (all_islands || group.weight(batch) > 0) sum = sum + run_batch(kernel, group, batch);
   }
   return sum;
-}
-
-template <class Group, class Kernel>
-void exchange_at_hubs(const void* the_group, const void* the_kernel, bool after) {
-  const auto& group = *static_cast<const Group*>(the_group);
-  const auto& kernel = *static_cast<const Kernel*>(the_kernel);
-  group.exchange_at_hubs(kernel.state.velocities, after);
-  if constexpr (requires { kernel.change.velocities; })
-    group.exchange_at_hubs(kernel.change.velocities, after);
 }
 
 /// A kernel on a group, behind one type.
@@ -214,20 +200,15 @@ template <class T, class Sum = T>
 class Task {
  public:
   template <class Group, class Kernel>
-  static Task of(const Group& group, const Kernel& kernel, bool reversed, bool sleepers_too) {
-    Task task{&group,          &kernel,       run_task<Group, Kernel>,
-              &group.schedule, group.weights, Group::width,
-              reversed,        sleepers_too};
-    if constexpr (OnItsState<Kernel> && requires { group.hubs.all; }) {
-      if (!group.hubs.all.empty()) task.exchange = exchange_at_hubs<Group, Kernel>;
-    }
-    return task;
+  static Task of(const Group& group, const Kernel& kernel, bool all_islands) {
+    return {&group,       &kernel,    run_task<Group, Kernel>, &group.schedule, group.weights,
+            Group::width, all_islands};
   }
 
-  /// It leaves out the manifolds at either end in which all sleep. They would add zeros, and the
-  /// pairs of partial sums stay the same when all move round, so that changes no bit.
+  /// It leaves out the manifolds at either end in which all are set aside. They would add zeros,
+  /// and the pairs of partial sums stay the same when all move round, so that changes no bit.
   [[gnu::noinline]] Sum operator()(Stage stage) const {
-    if (!sleepers_too) {
+    if (!all_islands) {
       std::ptrdiff_t first = std::ptrdiff_t{stage.first} * width;
       std::ptrdiff_t last = first + std::ptrdiff_t{stage.count} * width;
       while (first < last && weights[first] == 0) ++first;
@@ -239,19 +220,16 @@ class Task {
       const int end = (static_cast<int>((last - 1) >> shift) - stage.first) / points + 1;
       stage = {stage.first + start * points, (end - start) * points, points, stage.serial};
     }
-    return run(group, kernel, stage, reversed);
+    return run(group, kernel, stage);
   }
 
   const void* group;
   const void* kernel;
-  Sum (*run)(const void*, const void*, Stage, bool);
+  Sum (*run)(const void*, const void*, Stage);
   const Schedule* schedule;
   const T* weights;
   int width;
-  bool reversed, sleepers_too;
-  /// Null, unless the group has hubs. It is called before the group runs, and after.
-  [[no_unique_address]] std::conditional_t<splits_hubs, void (*)(const void*, const void*, bool),
-                                           std::false_type> exchange{};
+  bool all_islands;
 };
 
 }  // namespace stiction::detail

@@ -1,4 +1,4 @@
-// A bundle of islands shares its tiles, which a sweep leaves out while all of those islands sleep.
+// A bundle of islands shares its tiles, which a sweep leaves out while all of those are set aside.
 #pragma once
 
 #include "stiction/core/vec.hpp"
@@ -8,7 +8,7 @@ namespace stiction::detail {
 template <class T>
 struct Bundle {
   Vec<T, 2> sums{};  ///< Its share of the last sweep's sum, in each phase.
-  bool asleep = false;
+  bool aside = false;
 };
 
 }  // namespace stiction::detail

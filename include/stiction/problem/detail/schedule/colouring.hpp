@@ -154,22 +154,20 @@ inline Span<int> no_members(Arena& arena, int batches, int width) {
   return members;
 }
 
-/// The edges, coloured in list order. With no room in `taken`, `count` constraints that run one by
-/// one.
-inline Schedule make_schedule(Arena& arena, int count, int width, const Edge* edges = nullptr,
-                              Span<Colours> taken = {}) {
+/// The most that make_schedule takes.
+constexpr std::size_t schedule_bytes(std::size_t count, std::size_t places) {
+  return Arena::bytes<Stage>(most_stages(count)) + Arena::bytes<int>(count) +
+         Arena::bytes<int>(places);
+}
+
+/// The edges, coloured in list order. `taken` has room for each body.
+inline Schedule make_schedule(Arena& arena, int count, int width, const Edge* edges,
+                              Span<Colours> taken) {
   Schedule schedule{
       arena.uninitialised<Stage>(most_stages(count)).first(0), arena.uninitialised<int>(count), {}};
   if (arena.failed() || count == 0) return {};
-  if (taken.empty()) {
-    schedule.stages = {schedule.stages.data(), 1};
-    schedule.stages[0] = {0, count, 1, true};
-    schedule.batches = count;
-    for (int i = 0; i < count; ++i) schedule.places[i] = i * width;
-  } else {
-    for (Colours& colours : taken) colours = 0;
-    colour({edges, schedule.places.size()}, taken.data(), width, schedule.places.data(), schedule);
-  }
+  for (Colours& colours : taken) colours = 0;
+  colour({edges, schedule.places.size()}, taken.data(), width, schedule.places.data(), schedule);
   schedule.members = no_members(arena, schedule.batches, width);
   if (arena.failed()) return {};
   for (int i = 0; i < count; ++i) seat(schedule, i, schedule.places[i]);

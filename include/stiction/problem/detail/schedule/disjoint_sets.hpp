@@ -8,20 +8,22 @@
 
 namespace stiction::detail {
 
-/// Its memory is lent. Of no use if the arena has failed.
+/// Of no use if the arena has failed.
 class DisjointSets {
  public:
-  DisjointSets(Arena& arena, std::size_t nodes)
-      : parents_(arena.zeroed<int>(nodes, Arena::Use::lent)) {}
+  DisjointSets() = default;
+  STICTION_DEVICE constexpr DisjointSets(auto& arena, std::size_t nodes,
+                                         Arena::Use use = Arena::Use::lent)
+      : parents_(arena.template zeroed<int>(nodes, use)) {}
 
   /// Returns the node.
-  int add(int node) {
+  STICTION_DEVICE int add(int node) {
     if (parents_[node] == 0) parents_[node] = node;
     return node;
   }
 
   /// Returns a node of their set, or 0 if neither has been added.
-  int join(int a, int b) {
+  STICTION_DEVICE int join(int a, int b) {
     if (parents_[b] == a) return a;
     a = root(a);
     b = root(b);
@@ -43,12 +45,12 @@ class DisjointSets {
   /// After finish().
   int number_of(int node) const { return parents_[node]; }
 
- private:
-  int root(int node) {
+  STICTION_DEVICE int root(int node) {
     while (parents_[node] != node) node = parents_[node] = parents_[parents_[node]];
     return node;
   }
 
+ private:
   Span<int> parents_;
 };
 

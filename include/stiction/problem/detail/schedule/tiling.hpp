@@ -104,7 +104,7 @@ class Tiler {
       int tiles = (std::max)((std::min)(most, 16), most / 2);
       for (; first < last; --tiles) {
         const int size = (last - first) / tiles;
-        // A bundle that sleeps must not hold back another's bodies.
+        // A bundle that is set aside must not hold back another's bodies.
         assert(within(sorted_.subspan(first, size), bundles[k], bundles[k + 1]));
         add_part(first, size, static_cast<int>(k));
         first += size;

@@ -46,8 +46,6 @@ class Linearisation {
   using Types = typename P::ConstraintTypes;
   static constexpr int D = most_rows_of<Types>;
   using Island = LinearIsland<T, D>;
-  using ThePlan = Plan<1, Trace, Serial, false>;
-  using Packed = PackedFor<P, ThePlan, T, false>;
   template <int Kind>
   using Point = ConePoint<ConeOf<typename Types::template At<Kind>>, typename P::Law>;
   template <int Kind>
@@ -70,9 +68,8 @@ class Linearisation {
     if (const Status status = check_settings(settings, Absent<0>{}); !status) return status;
     if (!problem.status()) return problem.status();
     settings_ = settings;
-    packed_ = {};
-    return packed_.load(arena(), CpuBackend<T, Serial>(arena(), {}), *problem_, bodies,
-                        settings.step, {.in_islands = true}, ThePlan{}.rule);
+    delassus_.emplace(CpuBackend<T, Serial>(arena(), {}));
+    return delassus_->load(*problem_, bodies, settings.step, {.in_islands = true});
   }
 
   /// moved(constraint, kind, index) is its J v, and `speed` is the largest of all velocities.
@@ -92,7 +89,7 @@ class Linearisation {
   }
 
   Arena& arena() { return *arena_; }
-  const Packed& packed() const { return packed_; }
+  const RowsOperator<P>& delassus() const { return *delassus_; }
   T step() const { return settings_.step; }
   /// An array of X{} that lasts until the next load.
   template <class X>
@@ -190,9 +187,8 @@ class Linearisation {
     return static_cast<typename WidePoint<kind>::Slopes*>(slopes_[kind])[i];
   }
   auto point(const auto& constraint, auto kind, int i) const {
-    const auto& group = hana::at_c<kind>(packed_.groups());
     return Point<kind>{constraint.cone, constraint.row_impulse(), velocity(kind, i),
-                       group.rho_at(group.schedule.places[i])};
+                       delassus_->template block<kind>(i).rho()};
   }
 
   /// Exports each island, and analyses its matrix.
@@ -204,12 +200,12 @@ class Linearisation {
       slopes_[kind] = memory.uninitialised<typename WidePoint<kind>::Slopes>(count).data();
       return Status{};
     });
-    blocks_ = memory.uninitialised<Block>(packed_.constraint_count());
+    blocks_ = memory.uninitialised<Block>(delassus_->constraint_count());
     kinks_ = memory.uninitialised<ConstraintId>(blocks_.size());
-    const Lists<int> members = constraints_by_island(memory, packed_);
-    const auto numbers = memory.zeroed<int>(packed_.body_changes().size() + 1);
+    const Lists<int> members = constraints_by_island(memory, *delassus_);
+    const auto numbers = memory.zeroed<int>(delassus_->body_changes().size() + 1);
     const auto room =
-        memory.uninitialised<std::byte>(packed_.islands().all.size() * sizeof(Island));
+        memory.uninitialised<std::byte>(delassus_->islands().all.size() * sizeof(Island));
     if (memory.failed()) return false;
     budget_ = {.bytes = settings_.memory_limit, .kept = &(kept_ = {})};
     kept_.renew(memory, settings_.memory_limit / 16);
@@ -220,13 +216,13 @@ class Linearisation {
       islands_ = {reinterpret_cast<Island*>(room.data()), islands_.size() + 1};
       Island& island = *::new (&islands_.back()) Island;
       const Selection chosen{members[k], numbers};
-      island.rows = {memory, packed_, chosen};
+      island.rows = {memory, *delassus_, chosen};
       island.coefficients = memory.uninitialised<Coefficients<double, D>>(count);
       const auto fields = memory.zeroed<Vec<double, D>>(8 * count);
       island.velocities = memory.uninitialised<double>(island.rows.velocity_count());
       const auto solution = memory.zeroed<Vec<T, D>>(2 * count);
       const Space space =
-          dense_suits(chosen.counts(packed_), D) ? Space::dense : Space::constraints;
+          dense_suits(chosen.counts(*delassus_), D) ? Space::dense : Space::constraints;
       if (memory.failed() || !island.solver.analyse(island.rows, budget_, memory, space) ||
           !island.solver.allocate()) {
         return false;
@@ -311,7 +307,7 @@ class Linearisation {
   std::optional<Arena> arena_;
   P* problem_ = nullptr;
   Settings<T> settings_;
-  Packed packed_;
+  std::optional<RowsOperator<P>> delassus_;
   KeptHeap kept_;
   Budget budget_;
   Span<Island> islands_;

@@ -40,12 +40,12 @@ class BodyDerivatives<P, TypeList<MyBodies...>, TypeList<Xs...>>
   template <class Arrays>
   Status factorise(const P& problem, Arrays&& bodies,  // NOLINT(*-missing-std-forward)
                    const Settings<T>& settings, T smoothing = 0) {
-    if (this->status_ = this->linear_.load(problem, as_tuple<BodyTypes>(bodies), settings);
+    if (this->status_ = this->linear_.load(problem, arrays_of<BodyTypes>(bodies), settings);
         !this->status_)
       return this->status_;
     if (!make_room(problem)) return this->status_ = {Code::out_of_storage};
     for_each_index<BodyTypes::size>([&](auto kind) {
-      read_bodies(std::get<kind>(as_tuple<BodyTypes>(bodies)), kind);
+      read_bodies(array_of<kind>(arrays_of<BodyTypes>(bodies)), kind);
       return Status{};
     });
     this->fingerprint_ = fingerprint();
@@ -99,7 +99,7 @@ class BodyDerivatives<P, TypeList<MyBodies...>, TypeList<Xs...>>
 
   bool make_room(const P& problem) {
     for_each_index<BodyTypes::size>([&](auto kind) {
-      const std::size_t count = hana::at_c<kind>(this->linear_.packed().sets()).count;
+      const std::size_t count = this->linear_.delassus().template bodies<kind>().count;
       firsts_[kind + 1] = firsts_[kind] + count * dof<kind>;
       for (auto* array : {&std::get<kind>(masses_), &std::get<kind>(given_masses_)})
         *array =

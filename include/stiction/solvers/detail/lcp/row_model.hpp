@@ -11,7 +11,7 @@
 
 #include "stiction/cones/interval.hpp"
 #include "stiction/core/status.hpp"
-#include "stiction/problem/detail/packed/block_rows.hpp"
+#include "stiction/problem/detail/block_rows.hpp"
 #include "stiction/problem/detail/packed/form_delassus.hpp"
 
 namespace stiction::detail {

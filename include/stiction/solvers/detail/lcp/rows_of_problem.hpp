@@ -6,15 +6,11 @@
 #include <tuple>
 #include <vector>
 
-#include "stiction/problem/detail/packed/block_rows.hpp"
-#include "stiction/problem/detail/packed/packed_arrays.hpp"
+#include "stiction/problem/detail/block_rows.hpp"
 #include "stiction/solvers/detail/lcp/row_model.hpp"
+#include "stiction/solvers/detail/sweep/plan.hpp"
 
 namespace stiction::detail {
-
-struct NoSteps {
-  Absent<1> operator()(const auto& /*cone*/, const auto& /*diagonal*/) const { return {}; }
-};
 
 inline namespace STICTION_ISA {
 
@@ -22,26 +18,17 @@ inline namespace STICTION_ISA {
 template <class P>
 class RowsOfProblem {
   using T = typename P::Number;
-  using BodyTypes = typename P::BodyTypes;
-  using Arrays = PackedArrays<BodyTypes, typename P::ConstraintTypes, T, NoSteps, false>;
+  using N = RowsOperator<P>;
 
  public:
   RowModel<T> model;
 
   Status load(P& problem, const auto& bodies, T step) {
     if (!problem.status()) return problem.status();
-    const Status placed = arrays_.place(memory_.arena, problem, bodies, {.keep_motionless = true});
+    const Status placed = delassus_.place(problem, bodies, {.keep_motionless = true});
     if (!placed) return placed;
-    for_each_index<P::ConstraintTypes::size>([&](auto kind) {
-      const auto& group = hana::at_c<kind>(arrays_.groups());
-      typename std::remove_cvref_t<decltype(group)>::Slots unused{};
-      for (int batch = 0; batch < group.schedule.batches; ++batch) {
-        group.fill_slots(batch, Inside::constraints<kind>(problem).data(), unused);
-        group.fill(batch, Inside::constraints<kind>(problem).data(), step, arrays_.state());
-      }
-      return Status{};
-    });
-    const BlockRows<T, Arrays::most_rows> blocks(memory_.arena, arrays_);
+    delassus_.fill(step);
+    const BlockRows<T, N::most_rows> blocks(memory_.arena, delassus_);
     if (memory_.arena.failed()) return {Code::out_of_storage};
     number_velocities();
 
@@ -51,7 +38,7 @@ class RowsOfProblem {
       for (const auto& constraint : Inside::constraints<kind>(problem)) {
         if (!finite(blocks.blocks[block].bias)) return Status{Code::out_of_range, index, kind};
         const int first = model.size();
-        model.append(blocks, block++, arrays_.state(), numbers_, kind, index);
+        model.append(blocks, block++, delassus_.state(), numbers_, kind, index);
         bool sound = true;
         if constexpr (DescribedCone<decltype(constraint.cone)>) {
           constraint.cone.describe(typename RowModel<T>::Shape{&model, first, &sound});
@@ -67,7 +54,6 @@ class RowsOfProblem {
   }
 
   void store_impulses(P& problem) const {
-    if (Inside::jam_marks(problem) != nullptr) return;
     auto row = model.rows.begin();
     for_each_index<P::ConstraintTypes::size>([&](auto kind) {
       for (auto& constraint : Inside::constraints<kind>(problem)) {
@@ -80,32 +66,32 @@ class RowsOfProblem {
   }
 
   void add_to_velocities(const auto& bodies, const std::vector<T>& change) const {
-    const State<T> state = arrays_.state();
+    const State<T> state = delassus_.state();
     for (std::size_t at = 0; at < numbers_.size(); ++at) {
       if (numbers_[at] >= 0) state.velocities[at] = change[numbers_[at]];
     }
-    arrays_.store_velocities(bodies);
+    delassus_.store_velocities(bodies);
   }
 
   /// The bodies of the first type.
-  const auto& first_set() const { return hana::at_c<0>(arrays_.sets()); }
+  const auto& first_set() const { return delassus_.template bodies<0>(); }
 
  private:
   void number_velocities() {
-    const State<T> free = arrays_.free_velocities();
-    numbers_.assign(free.all.size(), -1);
-    hana::for_each(arrays_.sets(), [&](const auto& set) {
+    const Span<const T> free = delassus_.free_velocities();
+    numbers_.assign(free.size(), -1);
+    delassus_.for_each_set([&](const auto& set) {
       for (int i = 0; i < set.count; ++i) {
         for (int at = set.first_of(i); at < set.first_of(i) + set.size_of(i); ++at) {
           numbers_[at] = static_cast<int>(model.velocity.size());
-          model.velocity.push_back(free.velocities[at]);
+          model.velocity.push_back(free[at]);
         }
       }
     });
   }
 
   HeapArena memory_;
-  Arrays arrays_;
+  N delassus_{{memory_.arena, {}}};
   std::vector<int> numbers_;  ///< For each packed velocity, its number in the model or −1.
 };
 

@@ -4,7 +4,7 @@
 
 #include <cstddef>
 
-#include "stiction/problem/detail/packed/block_rows.hpp"
+#include "stiction/problem/detail/block_rows.hpp"
 #include "stiction/solvers/detail/linear/coefficients.hpp"
 #include "stiction/solvers/detail/linear/tile_lu.hpp"
 

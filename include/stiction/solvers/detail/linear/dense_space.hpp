@@ -6,7 +6,7 @@
 #include <cstddef>
 
 #include "stiction/core/detail/dense_lu.hpp"
-#include "stiction/problem/detail/packed/block_rows.hpp"
+#include "stiction/problem/detail/block_rows.hpp"
 #include "stiction/solvers/detail/linear/coefficients.hpp"
 
 namespace stiction::detail {
@@ -22,7 +22,7 @@ struct FlatTile {
 template <class T, class U, int D>
 STICTION_INLINE void add_outer(FlatTile<T>& sum, const Vec<U, D>& a, const Vec<U, D>& b) {
   // Most blocks are contacts or limits, and loops of known length are quicker.
-  if constexpr (D >= 3 && !STICTION_FOR_SIZE) {
+  if constexpr (D >= 3 && !STICTION_BARE_METAL) {
     const auto add = [&](int rows, int columns) STICTION_INLINE_LAMBDA {
       if (sum.rows != rows || sum.columns != columns) return false;
       STICTION_UNROLL

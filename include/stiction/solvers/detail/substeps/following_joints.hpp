@@ -6,13 +6,12 @@
 // In steady motion that is J v itself. Much more than that would add energy, so it is cut off.
 #pragma once
 
-#include <boost/hana/at.hpp>
 #include <cstddef>
 #include <span>
 
 #include "stiction/constraints/joint_rows.hpp"
+#include "stiction/solvers/detail/passes/mechanisms.hpp"
 #include "stiction/solvers/detail/substeps/moving_bodies.hpp"
-#include "stiction/solvers/detail/sweep/mechanisms.hpp"
 
 namespace stiction::detail {
 
@@ -144,7 +143,7 @@ struct FollowPoses {
 
 /// For a step without joints, and for `solve_substeps`.
 struct NoFollowingJoints {
-  NoFollowingJoints(Arena& /*arena*/, const auto& /*packed*/, const auto& /*joints*/) {}
+  NoFollowingJoints(Arena& /*arena*/, const auto& /*delassus*/, const auto& /*joints*/) {}
   static void load(const auto& /*soften*/) {}
   static constexpr bool follow(const auto&... /*as below*/) { return false; }
   static void finish(const auto& /*rows*/) {}
@@ -152,39 +151,41 @@ struct NoFollowingJoints {
 
 inline namespace STICTION_ISA {
 
-/// `Joints` is a stepper's JointPhase, and `Types` are its problem's constraints.
-template <class Packed, class Types, class S, class Rule, class Joints>
+/// `Joints` is a stepper's JointPhase.
+template <class N, class Joints>
 class FollowingJoints {
+  using Types = typename N::Types;
+  using S = typename N::Lanes;
   using T = ScalarOf<S>;
-  using Set = std::remove_cvref_t<decltype(hana::at_c<0>(std::declval<Packed>().sets()))>;
+  using Set = typename N::Sets::template At<0>;
   static constexpr int space = Set::Mass::space;
   using Batch = JointBatch<S, space>;
 
  public:
   /// Of no use if the arena has failed.
-  FollowingJoints(Arena& arena, const Packed& packed, const Joints& joints)
-      : packed_(&packed),
+  FollowingJoints(Arena& arena, const N& delassus, const Joints& joints)
+      : delassus_(&delassus),
         joints_(&joints),
-        bodies_(arena, hana::at_c<0>(packed.sets()), joints.bodies().size()) {
-    for_each_joint_group(packed, [&](const auto& group, int index) {
-      batches_[index] = arena.zeroed<Batch>(joints.any() ? group.schedule.batches : 0);
+        bodies_(arena, delassus.template bodies<0>(), joints.bodies().size()) {
+    for_each_joint_kind<N>([&](auto kind) {
+      batches_[kind] =
+          arena.zeroed<Batch>(joints.any() ? delassus.template batch_count<kind>() : 0);
     });
   }
 
   /// After the packing. It makes all rigid joints soft, as softness.hpp says.
   STICTION_FLATTEN void load(const Soften<T>& soften) const {
-    bodies_.load(joints_->bodies(), packed_->free_velocities().velocities, soften.rows.count);
+    bodies_.load(joints_->bodies(), delassus_->free_velocities().data(), soften.rows.count);
     for_each_type([&]<class J>(const J* /*type*/, auto all, auto index, int kind) {
       if constexpr (HasFreeRows<JointBlock<J>> && !SoftJoint<J>) {
-        const auto& group = hana::at_c<index>(packed_->groups());
         for (const auto& added : all) {
           if (added.rows.block() < 0) continue;
-          const int place = group.schedule.places[added.rows.block()];
-          soften.hold(group, place);
+          const auto block = delassus_->template block<index>(added.rows.block());
+          soften.hold(block);
           if constexpr (Follows<J>) {
-            enter(added, kind, batches_[index][place / group.width], place % group.width);
+            enter(added, kind, batches_[index][block.batch()], block.lane());
           } else {
-            soften.take_error(group, place, added.note.correction);
+            soften.take_error(block, added.note.correction);
           }
         }
       }
@@ -192,17 +193,17 @@ class FollowingJoints {
   }
 
   /// Before a substep's sweeps. Says whether there are joints.
-  bool follow(const auto& backend, const SoftRows<T>& rows, T* start, int substep) const {
+  bool follow(const SoftRows<T>& rows, T* start, int substep) const {
     if (!joints_->any()) return false;
-    bodies_.prepare(backend, rows, packed_->state().velocities, start, substep == 0);
+    bodies_.prepare(delassus_->backend(), rows, delassus_->state().velocities, start, substep == 0);
     for_each_type([&]<class J>(const J* /*type*/, [[maybe_unused]] auto all,
                                [[maybe_unused]] auto index, [[maybe_unused]] int kind) {
       if constexpr (Follows<J>) {
         if (all.empty()) return;
-        const FollowPoses<J, MovingBodies<Set, S>, S, Rule> kernel{
-            batches_[index].data(),   bodies_, rows,   packed_->state(),
+        const FollowPoses<J, MovingBodies<Set, S>, S, typename N::Rule> kernel{
+            batches_[index].data(),   bodies_, rows,   delassus_->state(),
             joints_->stabilisation(), kind,    substep};
-        backend.template traverse<index, index + 1>(*packed_, kernel, {.sleepers_too = true});
+        delassus_->template traverse<index, index + 1>(kernel, {.all_islands = true});
       }
     });
     return true;
@@ -243,7 +244,7 @@ class FollowingJoints {
     set(batch.joint.reach, minimum(joints_->jointed(a).reach, joints_->jointed(b).reach));
   }
 
-  const Packed* packed_;
+  const N* delassus_;
   const Joints* joints_;
   MovingBodies<Set, S> bodies_;
   Vec<Span<Batch>, Types::size> batches_{};

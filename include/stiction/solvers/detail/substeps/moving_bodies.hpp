@@ -64,15 +64,11 @@ class MovingBodies {
   };
 
  public:
-  static constexpr std::size_t bytes(std::size_t bodies) {
-    const std::size_t batches = (bodies + width - 1) / width;
-    return Arena::bytes<Batch>(batches) + Arena::bytes<T>((batches * width + 1) * stride);
-  }
-
-  MovingBodies(Arena& arena, const Set& set, std::size_t count)
+  constexpr MovingBodies(auto& arena, const Set& set, std::size_t count)
       : set_(set),
-        batches_(arena.uninitialised<Batch>((count + width - 1) / width)),
-        records_(arena.uninitialised<T>((batches_.size() * width + 1) * stride)) {}
+        batches_(arena.template uninitialised<Batch>((count + width - 1) / width)),
+        records_(
+            arena.template uninitialised<T>(((count + width - 1) / width * width + 1) * stride)) {}
 
   /// From JointedBodies. `free` has v*.
   void load(const auto& bodies, const T* free, T substeps) const {

@@ -5,7 +5,6 @@
 // so r stays the mean over the step.
 #pragma once
 
-#include <boost/hana/at.hpp>
 #include <cstddef>
 #include <span>
 
@@ -23,31 +22,28 @@ struct BiasRamps {
 namespace detail {
 
 /// Takes the place of FollowingJoints. `Kind` is that of X in the problem.
-template <class Packed, class X, int Kind>
+template <class N, class X, int Kind>
 class RampingBiases {
  public:
-  RampingBiases(Arena& /*arena*/, const Packed& packed, const BiasRamps<X>& ramps)
-      : packed_(&packed), ramps_(ramps) {}
+  RampingBiases(Arena& /*arena*/, const N& delassus, const BiasRamps<X>& ramps)
+      : delassus_(&delassus), ramps_(ramps) {}
 
   static void load(const auto& /*soften*/) {}
   static void finish(const auto& /*rows*/) {}
 
   /// Before a substep's sweeps. The packed bias is n r.
   template <class T>
-  bool follow(const auto& /*backend*/, const SoftRows<T>& rows, T* /*start*/, int substep) const {
-    using Rows = RowsOf<ConeOf<X>>;
-    const auto& group = hana::at_c<Kind>(packed_->groups());
+  bool follow(const SoftRows<T>& rows, T* /*start*/, int substep) const {
     const T share = substep == 0 ? (1 - rows.count) / 2 : 1;
     for (std::size_t i = 0; i < ramps_.changes.size(); ++i) {
-      const int place = group.schedule.places[i], lane = place % group.width;
-      auto& bias = group.block(place / group.width).bias;
-      set_lane<T>(bias, lane, get_lane<T, Rows>(bias, lane) + share * ramps_.changes[i]);
+      const auto block = delassus_->template block<Kind>(static_cast<int>(i));
+      block.set_bias(block.bias() + share * ramps_.changes[i]);
     }
     return false;
   }
 
  private:
-  const Packed* packed_;
+  const N* delassus_;
   BiasRamps<X> ramps_;
 };
 
@@ -61,15 +57,14 @@ Status check_ramps(const auto& problem, const BiasRamps<X>& ramps) {
 }
 
 /// What changes the rows between substeps, for a stepper's JointPhase, for BiasRamps or for null.
-template <class Packed, class Types, class S, class Rule, class Joints>
+template <class N, class Joints>
 struct FollowerOf {
-  using type = std::conditional_t<requires(const Joints& joints) {
-    joints.bodies();
-  }, FollowingJoints<Packed, Types, S, Rule, Joints>, NoFollowingJoints>;
+  using type = std::conditional_t<requires(const Joints& joints) { joints.bodies(); },
+                                  FollowingJoints<N, Joints>, NoFollowingJoints>;
 };
-template <class Packed, class Types, class S, class Rule, class X>
-struct FollowerOf<Packed, Types, S, Rule, BiasRamps<X>> {
-  using type = RampingBiases<Packed, X, Types::template find<X>()>;
+template <class N, class X>
+struct FollowerOf<N, BiasRamps<X>> {
+  using type = RampingBiases<N, X, N::Types::template find<X>()>;
 };
 
 }  // namespace detail

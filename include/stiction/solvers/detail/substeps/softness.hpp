@@ -67,6 +67,7 @@ struct SoftRows {
   STICTION_INLINE static T* at(const State<T>& array, const Group& group, int batch) {
     return array.all.data() + group.offset + static_cast<std::size_t>(batch) * Group::width;
   }
+  static T& of(const State<T>& array, const auto& block) { return array.all[block.one_number()]; }
 };
 
 /// For Pack: scales r and R, and takes the gap of a rigid contact out of r.
@@ -101,26 +102,22 @@ struct Soften {
     if constexpr (HasCompliance<X>) copy(S(rows.count) * block.compliance, block.compliance);
   }
 
-  /// Makes the free rows of one place soft.
-  template <class Group>
-  void hold(const Group& group, int place) const {
-    rows.at(rows.rates, group, 0)[place] = rows.joint.rate;
-    rows.at(rows.leaks, group, 0)[place] = rows.joint.leak;
+  /// Makes the free rows of a block soft.
+  void hold(const auto& block) const {
+    rows.of(rows.rates, block) = rows.joint.rate;
+    rows.of(rows.leaks, block) = rows.joint.leak;
   }
+
   /// Makes them rigid again, and says whether they were soft.
-  template <class Group>
-  bool release(const Group& group, int place) const {
-    rows.at(rows.leaks, group, 0)[place] = 0;
-    return std::exchange(rows.at(rows.rates, group, 0)[place], T(0)) > 0;
+  bool release(const auto& block) const {
+    rows.of(rows.leaks, block) = 0;
+    return std::exchange(rows.of(rows.rates, block), T(0)) > 0;
   }
 
   /// Takes out of their bias the part that stands for φ / H.
-  template <class Group>
-  void take_error(const Group& group, int place, const Vec<T, Group::dimension>& error) const {
-    const int batch = place / Group::width, lane = place % Group::width;
-    auto& bias = group.block(batch).bias;
-    set_lane<T>(bias, lane, get_lane<T, Vec<T, Group::dimension>>(bias, lane) - rows.count * error);
-    group.set_impulse_in_lane(rows.errors, batch, lane, (rows.count * rows.count) * error);
+  void take_error(const auto& block, const auto& error) const {
+    block.set_bias(block.bias() - rows.count * error);
+    block.set_impulse(rows.errors, (rows.count * rows.count) * error);
   }
 };
 
@@ -209,7 +206,7 @@ template <class T, class TheLaw>
 struct PoseLastSubstep {
   SoftRows<T> rows;
   State<T> start;
-  const IslandTable<T>* islands;
+  const IslandTable<T>* table;
 
   template <class Group>
   struct Visit : TallyVisit<Group> {
@@ -229,9 +226,9 @@ struct PoseLastSubstep {
       }
     }
     STICTION_INLINE void write(const PoseLastSubstep& kernel, const Group& group, int batch) {
-      this->add(
-          figures_at_zero<TheLaw>(group, batch, group.port(kernel.start, batch).speeds(bodies)),
-          batch);
+      this->add(group.block(batch).template measure_at_zero<TheLaw>(
+                    group.port(kernel.start, batch).speeds(bodies), group.rho[batch]),
+                batch);
     }
 
     typename Group::Gathered bodies;

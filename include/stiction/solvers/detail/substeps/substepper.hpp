@@ -1,4 +1,4 @@
-// n substeps on one packed problem. Each adds its share of v* − v₀ and the last substep's impulses
+// n substeps on one operator. Each adds its share of v* − v₀ and the last substep's impulses
 // to the velocities, sweeps with the bias of softness.hpp, moves, and sweeps without it.
 //
 // The state's velocities are w = n (v − v*), so that J w + n r is n u. Less their value `start`
@@ -31,18 +31,23 @@ struct NoDampers {
 
 inline namespace STICTION_ISA {
 
-template <class Packed, class TheBackend>
+template <class N>
 class Substepper {
-  using T = typename Packed::Number;
+  using T = typename N::Number;
   using S = Wide<T>;  // States are whole cache lines, so whole registers.
-  using Law = typename Packed::Law;
+  using Law = typename N::Law;
 
  public:
-  /// For a problem that has been placed. Of no use if the backend is then out of memory.
-  Substepper(Packed& packed, const TheBackend& backend, const auto& scheme, T step, T usual_step)
-      : delassus_(packed, backend), count_(scheme.count) {
-    const auto [errors, rates, leaks, sums] =
-        backend.template make_states<substep_states>(packed.state());
+  /// For a problem that has been placed. Of no use if the arena has then failed.
+  Substepper(N& delassus, const auto& scheme, T step, T usual_step)
+      : delassus_(&delassus), count_(scheme.count) {
+    const auto make = [&](std::size_t impulses, std::size_t velocities) {
+      return State<T>::make(delassus.arena(), impulses, velocities);
+    };
+    const std::size_t rows = state().impulses().size(), size = state().changes().size();
+    const State<T> errors = make(rows, size), rates = make(rows, 0), leaks = make(rows, 0),
+                   sums = make(rows, 0);
+    for (T** array : {&start_, &gain_, &travel_}) *array = make(0, size).velocities;
     const auto n = static_cast<T>(count_);
     constexpr T pi = std::numbers::pi_v<T>;
     const T share = share_of_usual(step, usual_step);
@@ -60,8 +65,8 @@ class Substepper {
              Softness<T>::of(2 * h_omega, ratio)};
   }
 
-  Soften<T> pack(auto& problem) const {
-    packed().pack(backend(), problem, rows_.step, Soften<T>{rows_});
+  Soften<T> pack() const {
+    delassus_->pack(rows_.step, Soften<T>{rows_});
     return {rows_};
   }
 
@@ -69,21 +74,22 @@ class Substepper {
   template <int Dof>
   Status set_out(std::span<const Vec<T, Dof>> before) const {
     const std::size_t size = state().changes().size();
-    set_zero(Span<T>(gain(), size));
-    set_zero(Span<T>(travel(), size));
-    const T* const free = packed().free_velocities().velocities;
+    set_zero(rows_.sums.impulses());
+    set_zero(Span<T>(gain_, size));
+    set_zero(Span<T>(travel_, size));
+    const T* const free = delassus_->free_velocities().data();
     for (int i = 0; i < set().count; ++i) {
       if (!finite(before[i])) return {Code::bad_velocity, i};
       if (set().slots[i + 1] < 0) continue;
       const int first = set().first_of(i);
       STICTION_UNROLL
-      for (int k = 0; k < Dof; ++k) gain()[first + k] = free[first + k] - before[i][k];
+      for (int k = 0; k < Dof; ++k) gain_[first + k] = free[first + k] - before[i][k];
     }
     set_zero(state().changes());
     run(ApplyImpulses<T>{state(), false});
     for_each_register([*this](std::size_t i) STICTION_INLINE_LAMBDA {
-      S from = S(1 - rows_.count) * load<S>(gain() + i);
-      store(start() + i, from);
+      S from = S(1 - rows_.count) * load<S>(gain_ + i);
+      store(start_ + i, from);
       store(state().velocities + i, from + load<S>(state().velocities + i));
     });
     return {};
@@ -101,7 +107,7 @@ class Substepper {
     T* const moved = rows_.errors.velocities;
     for (int substep = 0; substep < count_; ++substep) {
       if (substep > 0) {
-        for_each_register([w, from = start(), by = gain()](std::size_t i) STICTION_INLINE_LAMBDA {
+        for_each_register([w, from = start_, by = gain_](std::size_t i) STICTION_INLINE_LAMBDA {
           S now = load<S>(w + i);
           S next = now + load<S>(by + i);
           store(w + i, next + (now - load<S>(from + i)));
@@ -109,14 +115,14 @@ class Substepper {
         });
       }
       dampers.for_each_drag([this](int body, const auto& losses) { slow_down(body, losses); });
-      const bool moved_on = joints.follow(backend(), rows_, start(), substep);
+      const bool moved_on = joints.follow(rows_, start_, substep);
       if (moved_on || substep == 0) mechanisms.factorise();
       sweep.bias.first = substep == 0;
       sweep.bias.relaxing = false;
       sweep.step.omega = 1 / (1 + rows_.contact.leak);  // B is made for N_ii without the leak.
       run(sweep);
       mechanisms.solve_biased(rows_.errors.all.data(), sweep.bias.most_push);
-      for_each_register([w, moved, sum = travel()](std::size_t i) STICTION_INLINE_LAMBDA {
+      for_each_register([w, moved, sum = travel_](std::size_t i) STICTION_INLINE_LAMBDA {
         store(moved + i, load<S>(w + i));
         store(sum + i, load<S>(sum + i) + load<S>(w + i));
       });
@@ -134,12 +140,12 @@ class Substepper {
 
   /// Makes γ that from which the next step is to start. A short step changes the forces that the
   /// problem came with only by its share, since most of its own are impulses over next to no time.
-  void leave_start(auto& problem) const {
+  void leave_start() const {
     if (rows_.share == 1) return;
     const Span<T> impulses = state().impulses();
     const State<T> last = rows_.errors.without_velocities();
     last.assign(state());
-    packed().replace_impulses(problem);
+    delassus_->reread_impulses();
     for (std::size_t i = 0; i < impulses.size(); ++i) {
       impulses[i] += rows_.share * (last.all[i] - impulses[i]);
     }
@@ -147,70 +153,62 @@ class Substepper {
 
   /// The errors that the last relaxing sweep has left.
   Result<T> measure() const {
-    IslandTable<T>& islands = packed().islands();
+    IslandTable<T>& islands = delassus_->islands();
     islands.start_tally(true);
-    run(PoseLastSubstep<T, Law>{rows_, rows_.rates, &islands}, true);
+    run(PoseLastSubstep<T, Law>{rows_, {{}, start_}, &islands}, true);
     islands.finish_tally();
-    if (!islands.set_references()) return {};
+    if (!islands.set_references(*delassus_)) return {};
     const State<T> last{state().all, rows_.errors.velocities};
     for (std::size_t i = 0; i < state().changes().size(); ++i) {
-      last.velocities[i] = state().velocities[i] - start()[i];
+      last.velocities[i] = state().velocities[i] - start_[i];
     }
-    delassus_.measure(last, true);
+    delassus_->measure(last, true);
     const IslandState<T>& worst = islands.worst();
     return {.status = {},
             .residual = islands.measure().residual,
             .velocity_error = square_root(worst.now.error) / rows_.count,
-            .worst = delassus_.constraint_at(worst.worst)};
+            .worst = delassus_->constraint_at(worst.worst)};
   }
 
   /// Gives the bodies their last velocities, and `mean` those at which they have moved.
   template <int Dof>
   void store_motion(const auto& bodies, std::span<Vec<T, Dof>> mean) const {
-    const T* const free = packed().free_velocities().velocities;
+    const T* const free = delassus_->free_velocities().data();
     const T share = 1 / rows_.count;
     for (int i = 0; i < set().count; ++i) {
       const int first = set().first_of(i);
       STICTION_UNROLL
       for (int k = 0; k < Dof; ++k)
-        mean[i][k] = free[first + k] + share * share * travel()[first + k];
+        mean[i][k] = free[first + k] + share * share * travel_[first + k];
     }
     for_each_register([share, w = state().velocities](std::size_t i)
                           STICTION_INLINE_LAMBDA { store(w + i, S(share) * load<S>(w + i)); });
-    packed().store_velocities(bodies);
+    delassus_->store_velocities(bodies);
   }
 
  private:
-  Packed& packed() const { return delassus_.packed(); }
-  const TheBackend& backend() const { return delassus_.backend(); }
-  const State<T>& state() const { return delassus_.state(); }
-  const auto& set() const { return hana::at_c<0>(packed().sets()); }
-
-  // The velocities of the soft rows' states.
-  T* start() const { return rows_.rates.velocities; }
-  T* gain() const { return rows_.leaks.velocities; }   ///< v* − v₀
-  T* travel() const { return rows_.sums.velocities; }  ///< Σ w over the moves
+  const State<T>& state() const { return delassus_->state(); }
+  const auto& set() const { return delassus_->template bodies<0>(); }
 
   /// Takes these shares of the velocity with which a body has ended the last substep.
   template <int Dof>
   void slow_down(int body, const Vec<T, Dof>& losses) const {
     if (set().slots[body + 1] < 0) return;
-    const T* const free = packed().free_velocities().velocities;
+    const T* const free = delassus_->free_velocities().data();
     for (int k = 0, at = set().first_of(body); k < Dof; ++k, ++at) {
-      const T change = losses[k] * (rows_.count * free[at] + start()[at] - gain()[at]);
-      start()[at] -= change;
+      const T change = losses[k] * (rows_.count * free[at] + start_[at] - gain_[at]);
+      start_[at] -= change;
       state().velocities[at] -= change;
     }
   }
 
   void run(const auto& kernel, bool in_order = false) const {
-    backend().template traverse<0, Packed::group_count>(
-        packed(), kernel, {.sleepers_too = true, .in_order = in_order});
+    delassus_->traverse(kernel, {.all_islands = true, .in_order = in_order});
   }
 
   void for_each_register(const auto& work) const {
     constexpr std::size_t width = width_of<S>;
-    backend().for_each_range(
+    delassus_->backend().for_each_range(
         state().changes().size() / width,
         [work](std::size_t first, std::size_t last) {
           for (std::size_t i = first; i < last; ++i) work(i * width);
@@ -221,23 +219,22 @@ class Substepper {
   bool average() const {
     constexpr std::size_t width = width_of<S>;
     S size(0);
-    hana::for_each(packed().groups(), [&](const auto& group) {
-      T* const sums = rows_.sums.all.data() + group.offset;
-      const std::size_t count = group.impulse_count();
-      set_zero(Span<T>(sums + count, whole_lines<T>(count) - count));
-      for (std::size_t i = 0; i < count; i += width) {
-        S mean = (load<S>(sums + i) + load<S>(&state().all[group.offset + i])) * S(1 / rows_.count);
-        store(sums + i, mean);
-        size = size + absolute(mean);
-      }
-    });
+    T* const sums = rows_.sums.all.data();
+    for (std::size_t i = 0; i < state().impulses().size(); i += width) {
+      S mean = (load<S>(sums + i) + load<S>(&state().all[i])) * S(1 / rows_.count);
+      store(sums + i, mean);
+      size = size + absolute(mean);
+    }
     for (std::size_t i = 0; i < state().changes().size(); i += width) {
-      size = size + absolute(load<S>(state().velocities + i)) + absolute(load<S>(travel() + i));
+      size = size + absolute(load<S>(state().velocities + i)) + absolute(load<S>(travel_ + i));
     }
     return finite(add_lanes(size));
   }
 
-  LaneOperator<Packed, TheBackend> delassus_;
+  N* delassus_;
+  T* start_;   ///< w before a substep's impulses.
+  T* gain_;    ///< v* − v₀
+  T* travel_;  ///< Σ w over the moves
   int count_;
   SoftRows<T> rows_{};
 };
@@ -256,40 +253,37 @@ Result<T> substep(P& problem, auto& bodies, std::span<Vec<T, Dof>> velocities,
 
   auto plan = scheme.plan();
   Arena arena(Inside::workspace(problem));
-  const CpuBackend<T, decltype(plan.executor)> backend(arena, plan.executor);
-  using S = LanesFor<T, decltype(plan)>;
-  using Packed = PackedFor<P, decltype(plan), S>;
-  Packed packed;
-  const Status placed = packed.place(
-      arena, problem, std::tie(bodies),
-      {.coloured = true, .in_islands = scheme.measure, .masses_checked = masses_checked});
+  using N = OperatorFor<P, decltype(plan), Form::lanes, Large::tiles>;
+  N delassus = make_operator<N>(arena, plan);
+  const OneArray<std::remove_reference_t<decltype(bodies)>> arrays{&bodies};
+  const Status placed = delassus.place(
+      problem, arrays, {.in_islands = scheme.measure, .masses_checked = masses_checked});
   if (!placed) return {placed};
-  if (std::ssize(velocities) != hana::at_c<0>(packed.sets()).count) return {{Code::bad_size}};
-  if (backend.threaded && scheme.measure) packed.islands().make_room_for_threads(arena);
-  packed.make_room_for_masses(arena);
-  const Substepper substeps(packed, backend, scheme, settings.step,
+  if (std::ssize(velocities) != delassus.template bodies<0>().count) return {{Code::bad_size}};
+  if (scheme.measure) delassus.make_room_for_tallies();
+  delassus.make_room_for_masses();
+  const Substepper substeps(delassus, scheme, settings.step,
                             maximum(usual_step, static_cast<T>(scheme.usual_step)));
-  const typename FollowerOf<Packed, typename P::ConstraintTypes, S, decltype(plan.rule),
-                            Joints>::type following(arena, packed, joints);
+  const typename FollowerOf<N, Joints>::type following(arena, delassus, joints);
   if (arena.failed()) return {{Code::out_of_storage}};
 
-  const Soften<T> soften = substeps.pack(problem);
+  const Soften<T> soften = substeps.pack();
   following.load(soften);
-  const MechanismsOf<Packed, T> mechanisms(arena, packed);
+  const MechanismsOf<N, T> mechanisms(arena, delassus);
   if (arena.failed()) return {{Code::out_of_storage}};
-  mechanisms.take_over(substeps.share(),
-                       [&](const auto& group, int place) { return soften.release(group, place); });
+  mechanisms.take_over(substeps.share(), [&](const auto& block) { return soften.release(block); });
   if (const Status status = substeps.template set_out<Dof>(velocities); !status) return {status};
   if (!substeps.take_substeps(max_push_speed, following, mechanisms, dampers))
     return {{Code::out_of_range}};
   Result<T> result = scheme.measure ? substeps.measure() : Result<T>{};
   result.status = {Code::sweep_limit};
   result.sweeps = 2 * scheme.count;
-  substeps.store_motion(std::tie(bodies), velocities);
-  substeps.leave_start(problem);
-  packed.store_impulses(backend, problem, packed.state());
+  result.work = static_cast<T>(result.sweeps);
+  substeps.store_motion(arrays, velocities);
+  substeps.leave_start();
+  delassus.store_impulses(problem, delassus.state());
   keep_start();
-  packed.store_impulses(backend, problem, substeps.means());
+  delassus.store_impulses(problem, substeps.means());
   return result;
 }
 

@@ -10,7 +10,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "stiction/problem/detail/packed/packed_problem.hpp"
+#include "stiction/problem/detail/packed/delassus.hpp"
 #include "stiction/solvers/detail/sweep/monitor.hpp"
 
 namespace stiction::detail {
@@ -61,13 +61,13 @@ class FloatCopy<P, TypeList<Xs...>> {
   Problem<Body<Mass>, Own<Xs>..., typename P::Law> problem;
 
   /// False if there is no memory.
-  bool read(const auto& packed, P& given, double step) {
-    const auto& set = hana::at_c<0>(packed.sets());
+  bool read(const auto& delassus, P& given, double step) {
+    const auto& set = delassus.template bodies<0>();
     bodies.resize(set.count);
     travel_.assign(set.count + 1, 0);
     for (int i = 0; i < set.count; ++i) {
       const auto free =
-          to_vec<double, Mass::dof>(packed.free_velocities().velocities + set.first_of(i));
+          to_vec<double, Mass::dof>(delassus.free_velocities().data() + set.first_of(i));
       bodies[i].mass = in_float(set.mass_in(set.slot_of(i)));
       for (int k = 0; k < Mass::dof; ++k) bodies[i].velocity[k] = static_cast<float>(free[k]);
       if constexpr (Mass::space > 0)
@@ -96,15 +96,15 @@ class FloatCopy<P, TypeList<Xs...>> {
     return room;
   }
 
-  void write(auto& packed) {
+  void write(auto& delassus) {
     for_each_index<sizeof...(Xs)>([&](auto kind) {
       for (const auto& own : Inside::constraints<kind>(problem)) {
-        hana::at_c<kind>(packed.groups())
-            .set_impulse_of(packed.state(), own.source, converted<double>(own.impulse));
+        delassus.template block<kind>(own.source)
+            .set_impulse(delassus.state(), converted<double>(own.impulse));
       }
       return Status{};
     });
-    packed.starts_cold();  // It does not any more.
+    delassus.end_cold_start();
   }
 
  private:
@@ -141,17 +141,14 @@ class FloatCopy<P, TypeList<Xs...>> {
 };
 
 /// Calls solve(problem, bodies, settings, observer) on the copy, and counts its sweeps.
-template <class Packed, class P>
-void start_in_float(Packed& packed, P& problem, Monitor<double>& monitor, const auto& solve) {
-  static_assert(Packed::may_tile && P::BodyTypes::size == 1,
-                "stiction: float_first takes one type of body of fixed size, no SparseRows, and "
-                "Growing storage");
+template <class P>
+void start_in_float(auto& delassus, P& problem, Monitor<double>& monitor, const auto& solve) {
   const Settings<double>& given = monitor.settings();
   const int last_sweeps = 4 + given.max_sweeps / 12;
   // Fewer would not pay for the second set-up.
-  if (packed.constraint_count() < least_tiled || !monitor.allows(last_sweeps + 32)) return;
+  if (delassus.constraint_count() < least_tiled || !monitor.allows(last_sweeps + 32)) return;
   auto* const copy = Inside::float_copy(problem).template get<FloatCopy<P>>();
-  if (copy == nullptr || !copy->read(packed, problem, given.step)) return;
+  if (copy == nullptr || !copy->read(delassus, problem, given.step)) return;
 
   const double sweeps =
       minimum(static_cast<double>(given.max_sweeps), monitor.work_left({})) - last_sweeps;
@@ -167,7 +164,7 @@ void start_in_float(Packed& packed, P& problem, Monitor<double>& monitor, const 
   const Result<float> result =
       solve(copy->problem, copy->bodies, settings,
             monitor.observed() ? refer_to<float>(observer) : ObserverRef<float>{});
-  if (result.status.usable() && !result.status.jammed()) copy->write(packed);
+  if (result.status.usable() && !result.status.jammed()) copy->write(delassus);
   monitor.count_earlier(result.sweeps);
 }
 

@@ -57,6 +57,9 @@ ObserverRef<T> refer_to(Observer& observer) {
 template <class T>
 inline constexpr T loosest_at_rest = T(1e-4);
 
+/// What has happened to the iterate between two sweeps, which momentum must know.
+enum class Upset : std::uint8_t { none, some_set_aside, start_afresh };
+
 /// What an island has spent apart from the others.
 template <class T>
 struct Effort {
@@ -70,12 +73,15 @@ class Monitor {
   /// The settings must outlive it.
   Monitor(const Settings<T>& settings, ObserverRef<T> observer)
       : settings_(&settings), observer_(observer) {
+    if (settings.work_limit && finite(*settings.work_limit)) most_work_ = *settings.work_limit;
+    timed_ = finite(settings.time_limit);
     if (timed()) start_ = read_clock(settings);
   }
 
   const Settings<T>& settings() const { return *settings_; }
   /// The most that any island has taken, with its iterations apart from the others.
   int sweeps() const { return reported_; }
+  T work() const { return static_cast<T>(shared_) + most_extra_work_; }
   /// The sweeps that the islands take together.
   int shared_sweeps() const { return shared_; }
   bool observed() const { return observer_.call != nullptr; }
@@ -124,20 +130,19 @@ class Monitor {
   }
 
   /// 0 without a time limit: the clock is then never read.
-  T seconds_spent() const {
-    if (!timed()) return 0;
+  T seconds_spent() const { return timed() ? read_seconds() : 0; }
+  [[gnu::noinline]] T read_seconds() const {
     // In halves, which a 32-bit processor converts without a library.
     const std::uint64_t spent = read_clock(*settings_) - start_;
     return static_cast<T>(static_cast<std::uint32_t>(spent >> 32U)) * T(4.294967296) +
            static_cast<T>(static_cast<std::uint32_t>(spent)) * T(1e-9);
   }
   T seconds_left() const { return timed() ? settings_->time_limit - seconds_spent() : huge<T>; }
-  bool timed() const { return finite(settings_->time_limit); }
+  bool timed() const { return timed_; }
 
   /// The work that is left to an island with this effort beyond the shared sweeps.
   T work_left(const Effort<T>& extra) const {
-    const T limit = settings_->work_limit.value_or(huge<T>);
-    return finite(limit) ? limit - extra.work - static_cast<T>(shared_) : huge<T>;
+    return most_work_ - extra.work - static_cast<T>(shared_);
   }
   /// Which limit on counts it has reached, or ok.
   Code limit_reached(const Effort<T>& extra) const {
@@ -161,7 +166,7 @@ class Monitor {
   /// Whether another sweep is allowed.
   [[gnu::noinline]] bool within_limits() {
     Code code = limit_reached(lead_);
-    if (code == Code::ok && (shared_ & unclocked_) == 0 && !(seconds_left() > 0))
+    if (code == Code::ok && timed() && (shared_ & unclocked_) == 0 && !(seconds_left() > 0))
       code = Code::time_limit;
     return code == Code::ok || end(no_progress() ? Code::stalled : code);
   }
@@ -180,6 +185,7 @@ class Monitor {
   /// Tells the observer of an iteration, unless another island has got as far. Says whether to go
   /// on.
   bool report(const Effort<T>& extra, const IslandTable<T>& islands) {
+    most_extra_work_ = maximum(most_extra_work_, extra.work);
     if (shared_ + extra.iterations <= reported_) return true;
     reported_ = shared_ + extra.iterations;
     if (!observed()) return true;
@@ -210,9 +216,9 @@ class Monitor {
   std::uint64_t start_ = 0;
   int shared_ = 0, reported_ = 0, lowest_at_ = 0;
   Effort<T> lead_;
-  T lowest_ = huge<T>;
+  T most_work_ = huge<T>, lowest_ = huge<T>, most_extra_work_ = 0;
   Code outcome_ = Code::stalled;
-  bool over_ = false;
+  bool over_ = false, timed_ = false;
   std::uint8_t unclocked_ = 0;  ///< A mask on the count of sweeps.
 };
 

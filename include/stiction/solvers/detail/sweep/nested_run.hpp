@@ -1,5 +1,5 @@
 // A scheme that is called from within another may have a plan of its own: other steps B, another
-// order, or other threads. It then runs on a second packed problem, which takes over the impulses
+// order, or other threads. It then runs on a second operator, which takes over the impulses
 // and the count of sweeps, and hands them back.
 #pragma once
 
@@ -12,17 +12,16 @@
 
 namespace stiction::detail {
 
-/// Copies γ between the operators of two packings of one problem.
-template <int Kinds>
-void copy_impulses(const auto& from, const auto& to) {
-  for_each_index<Kinds>([&](auto kind) {
-    const auto& source = hana::at_c<kind>(from.packed().groups());
-    for (std::size_t i = 0; i < source.schedule.places.size(); ++i) {
-      hana::at_c<kind>(to.packed().groups())
-          .set_impulse_of(to.state(), i, source.impulse_of(from.state(), i));
+/// Between two operators of one problem.
+template <class From>
+void copy_impulses(const From& from, auto& to) {
+  for_each_kind<From::Types::size>([&](auto kind) {
+    for (int i = 0; i < from.template count<kind>(); ++i) {
+      to.template block<kind>(i).set_impulse(to.state(),
+                                             from.template block<kind>(i).impulse(from.state()));
     }
-    return Status{};
   });
+  to.end_cold_start();
 }
 
 /// A run that remembers its problem, and the plan by which that was packed.
@@ -58,19 +57,18 @@ class OuterRun : public Base {
   /// The second packing has no tiles, since the problem keeps only one set of them.
   template <class Other>
   void nest(const Other& plan, const auto& iterate, auto& keep_going) {
-    constexpr int kinds = P::ConstraintTypes::size;
-    Arena& arena = this->delassus().backend().arena();
-    const CpuBackend<T, decltype(plan.executor)> backend(arena, plan.executor);
-    PackedFor<P, Other, LanesFor<T, Other>, false> packed;
-    const Status loaded = packed.load(arena, backend, *problem_, *bodies_, this->settings().step,
-                                      {.coloured = plan.coloured, .in_islands = true}, plan.rule);
+    constexpr Form form = Other::form == DelassusForm::dense ? Form::dense
+                          : Other::coloured                  ? Form::lanes
+                                                             : Form::list;
+    auto delassus = make_operator<OperatorFor<P, Other, form>>(this->delassus().arena(), plan);
+    const Status loaded =
+        delassus.load(*problem_, *bodies_, this->settings().step, {.in_islands = true});
     if (!loaded) {
       this->end(loaded.code);
       return;
     }
-    OperatorFor<decltype(packed), std::remove_const_t<decltype(backend)>> delassus(packed, backend);
-    copy_impulses<kinds>(this->delassus(), delassus);
-    packed.starts_cold();  // It does not any more.
+    copy_impulses(this->delassus(), delassus);
+
     Run<decltype(delassus), Base::may_allocate> inner(delassus, *this);
     inner.start();
     if (inner.running()) {
@@ -79,7 +77,7 @@ class OuterRun : public Base {
         return keep_going(change);
       });
     }
-    copy_impulses<kinds>(delassus, this->delassus());
+    copy_impulses(delassus, this->delassus());
     this->take_over(inner);
     this->start_afresh();
   }

@@ -44,7 +44,7 @@ struct UsersStep {
 
 /// What a sweep adds to u besides: nothing.
 struct Unbiased {
-  /// Whether the sweep returns the size of its change, and leaves out islands that sleep.
+  /// Whether the sweep returns the size of its change, and leaves out islands that are set aside.
   static constexpr bool monitored = true;
   static constexpr bool masses_kept = false;
 
@@ -65,10 +65,11 @@ struct Lead {
   T beta = 0;
 };
 
-/// Returns the weighted Δ'B⁻¹Δ, for Δ = γ⁺ − γ, which is 0 in an island that sleeps. In place,
-/// later batches see Δ. Otherwise the state stays as it is, and Δ and its A⁻¹ J'Δ go to `change`.
+/// Returns the weighted Δ'B⁻¹Δ, for Δ = γ⁺ − γ, which is 0 in an island that is set aside. In
+/// place, later batches see Δ. Otherwise the state stays as it is, and Δ and its A⁻¹ J'Δ go to
+/// `change`. `Locally` lets it use the local solvers of a group that has some.
 template <class TheLaw, class T, class Step, bool InPlace = true, class Bias = Unbiased,
-          bool Leads = false>
+          bool Leads = false, bool Locally = false>
 struct ProjectedUpdate {
   static constexpr bool two_sums = Leads;
 
@@ -110,10 +111,10 @@ struct ProjectedUpdate {
     STICTION_INLINE void advance(const ProjectedUpdate& kernel, const Group& group, int batch) {
       auto old = group.impulse(kernel.state, batch);
       auto next = answer(kernel, group, batch, old);
-      if constexpr (Bias::monitored && !Group::skips_sleepers) {
-        auto awake = group.weight(batch) > S(0);
+      if constexpr (Bias::monitored && !Group::skips_aside) {
+        auto live = group.weight(batch) > S(0);
         STICTION_UNROLL
-        for (int k = 0; k < Group::dimension; ++k) next[k] = select(awake, next[k], old[k]);
+        for (int k = 0; k < Group::dimension; ++k) next[k] = select(live, next[k], old[k]);
       }
       copy(next - old, rows_);
       if constexpr (InPlace) group.set_impulse(kernel.state, batch, next);
@@ -151,7 +152,7 @@ struct ProjectedUpdate {
       const auto projected = [&]() STICTION_INLINE_LAMBDA {
         return kernel.step(group, batch, old, TheLaw::velocity(cone, rows_));
       };
-      if constexpr (SolvesLocally<Group> && InPlace) {
+      if constexpr (Locally && SolvesLocally<Group>) {
         if (group.local_solvers != nullptr) {
           return group.local_solvers[batch].template update<TheLaw>(cone, old, rows_, projected);
         }
@@ -159,7 +160,7 @@ struct ProjectedUpdate {
       return projected();
     }
 
-    STICTION_INLINE typename Group::Gathered& target() {
+    STICTION_INLINE typename Group::Swept& target() {
       if constexpr (InPlace) {
         return bodies_;
       } else {
@@ -167,8 +168,8 @@ struct ProjectedUpdate {
       }
     }
 
-    typename Group::Gathered bodies_;
-    [[no_unique_address]] std::conditional_t<InPlace, Absent<0>, typename Group::Gathered> changes_;
+    typename Group::Swept bodies_;
+    [[no_unique_address]] std::conditional_t<InPlace, Absent<0>, typename Group::Swept> changes_;
     [[no_unique_address]] std::conditional_t<kept, const Masses*, Absent<1>> masses_;
     [[no_unique_address]] typename Bias::template Visit<Group> bias_;
     typename Group::Rows rows_;  ///< u, and then Δ.

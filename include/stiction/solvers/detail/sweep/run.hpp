@@ -1,23 +1,20 @@
 // One solve in progress: a Delassus operator under a convergence monitor. Each island is judged by
-// its own residual, and sleeps once it is done. The residual costs most of a sweep, so the run
-// decides when to measure it.
+// its own residual, and is set aside once it is done. The residual costs most of a sweep, so the
+// run decides when to measure it.
 #pragma once
 
 #include <cstdint>
 #include <utility>
 
 #include "stiction/problem/detail/packed/delassus.hpp"
-#include "stiction/solvers/detail/sweep/jam_watch.hpp"
+#include "stiction/solvers/detail/passes/list.hpp"
 #include "stiction/solvers/detail/sweep/monitor.hpp"
 #include "stiction/solvers/detail/sweep/projected_update.hpp"
 #include "stiction/solvers/detail/sweep/warm_start.hpp"
 
 namespace stiction::detail {
 
-/// What has happened to the iterate between two sweeps, which momentum must know.
-enum class Upset : std::uint8_t { none, some_fell_asleep, start_afresh };
-
-template <DelassusOperator N, bool MayAllocate = true>
+template <class N, bool MayAllocate = true>
 class Run : public Monitor<typename N::Number> {
   using T = typename N::Number;
 
@@ -28,7 +25,7 @@ class Run : public Monitor<typename N::Number> {
   static constexpr bool may_allocate = MayAllocate;
 
   Run(N& delassus, const Monitor<T>& monitor)
-      : Monitor<T>(monitor), delassus_(&delassus), jams_(delassus) {}
+      : Monitor<T>(monitor), delassus_(&delassus), passes_(delassus) {}
 
   N& delassus() const { return *delassus_; }
   IslandTable<T>& islands() const { return delassus_->islands(); }
@@ -36,12 +33,12 @@ class Run : public Monitor<typename N::Number> {
   /// Before the first sweep. The run is over if the start is good enough. `last` is what the last
   /// solve of the problem left in `rest`.
   [[gnu::noinline]] void start(Resting last = Resting::none) {
-    if (delassus_->backend().out_of_memory()) {
+    if (delassus_->out_of_memory()) {
       this->end(Code::out_of_storage);
       return;
     }
-    // Errors at rest add up from step to step, so they are caught early. Just after a polish, the
-    // impulses still hold the kick that stopped the bodies.
+    // Errors at rest add up from step to step, so they are caught early. A polish has stopped the
+    // bodies, and repeating its impulses would start them again, so the next solve is stricter.
     const T at_rest = minimum(this->settings().tolerance, loosest_at_rest<T>);
     const T enough = last == Resting::none       ? huge<T>
                      : last == Resting::polished ? at_rest / 4
@@ -57,11 +54,9 @@ class Run : public Monitor<typename N::Number> {
         island.finish(Code::stalled);
       }
     }
-    delassus_->packed().set_sleepers();
+    delassus_->choose_islands();
     trigger_ = 2 * aim();
-    const bool motionless = N::whole && !islands().all[0].done;
-    if (motionless) jams_.test_motionless();
-    if (motionless || (unfinished() == 0 && !exact)) {
+    if (!passes_.start(*this) || (unfinished() == 0 && !exact)) {
       confirm();
     } else if (unfinished() == 0) {
       conclude();
@@ -81,7 +76,7 @@ class Run : public Monitor<typename N::Number> {
     measure();
     const T residual = islands().measure().residual;
     if (!finite(residual)) return this->end(Code::diverged);
-    return this->count(residual, islands()) && review() && watch_for_jams(residual);
+    return this->count(residual, islands()) && review() && passes_.watch(*this, residual);
   }
 
   /// Counts a sweep whose changes had the weighted squared size `change`, and says whether to go
@@ -103,7 +98,7 @@ class Run : public Monitor<typename N::Number> {
       not_before_ = sweeps + 1 + sweeps / 64;
       trigger_ = estimate * nearness();
     }
-    return watch_for_jams(estimate);
+    return passes_.watch(*this, estimate);
   }
 
   /// A sum of squares over all islands, as if each had its share by its reference.
@@ -115,7 +110,7 @@ class Run : public Monitor<typename N::Number> {
     return square / reference;
   }
 
-  /// Measures the islands that are awake, and sends those that are done to sleep. Says whether to
+  /// Measures the islands that are being swept, and sets those aside that are done. Says whether to
   /// go on. At a `standstill` the sweeps change nothing any more.
   [[gnu::noinline]] bool review(bool standstill = false) {
     measure();
@@ -124,7 +119,7 @@ class Run : public Monitor<typename N::Number> {
     const bool mark = standstill || sweeps - marked_at_ >= 4 + sweeps / 8;
     if (mark) marked_at_ = sweeps;
     for (IslandState<T>& island : islands().all) {
-      if (island.done || island.asleep) continue;
+      if (island.done || island.aside) continue;
       const T shortfall = this->shortfall(island);
       if (!finite(shortfall)) return this->end(Code::diverged);
       if (this->converged(island)) {
@@ -144,15 +139,15 @@ class Run : public Monitor<typename N::Number> {
     if (in_doubt || unfinished() == 0) {
       confirm();
     } else {
-      follow_sleepers();
+      update_aside();
     }
     return this->running();
   }
 
-  /// Measures the state as it would be returned, and wakes any island that only seemed to have
-  /// converged. True if that has ended the run as converged.
-  [[gnu::noinline]] bool confirm() {
-    delassus_->recompute_velocities(delassus_->state(), true);
+  /// Measures the state as it would be returned, and takes back any island that only seemed to have
+  /// converged. True if that has ended the run as converged. With `as_it_is`, δ is trusted.
+  [[gnu::noinline]] bool confirm(bool as_it_is = false) {
+    if (!as_it_is) delassus_->recompute_velocities(delassus_->state(), true);
     delassus_->measure(delassus_->state(), true);
     measured_ = true;
     for (IslandState<T>& island : islands().all) {
@@ -172,7 +167,7 @@ class Run : public Monitor<typename N::Number> {
   const Result<T>& figures() const { return figures_; }
   const T& residual() const { return figures_.residual; }
 
-  /// The islands that do not sleep.
+  /// The islands that are not set aside.
   int sweeping() const { return islands().sweeping; }
   /// The islands that are not done.
   [[gnu::noinline]] int unfinished() const {
@@ -193,14 +188,21 @@ class Run : public Monitor<typename N::Number> {
   /// For the next solve of the problem.
   Resting rest = Resting::none;
 
-  /// How often the sweeps have found one.
-  int jams_found() const { return jams_found_; }
+  /// For a pass that has measured another state.
+  void forget_figures() { measured_ = false; }
+  /// For one that has given an island another problem to solve. Says whether to go on.
+  bool change_course() {
+    upset_ = Upset::start_afresh;
+    ++course_changes_;
+    return review();
+  }
+  int course_changes() const { return course_changes_; }
   /// Since the last call.
   Upset take_upset() { return std::exchange(upset_, Upset::none); }
-  /// For one who has changed the γ of an island that is not done, or has woken one.
+  /// For one who has changed the γ of an island that is not done, or has taken one back.
   [[gnu::noinline]] void start_afresh() {
     delassus_->recompute_velocities(delassus_->state(), true);
-    follow_sleepers();
+    update_aside();
     measured_ = false;
     upset_ = Upset::start_afresh;
     trigger_ = 2 * aim();
@@ -235,7 +237,7 @@ class Run : public Monitor<typename N::Number> {
                 .velocity_error = square_root(worst.now.error),
                 .worst = delassus_->constraint_at(worst.worst)};
     if (unfinished() > 0) {
-      follow_sleepers();
+      update_aside();
       return false;
     }
     // A limit tells more than a stall.
@@ -250,16 +252,16 @@ class Run : public Monitor<typename N::Number> {
     return code == Code::ok;
   }
 
-  [[gnu::noinline]] void follow_sleepers() {
+  [[gnu::noinline]] void update_aside() {
     bool changed = false;
     for (const IslandState<T>& island : islands().all) {
-      if ((island.done || island.waiting) == island.asleep) continue;
+      if ((island.done || island.waiting) == island.aside) continue;
       changed = true;
       if (upset_ != Upset::start_afresh) {
-        upset_ = island.asleep ? Upset::start_afresh : Upset::some_fell_asleep;
+        upset_ = island.aside ? Upset::start_afresh : Upset::some_set_aside;
       }
     }
-    if (changed) delassus_->packed().set_sleepers();
+    if (changed) delassus_->choose_islands();
   }
 
   /// The least share of its shortfall that an island is aiming for.
@@ -267,40 +269,28 @@ class Run : public Monitor<typename N::Number> {
     T least = 1;
     for (const IslandState<T>& island : islands().all) {
       const T shortfall = this->shortfall(island);
-      if (!island.asleep && aim(island) < least * shortfall) least = aim(island) / shortfall;
+      if (!island.aside && aim(island) < least * shortfall) least = aim(island) / shortfall;
     }
     return least;
   }
 
-  /// Whether a bundle of islands could sleep. The residual is about half of the change.
+  /// Whether a bundle of islands could be set aside. The residual is about half of the change.
   bool bundle_promising() {
-    const auto bundles = delassus_->packed().bundles();
     const auto sweeps = static_cast<unsigned>(this->shared_sweeps());
-    if (!N::whole || bundles.size() < 2 || sweeps < next_for_bundles_) return false;
     const T enough = 2 * this->settings().tolerance;
-    for (const Bundle<T>& bundle : bundles) {
-      if (bundle.asleep || !(bundle.sums[0] + bundle.sums[1] <= enough * enough)) continue;
+    if constexpr (N::whole) {
+      if (sweeps < next_for_bundles_ || !delassus_->has_part_within(enough * enough)) return false;
       next_for_bundles_ = sweeps + 4 + sweeps / 4;
-      return true;
     }
-    return false;
-  }
-
-  bool watch_for_jams(T change) {
-    const Watched watched = jams_.after_sweep(change, *this);
-    if (watched != Watched::nothing) measured_ = false;
-    if (watched != Watched::found) return true;
-    upset_ = Upset::start_afresh;
-    ++jams_found_;
-    return review();
+    return N::whole;
   }
 
   N* delassus_;
-  JamWatch<N> jams_;
+  Passes::InRun<N> passes_;
   Result<T> figures_;
   T trigger_ = 0;  ///< The change at which to measure.
   T first_estimate_ = 0;
-  int jams_found_ = 0, not_before_ = 0, marked_at_ = 0;
+  int course_changes_ = 0, not_before_ = 0, marked_at_ = 0;
   unsigned next_for_bundles_ = 0;
   bool measured_ = false, concluded_ = false;
   Upset upset_ = Upset::none;

@@ -1,4 +1,4 @@
-// A solve from start to end: pack the problem, run the scheme on it, and store the answer.
+// A solve from start to end: set its operator up, run the scheme on that, and store the answer.
 #pragma once
 
 #include <tuple>
@@ -12,14 +12,13 @@
 
 namespace stiction::detail {
 
-/// Takes a run to its end, and stores the answer.
+/// Takes a run to its end. `rest` is what one solve of a problem leaves for the next.
 template <class TheRun, class Scheme>
-Result<typename TheRun::Number> run_scheme(TheRun& run, auto& problem, const auto& bodies,
-                                           const Scheme& scheme) {
+Result<typename TheRun::Number> run_scheme(TheRun& run, Resting& rest, const Scheme& scheme) {
   auto& delassus = run.delassus();
-  if constexpr (requires { requires TheRun::Operator::dense; })
+  if constexpr (requires { requires TheRun::Operator::listed; })
     run.set_size(delassus.state().impulses().size());
-  run.start(Inside::rest(problem));
+  run.start(rest);
   RunView view(run);
   if constexpr (IterativeScheme<Scheme, decltype(view)>) {
     if (run.running() && run.within_limits()) scheme.iterate(view);
@@ -32,99 +31,111 @@ Result<typename TheRun::Number> run_scheme(TheRun& run, auto& problem, const aut
   Status status{run.outcome()};
   if (status.refused()) return {status};
   if (status.code != Code::diverged && !run.concluded()) {
-    run.confirm();
+    constexpr bool plain = requires { requires Scheme::only_sweeps; } && !TheRun::Operator::dense;
+    run.confirm(plain && run.sweeps() <= few_sweeps);
     status = {run.outcome()};
   }
   if (status.code == Code::diverged || !finite(run.residual())) {
     status = {Code::diverged};
-    delassus.packed().replace_impulses(problem);
+    delassus.reread_impulses();
     run.confirm();
     if (!finite(run.residual())) return {{Code::out_of_range}};
   }
-  Inside::rest(problem) = run.rest;
-  delassus.packed().store_impulses(delassus.backend(), problem, delassus.state());
-  if (run.figures().status.jammed()) {
-    if (status.usable()) status = run.figures().status;
-    delassus.packed().pack(delassus.backend(), problem, run.settings().step);  // Its steps again.
-  }
-  delassus.packed().store_velocities(bodies);
+  rest = run.rest;
   Result<typename TheRun::Number> result = run.figures();
-  result.status = status;
+  if (!result.status.jammed() || !status.usable()) result.status = status;
   result.sweeps = run.sweeps();
+  result.work = run.work();
+  return result;
+}
+
+/// Hands a solve's answer to the constraints and the bodies.
+template <class T>
+STICTION_INLINE Result<T> stored(const Result<T>& result, const auto& delassus, auto& problem,
+                                 const auto& bodies) {
+  // A solve that has diverged and could not go back has no residual.
+  if (!result.status.refused() && finite(result.residual)) {
+    delassus.store_impulses(problem, delassus.state());
+    delassus.store_velocities(bodies);
+  }
   return result;
 }
 
 inline namespace STICTION_ISA {
 
-/// Solves a problem that was packed by the scheme's plan, from the γ that it holds. It can be
-/// called again and again, if the backend has an arena of its own that is renewed in between.
-template <class Packed, class P, class Arrays, class Scheme, class T = typename P::Number>
-Result<T> solve_packed(Packed& packed, const auto& backend, P& problem, const Arrays& bodies,
-                       const Monitor<T>& monitor, const Scheme& scheme) {
-  OperatorFor<Packed, std::remove_cvref_t<decltype(backend)>> delassus(packed, backend);
-  using Plain = Run<decltype(delassus), !FixedStorage<typename P::Storage>>;
+/// Sets a problem up in one form, and returns use(its operator).
+template <Form TheForm, class P, class ThePlan, class T = typename P::Number>
+Result<T> set_up(P& problem, const auto& bodies, T step, const ThePlan& plan, const auto& use) {
+  Arena arena(Inside::workspace(problem));
+  auto delassus =
+      make_operator<OperatorFor<P, ThePlan, TheForm, Large::tiles_and_splitter>>(arena, plan);
+  const Status loaded = delassus.load(problem, bodies, step, {.in_islands = true});
+  if (!loaded) return {loaded};
+  return use(delassus);
+}
+
+/// Solves from the γ that the operator holds, and stores nothing. It can be called again after a
+/// `reload`.
+template <class N, class P, class Arrays, class Scheme, class T = typename P::Number>
+Result<T> solve_on(N& delassus, P& problem, const Arrays& bodies, Monitor<T> monitor, Resting& rest,
+                   const Scheme& scheme) {
+  if constexpr (std::is_same_v<T, double> && N::may_tile &&
+                requires { requires Scheme::starts_in_float; }) {
+    start_in_float(delassus, problem, monitor,
+                   [&](auto& copy, auto& own, const auto& settings, auto observer) {
+                     const Monitor<float> early(settings, observer);
+                     const OneArray<std::remove_reference_t<decltype(own)>> arrays{&own};
+                     return set_up<Form::lanes>(
+                         copy, arrays, settings.step, plan_of(scheme), [&](auto& in_float) {
+                           return stored(
+                               solve_on(in_float, copy, arrays, early, Inside::rest(copy), scheme),
+                               in_float, copy, arrays);
+                         });
+                   });
+  }
+  using Plain = Run<N, !FixedStorage<typename P::Storage>>;
   if constexpr (keeps_to_its_plan<Scheme>) {
     Plain run(delassus, monitor);
-    return run_scheme(run, problem, bodies, scheme);
+    return run_scheme(run, rest, scheme);
   } else {
     auto plan = plan_of(scheme);
     OuterRun<Plain, decltype(plan), P, Arrays> run(delassus, monitor, plan, problem, bodies);
-    return run_scheme(run, problem, bodies, scheme);
+    return run_scheme(run, rest, scheme);
   }
 }
 
-template <class Packed, class P, class Arrays, class Scheme, class T = typename P::Number>
-Result<T> pack_and_solve(P& problem, const Arrays& bodies, const Monitor<T>& monitor,
-                         const Scheme& scheme) {
-  auto plan = plan_of(scheme);
-  Arena arena(Inside::workspace(problem));
-  const auto backend = [&] {
-    if constexpr (Packed::dense) {
-      return CpuBackend<T, Serial>(arena, {});
-    } else {
-      return CpuBackend<T, decltype(plan.executor)>(arena, plan.executor);
-    }
-  }();
-  Packed packed;
-  const Status loaded =
-      packed.load(arena, backend, problem, bodies, monitor.settings().step,
-                  {.coloured = plan.coloured, .in_islands = true, .with_hubs = true}, plan.rule);
-  if (!loaded) return {loaded};
-  if constexpr (std::is_same_v<T, double> && !Packed::dense &&
-                requires { requires Scheme::starts_in_float; }) {
-    Monitor<T> later = monitor;
-    start_in_float(packed, problem, later,
-                   [&]<class Copy>(Copy& copy, auto& own, const auto& settings, auto observer) {
-                     using Lanes = LanesFor<float, decltype(plan)>;
-                     return pack_and_solve<PackedFor<Copy, decltype(plan), Lanes>>(
-                         copy, std::tie(own), Monitor<float>(settings, observer), scheme);
-                   });
-    return solve_packed(packed, backend, problem, bodies, later, scheme);
-  } else {
-    return solve_packed(packed, backend, problem, bodies, monitor, scheme);
-  }
-}
-
-/// In lanes S. `bodies` is a tuple with an array for each body type. Without `BySize`, N is formed
-/// only if the scheme says so.
-template <class S, bool BySize = true, class P, class Arrays, class Scheme,
-          class T = typename P::Number>
-Result<T> solve_in(P& problem, const Arrays& bodies, const Settings<T>& settings,
-                   const Scheme& scheme, ObserverRef<T> observer) {
+/// Checks the input, and returns use(operator). Without `BySize`, it has one form at any size.
+template <bool BySize, class P, class Scheme, class T = typename P::Number>
+Result<T> with_operator(P& problem, const auto& bodies, const Settings<T>& settings,
+                        const Scheme& scheme, const auto& use) {
+  using Choice = Forms<typename P::ConstraintTypes, Scheme>;
+  constexpr Form form = form_for<P, Scheme>();
   check_room<P, Scheme>();
+  if constexpr (std::is_same_v<T, double> && requires { requires Scheme::starts_in_float; }) {
+    static_assert(
+        OperatorFor<P, PlanOf<Scheme>, form, Large::tiles>::may_tile && P::BodyTypes::size == 1,
+        "stiction: float_first takes one type of body of fixed size, no SparseRows, K<Coloured> "
+        "and "
+        "Growing storage");
+  }
   if (const Status status = check_settings(settings, scheme); !status) return {status};
   if (!problem.status()) return {problem.status()};
-
-  const Monitor<T> monitor(settings, observer);  // The set-up counts against a time limit.
-  using ThePlan = decltype(plan_of(scheme));
-  if constexpr (BySize && DenseChoice<P>::template open<Scheme>) {
-    if (DenseChoice<P>::suits(problem)) {
-      return pack_and_solve<PackedFor<P, ThePlan, T, false, true>>(problem, bodies, monitor,
-                                                                   scheme);
-    }
+  if constexpr (BySize && Choice::has_small && HasRoomForTiles<typename P::Storage>) {
+    if (Choice::is_small(problem))
+      return set_up<Form::dense>(problem, bodies, settings.step, plan_of(scheme), use);
   }
-  return pack_and_solve<PackedFor<P, ThePlan, S>>(problem, bodies, monitor, scheme);
+  return set_up<form>(problem, bodies, settings.step, plan_of(scheme), use);
+}
+
+template <class P, class T>
+Result<T> solve_and_store(P& problem, const auto& bodies, const Monitor<T>& monitor,
+                          const auto& scheme) {
+  return with_operator<true>(problem, bodies, monitor.settings(), scheme, [&](auto& delassus) {
+    return stored(solve_on(delassus, problem, bodies, monitor, Inside::rest(problem), scheme),
+                  delassus, problem, bodies);
+  });
 }
 
 }  // namespace STICTION_ISA
+
 }  // namespace stiction::detail

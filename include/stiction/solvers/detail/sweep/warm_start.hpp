@@ -9,18 +9,19 @@
 
 namespace stiction::detail {
 
-/// Sets δ and the islands' figures, and wakes them all. Returns whether those figures are what a
-/// confirmation would find.
-template <DelassusOperator N>
-bool choose_start(const N& delassus) {
+/// Sets δ and the islands' figures, and takes them all back. Returns whether those figures are what
+/// a confirmation would find.
+template <class N>
+bool choose_start(N& delassus) {
   using T = typename N::Number;
   const State<T> state = delassus.state();
   IslandTable<T>& islands = delassus.islands();
   for (IslandState<T>& island : islands.all) {
-    island.done = island.asleep = island.jammed = false;
+    island.done = island.aside = island.jammed = false;
     island.dropped = island.idle && (island.size > 0 || islands.all.size() == 1);
   }
   if (delassus.starts_cold()) {
+    delassus.end_cold_start();
     set_zero(state.changes());
     return true;
   }
@@ -30,11 +31,9 @@ bool choose_start(const N& delassus) {
     bool any = false;
     for (const IslandState<T>& island : islands.all) any = any || island.dropped;
     if (any) {
-      delassus.packed().for_each_place(
-          [&]<class Group>(const Group& group, int place, const IslandState<T>& island) {
-            if (!island.dropped) return;
-            group.set_impulse_in_lane(state, place / Group::width, place % Group::width, {});
-          });
+      delassus.for_each_block([&](const auto& block) {
+        if (islands.of(block).dropped) block.set_impulse(state, {});
+      });
     }
     if (any || !measured) delassus.recompute_velocities(state, true);
     if (measured) return !any;

@@ -59,13 +59,20 @@ STICTION_INLINE Vec<S, N> reciprocals(const Vec<S, N>& x) {
   return result;
 }
 
+/// Π, outside the sweep.
+template <class C, class S, int N>
+STICTION_SHARED Vec<S, N> into_cone(const C& cone, Vec<S, N> x) {
+  return cone.project(x);
+}
+
 /// What is measured of a block, and added up over its island.
 template <class S>
 struct Figures {
   S square;  ///< ‖F‖²
   S error;   ///< ‖F / √ρ‖², of which an island keeps the largest.
-  S load;    ///< γ'γ / ρ, to which the rounding of F is proportional.
-  S work;    ///< γ'(N γ + c r), for the c of the measure.
+  /// What the rounding of F is proportional to: γ'γ / ρ or, at γ = 0, the squared speeds in r.
+  S load;
+  S work;  ///< γ'(N γ + c r), for the c of the measure. At γ = 0 it only shows an overflow.
 };
 
 /// All but the work, from û. `project` is Π in the metric of ρ.
@@ -80,12 +87,12 @@ STICTION_INLINE Figures<S> block_figures(const auto& project, const Vec<S, N>& i
 
 /// The same for a cone and its own ρ.
 template <class C, class S, int N>
-STICTION_INLINE Figures<S> block_figures(const C& cone, const Vec<S, N>& impulse,
+STICTION_SHARED Figures<S> block_figures(const C& cone, const Vec<S, N>& impulse,
                                          const Vec<S, N>& velocity,
                                          const Vec<S, scales_of<C>>& rho) {
   const auto project = [&](const Vec<S, N>& x) STICTION_INLINE_LAMBDA {
     if constexpr (scales_of<C> == 1) {
-      return cone.project(x);
+      return copied(into_cone(cone, x));
     } else {
       return cone.project(x, rho);
     }

@@ -17,37 +17,59 @@
 
 #include "stiction/problem/detail/packed/group.hpp"
 #include "stiction/problem/detail/packed/island_table.hpp"
+#include "stiction/solvers/detail/passes/pass.hpp"
+#include "stiction/solvers/detail/sweep/monitor.hpp"
 #include "stiction/solvers/detail/sweep/projected_update.hpp"
 #include "stiction/solvers/scheme.hpp"
 
 namespace stiction::detail {
 
-struct NoMomentum {
-  explicit NoMomentum(const auto& /*delassus*/) {}
-  static auto sweep(auto& once) { return once(); }
-  void extrapolate(auto /*change*/) const {}
-  void hold_sleepers() const {}
-  void start_afresh() const {}
-  void finish(auto /*change*/) const {}
-};
-
 /// γ_old with its δ, the point y, and the best γ so far.
 inline constexpr Scratch momentum_scratch{.states = 3};
 
 /// `change` is always the squared size of the last sweep's change.
-template <class N, bool Fused = false>
+template <class N, bool Fused>
 class Momentum {
   using T = typename N::Number;
 
  public:
-  explicit Momentum(N& delassus) : delassus_(&delassus) {
-    const auto states =
-        delassus.backend().template make_states<momentum_scratch.states - (Fused ? 1 : 0)>(
-            delassus.state());
-    old_ = states[0];
-    best_ = states[1].without_velocities();
-    if constexpr (!Fused) start_ = states[2].without_velocities();
+  Momentum(auto& run, const auto& /*wishes*/) : delassus_(&run.delassus()) {
+    if (!run.running()) return;
+    old_ = delassus_->make_state();
+    best_ = delassus_->make_state().without_velocities();
+    if constexpr (!Fused) start_ = delassus_->make_state().without_velocities();
     start_afresh();
+  }
+
+  T sweep(auto& once)
+    requires Fused
+  {
+    const Vec<T, 2> sums = once(Lead<T>{old_, std::exchange(fused_.beta, T(0))});
+    fused_.pull = sums[0] + sums[1];
+    return sums[0];
+  }
+
+  void lead(auto& run, T change) {
+    if (follow(run.take_upset())) extrapolate(change);
+  }
+
+  /// If the run was cut short in the middle of an overshoot, goes back to the best sweep.
+  void finish(auto& run, T change) {
+    if (!follow(run.take_upset()) || run.unfinished() == 0 || !(change > 4 * record_)) return;
+    delassus_->state().assign(after_best(change) ? old_ : best_);
+    delassus_->recompute_velocities(delassus_->state(), true);
+  }
+
+ private:
+  /// Momentum amplifies the rounding between γ and δ, and removing it costs about a sweep.
+  static constexpr unsigned refresh_interval = 128;
+  static constexpr T most_age = T(1e6);
+
+  /// Says whether the motion goes on.
+  bool follow(Upset upset) {
+    if (upset == Upset::start_afresh) start_afresh();
+    if (upset == Upset::some_set_aside) hold_still();
+    return upset != Upset::start_afresh;
   }
 
   [[gnu::noinline]] void start_afresh() {
@@ -60,16 +82,6 @@ class Momentum {
     record_ = huge<T> / 4;
   }
 
-  T sweep(auto& once) {
-    if constexpr (Fused) {
-      const Vec<T, 2> sums = once(Lead<T>{old_, std::exchange(fused_.beta, T(0))});
-      fused_.pull = sums[0] + sums[1];
-      return sums[0];
-    } else {
-      return once();
-    }
-  }
-
   void extrapolate(T change) {
     if (++sweeps_ % refresh_interval == 0) recompute_velocities();
     if (after_best(change)) best_.assign(old_);
@@ -77,34 +89,18 @@ class Momentum {
     last_ = change;
     record_ = minimum(record_, change);
     if constexpr (Fused) fused_.beta = beta;
-    delassus_->backend().extrapolate(beta, delassus_->state(), old_, start_,
-                                     delassus_->packed().live_segments(),
-                                     Fused ? old_.impulses().size() : 0);
+    delassus_->extrapolate(beta, old_, start_, Fused ? old_.impulses().size() : 0);
   }
 
-  /// Takes the motion out of the islands that sleep.
-  [[gnu::noinline]] void hold_sleepers() const {
-    delassus_->packed().for_each_place(
-        [&]<class Group>(const Group& group, int place, const IslandState<T>& island) {
-          if (!island.asleep) return;
-          const auto impulse = group.impulse_at(delassus_->state(), place);
-          for (const State<T>* copy : {&old_, &best_}) {
-            group.set_impulse_in_lane(*copy, place / Group::width, place % Group::width, impulse);
-          }
-        });
+  /// Takes the motion out of the islands that are set aside.
+  [[gnu::noinline]] void hold_still() const {
+    delassus_->for_each_block([&](const auto& block) {
+      if (!delassus_->islands().of(block).aside) return;
+      const auto impulse = block.impulse(delassus_->state());
+      block.set_impulse(old_, impulse);
+      block.set_impulse(best_, impulse);
+    });
   }
-
-  /// If the run was cut short in the middle of an overshoot, goes back to the best sweep.
-  void finish(T change) const {
-    if (!(change > 4 * record_)) return;
-    delassus_->state().assign(after_best(change) ? old_ : best_);
-    delassus_->recompute_velocities(delassus_->state(), true);
-  }
-
- private:
-  /// Momentum amplifies the rounding between γ and δ, and removing it costs about a sweep.
-  static constexpr unsigned refresh_interval = 128;
-  static constexpr T most_age = T(1e6);
 
   /// β, under the three guards.
   T weight(T change) {
@@ -153,6 +149,12 @@ class Momentum {
   T age_ = 0, cap_ = 0;  ///< k, and the cap on it.
   // Changes: the last, the least since a restart, the least ever, and that at the last doubling.
   T last_ = 0, least_ = 0, record_ = 0, record_then_ = 0;
+};
+
+struct Accelerating {
+  template <class Run, class Wishes>
+  using InLoop = std::conditional_t<Wishes::accelerated,
+                                    Momentum<typename Run::Operator, Wishes::fused>, NoPass>;
 };
 
 }  // namespace stiction::detail

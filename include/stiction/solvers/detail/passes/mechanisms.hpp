@@ -3,9 +3,6 @@
 // solve goes only as far as the first rope that would push, and is repeated without it.
 #pragma once
 
-#include <boost/hana/at.hpp>
-#include <boost/hana/for_each.hpp>
-#include <boost/hana/tuple.hpp>
 #include <cstddef>
 #include <cstring>
 #include <type_traits>
@@ -18,6 +15,7 @@
 #include "stiction/problem/detail/packed/row_role.hpp"
 #include "stiction/problem/problem.hpp"
 #include "stiction/solvers/detail/linear/tree_space.hpp"
+#include "stiction/solvers/detail/passes/pass.hpp"
 
 namespace stiction::detail {
 
@@ -34,31 +32,22 @@ inline constexpr unsigned joint_sizes_in<TypeList<X...>> =
     ((JointLike<X> ? 1U << ConeOf<X>::dimension : 0U) | ... | 0U);
 
 /// It takes one type of body, of at most eight velocities.
-template <class Sets, class Groups>
-inline constexpr unsigned joint_sizes = 0;
-template <class Set, class... Group>
-  requires(Set::dof > 0 && Set::dof <= 8)
-inline constexpr unsigned joint_sizes<boost::hana::tuple<Set>, boost::hana::tuple<Group...>> =
-    joint_sizes_in<TypeList<typename Group::Constraint...>>;
-
-template <class Packed>
+template <class N>
 inline constexpr unsigned joint_sizes_of =
-    std::remove_cvref_t<Packed>::dense
-        ? 0
-        : joint_sizes<std::remove_cvref_t<decltype(std::declval<Packed>().sets())>,
-                      std::remove_cvref_t<decltype(std::declval<Packed>().groups())>>;
+    N::Sets::size == 1 && N::most_dof > 0 && N::most_dof <= 8 && !N::dense
+        ? joint_sizes_in<typename N::Types>
+        : 0;
 
-/// Calls use(group, kind) for each group of such rows.
-void for_each_joint_group(const auto& packed, const auto& use) {
-  int kind = 0;
-  boost::hana::for_each(packed.groups(), [&]<class Group>(const Group& group) {
-    if constexpr (JointLike<typename Group::Constraint>) use(group, kind);
-    ++kind;
+/// Calls use(kind) for each type of such rows.
+template <class N>
+void for_each_joint_kind(const auto& use) {
+  for_each_kind<N::Types::size>([&](auto kind) {
+    if constexpr (JointLike<typename N::Types::template At<kind>>) use(kind);
   });
 }
 
 struct NoMechanisms {
-  NoMechanisms(Arena& /*arena*/, const auto& /*packed*/) {}
+  NoMechanisms(Arena& /*arena*/, const auto& /*delassus*/) {}
   static constexpr std::size_t bytes(auto... /*sizes*/) { return 0; }
   static void factorise() {}
   static void take_over(auto /*share*/, const auto& /*release*/) {}
@@ -68,18 +57,18 @@ struct NoMechanisms {
 
 inline namespace STICTION_ISA {
 
-template <class Packed, class T>
+template <class N, class T>
 class MechanismSolver {
-  using Set = std::remove_cvref_t<decltype(boost::hana::at_c<0>(std::declval<Packed>().sets()))>;
-  using Space = TreeSpace<T, Set::dof, joint_sizes_of<Packed>>;
+  using Set = typename N::Sets::template At<0>;
+  using Space = TreeSpace<T, Set::dof, joint_sizes_of<N>>;
   static constexpr std::ptrdiff_t stride = Set::width;
 
  public:
-  /// Where a joint of a mechanism lies in the packed problem.
+  /// Where a joint of a mechanism lies in the operator.
   struct Source {
     const std::byte* bias;  ///< Its rows are `stride` numbers apart, like those of its γ.
     std::size_t impulse;
-    std::size_t place;  ///< Counted over all groups.
+    std::size_t place;  ///< Counted over all types.
     T rate, leak;       ///< Under substeps.
     bool pushes;        ///< Whether it has fed back more than a faint error.
     bool is_rope, slack;
@@ -92,19 +81,17 @@ class MechanismSolver {
            Arena::bytes<Source>(joints);
   }
 
-  /// For a problem that has been packed. Of no use if the arena has failed.
-  MechanismSolver(Arena& arena, const Packed& packed) : packed_(&packed) {
+  MechanismSolver() = default;
+  /// For an operator that has been delassus. Of no use if the arena has failed.
+  MechanismSolver(Arena& arena, const N& delassus) : delassus_(&delassus) {
     std::size_t count = 0;
-    for_each_joint_group(packed,
-                         [&](const auto& group, int) { count += group.schedule.places.size(); });
+    for_each_joint_kind<N>([&](auto kind) { count += delassus.template count<kind>(); });
     if (count == 0) return;
     const auto joints = arena.uninitialised<Forest::Joint>(count, Arena::Use::lent);
     if (arena.failed()) return;
     Forest::Joint* next = joints.data();
-    for_each_joint_group(packed, [&]<class Group>(const Group& group, int) {
-      for (const int place : group.schedule.places) {
-        *next++ = {group.slots_at(place), Group::dimension};
-      }
+    for_each_joint([&](const auto& block) {
+      *next++ = {{block.slots()[0], block.slots()[1]}, block.dimension};
     });
     space_.forest = Forest(arena, joints, set().count + 1);
     if (!arena.failed() && !space_.forest.links.empty()) connect(arena, count);
@@ -112,16 +99,14 @@ class MechanismSolver {
     arena.give_back();
   }
 
-  /// For substeps. release(group, place) says whether a joint's error is to be fed back. A closed
+  /// For substeps. release(block) says whether a joint's error is to be fed back. A closed
   /// mechanism gives a little, or redundant rows that disagree would pull ever harder. `share` is
   /// this step's of a usual one.
   void take_over(T share, const auto& release) const {
     if (space_.forest.trees.empty()) return;
-    for_each_joint_group(*packed_, [&](const auto& group, int) {
-      for (const int place : group.schedule.places) {
-        const int link = links_[group.first_place + place];
-        if (link >= 0 && release(group, place)) sources_[link].rate = share * error_rate;
-      }
+    for_each_joint([&](const auto& block) {
+      const int link = links_[block.place()];
+      if (link >= 0 && release(block)) sources_[link].rate = share * error_rate;
     });
     for (const Forest::Tree& tree : space_.forest.trees) {
       for (int i = tree.first; tree.closed() && i < tree.last; ++i) {
@@ -135,7 +120,11 @@ class MechanismSolver {
   /// With J and the masses as they are now.
   void factorise() const {
     if (space_.forest.trees.empty()) return;
-    for_each_joint_group(*packed_, [&](const auto& group, int) { read_jacobians(group); });
+    typename Space::Joint sink;
+    for_each_joint_kind<N>([&](auto kind) {
+      delassus_->template for_each_batch<kind>(
+          [&](const auto& group, int batch) { this->read_jacobians(group, batch, sink); });
+    });
     for (std::size_t i = 1; i < space_.bodies.size(); ++i) {
       const auto mass = set().mass_in(space_.forest.nodes[i]);
       STICTION_UNROLL
@@ -146,10 +135,10 @@ class MechanismSolver {
     for (const Forest::Tree& tree : space_.forest.trees) space_.factorise(tree);
   }
 
-  /// Leaves out islands that sleep or are jammed. Returns the weighted Δ'B⁻¹Δ.
-  T solve_awake() const {
+  /// Leaves out islands that are set aside or jammed. Returns the weighted Δ'B⁻¹Δ.
+  T solve_live() const {
     T size = 0;
-    const auto& islands = packed_->islands();
+    const auto& islands = delassus_->islands();
     for (const Forest::Tree& tree : space_.forest.trees) {
       const std::size_t place = sources_[tree.first].place;
       if (islands.weights[place] == 0 || islands.all[islands.of_place[place]].jammed) continue;
@@ -178,80 +167,78 @@ class MechanismSolver {
   static constexpr T closed_leak = T(1e-4);  ///< The share of N_ii that is compliance.
   static constexpr T slack_give = 1 / (epsilon<T> * epsilon<T>);  ///< The same for a slack rope.
 
-  const Set& set() const { return boost::hana::at_c<0>(packed_->sets()); }
+  const Set& set() const { return delassus_->template bodies<0>(); }
+
+  void for_each_joint(const auto& use) const {
+    for_each_joint_kind<N>([&](auto kind) {
+      for (int i = 0; i < delassus_->template count<kind>(); ++i)
+        use(delassus_->template block<kind>(i));
+    });
+  }
 
   void connect(Arena& arena, std::size_t count) {
     const auto links = space_.forest.links;
     space_.allocate(arena);
     sources_ = arena.uninitialised<Source>(links.size());
-    links_ = arena.uninitialised<int>(packed_->place_count());
+    links_ = arena.uninitialised<int>(delassus_->place_count());
     const auto of_joint = arena.zeroed<int>(count, Arena::Use::lent);
     if (arena.failed()) return;
     for (int i = 0; i < std::ssize(links); ++i) of_joint[links[i].joint] = i + 1;
     const int* next = of_joint.data();
-    for_each_joint_group(*packed_, [&]<class Group>(const Group& group, int) {
-      for (int& link : links_.subspan(group.first_place, group.schedule.members.size())) link = -1;
-      for (const int place : group.schedule.places) {
-        const int link = links_[group.first_place + place] = *next++ - 1;
-        if (link < 0) continue;
-        describe(group, place, link);
-        has_ropes_ |= sources_[link].is_rope;
-      }
+    for (int& link : links_) link = -1;
+    for_each_joint([&](const auto& block) {
+      const int link = links_[block.place()] = *next++ - 1;
+      if (link < 0) return;
+      this->describe(block, link);
+      has_ropes_ |= sources_[link].is_rope;
     });
   }
 
-  template <class Group>
-  void describe(const Group& group, int place, int link) const {
-    static_assert(Group::width == stride);
-    using Rows = Vec<T, Group::dimension>;
-    const auto& block = group.block(place / Group::width);
-    const int lane = place % Group::width;
-    sources_[link] = {reinterpret_cast<const std::byte*>(&block.bias) + lane * sizeof(T),
-                      group.index_of(place),
-                      group.first_place + place,
+  template <class Block>
+  void describe(const Block& block, int link) const {
+    static_assert(Block::stride == stride);
+    sources_[link] = {block.bias_bytes(),
+                      block.first_row(),
+                      block.place(),
                       0,
                       0,
                       false,
-                      is_taut<ConeOf<typename Group::Constraint>>,
+                      is_taut<typename Block::Cone>,
                       false,
                       0};
     auto& joint = space_.joints[link];
-    joint.rows = Group::dimension;
-    const Rows rho = group.rho_at(place);
-    for (int k = 0; k < Group::dimension; ++k) {
+    joint.rows = Block::dimension;
+    const auto rho = block.rho(), compliance = block.compliance();
+    for (int k = 0; k < Block::dimension; ++k) {
       joint.sizes[k] = 1 / rho[k];
-      if constexpr (HasCompliance<typename Group::Constraint>) {
-        joint.compliance[k] = get_lane<T, Rows>(block.compliance, lane)[k];
-      }
+      joint.compliance[k] = compliance[k];
     }
   }
 
   template <class Group>
-  void read_jacobians(const Group& group) const {
-    typename Space::Joint sink;
-    for (int batch = 0; batch < group.schedule.batches; ++batch) {
-      Vec<typename Space::Joint*, Group::width> joints{};
-      bool any = false;
+  STICTION_INLINE void read_jacobians(const Group& group, int batch,
+                                      typename Space::Joint& sink) const {
+    Vec<typename Space::Joint*, Group::width> joints{};
+    bool any = false;
+    for (int lane = 0; lane < Group::width; ++lane) {
+      const int link = links_[group.place_of(batch) + lane];
+      joints[lane] = link < 0 ? &sink : &space_.joints[link];
+      any = any || link >= 0;
+    }
+    if (!any) return;
+    const auto& jacobian = group.jacobian(batch);
+    for (int row = 0; row < 2 * Group::dimension; ++row) {
+      const int end = row % 2, k = row / 2;
+      Vec<T*, Group::width> targets{};
+      STICTION_UNROLL
       for (int lane = 0; lane < Group::width; ++lane) {
-        const int link = links_[group.place_of(batch) + lane];
-        joints[lane] = link < 0 ? &sink : &space_.joints[link];
-        any = any || link >= 0;
+        targets[lane] = Space::numbers(joints[lane]->jacobian[end][k]);
       }
-      if (!any) continue;
-      const auto& jacobian = group.jacobian(batch);
-      for (int row = 0; row < 2 * Group::dimension; ++row) {
-        const int end = row % 2, k = row / 2;
-        Vec<T*, Group::width> targets{};
-        STICTION_UNROLL
-        for (int lane = 0; lane < Group::width; ++lane) {
-          targets[lane] = Space::numbers(joints[lane]->jacobian[end][k]);
-        }
-        scatter(targets, end == 0 ? jacobian.block_a[k] : jacobian.block_b[k]);
-      }
+      scatter(targets, end == 0 ? jacobian.block_a[k] : jacobian.block_b[k]);
     }
   }
 
-  T& impulse_of(int i) const { return packed_->state().all[sources_[i].impulse]; }
+  T& impulse_of(int i) const { return delassus_->state().all[sources_[i].impulse]; }
 
   /// Takes the ropes that do not pull out of the factors, and puts the others back.
   void sort_ropes(const Forest::Tree& tree) const {
@@ -287,7 +274,7 @@ class MechanismSolver {
 
   [[gnu::noinline]] T solve(const Forest::Tree& tree, const T* errors, T most) const {
     const auto velocity = [&](int i) {
-      return packed_->state().velocities + set().first_in(space_.forest.nodes[i]);
+      return delassus_->state().velocities + set().first_in(space_.forest.nodes[i]);
     };
     T size = 0;
     for (bool again = true; again;) {
@@ -317,34 +304,34 @@ class MechanismSolver {
     return size;
   }
 
-  template <int N>
+  template <int Rows>
   STICTION_INLINE void read_bias(int i, const T* errors, T most) const {
     auto& joint = space_.joints[i];
     Source& source = sources_[i];
     const auto rows_at = [](const void* first) STICTION_INLINE_LAMBDA {
-      Vec<T, N> rows{};
+      Vec<T, Rows> rows{};
       STICTION_UNROLL
-      for (int k = 0; k < N; ++k) {
+      for (int k = 0; k < Rows; ++k) {
         std::memcpy(&rows[k], static_cast<const std::byte*>(first) + k * stride * sizeof(T),
                     sizeof(T));
       }
       return rows;
     };
-    Vec<T, N> give = joint.compliance.template segment<0, N>(), bias = rows_at(source.bias);
+    Vec<T, Rows> give = joint.compliance.template segment<0, Rows>(), bias = rows_at(source.bias);
     if (errors != nullptr) {
-      const Vec<T, N> push = source.rate * rows_at(errors + source.impulse);
+      const Vec<T, Rows> push = source.rate * rows_at(errors + source.impulse);
       const T square = dot(push, push);
       source.pushes = square > (faint_push * most) * (faint_push * most);
       bias = bias + (square > most * most ? most / square_root(square) : 1) * push;
     } else {
-      give = give - source.leak * joint.sizes.template segment<0, N>();
+      give = give - source.leak * joint.sizes.template segment<0, Rows>();
     }
-    bias = bias + each_times(give, rows_at(&packed_->state().all[source.impulse]));
+    bias = bias + each_times(give, rows_at(&delassus_->state().all[source.impulse]));
     STICTION_UNROLL
-    for (int k = 0; k < N; ++k) joint.bias[k] = bias[k];
+    for (int k = 0; k < Rows; ++k) joint.bias[k] = bias[k];
   }
 
-  const Packed* packed_;
+  const N* delassus_ = nullptr;
   Space space_;
   Span<Source> sources_;
   Span<int> links_;  ///< For each place, or −1.
@@ -354,8 +341,28 @@ class MechanismSolver {
 }  // namespace STICTION_ISA
 
 /// Only a problem that can have joints compiles their solver.
-template <class Packed, class T, bool Wanted = true>
-using MechanismsOf = std::conditional_t<Wanted && joint_sizes_of<Packed> != 0,
-                                        MechanismSolver<Packed, T>, NoMechanisms>;
+template <class N, class T>
+using MechanismsOf =
+    std::conditional_t<joint_sizes_of<N> != 0, MechanismSolver<N, T>, NoMechanisms>;
+
+template <class N, class T = typename N::Number>
+class MechanismPass {
+ public:
+  MechanismPass(auto& run, const auto& /*wishes*/) {
+    if (!run.running()) return;
+    solver_ = {run.delassus().arena(), run.delassus()};
+    solver_.factorise();
+  }
+  T correct(const auto& /*run*/) const { return solver_.solve_live(); }
+
+ private:
+  MechanismSolver<N, T> solver_;
+};
+
+struct SolvingMechanisms {
+  template <class Run, class Wishes>
+  using InLoop =
+      std::conditional_t<Wishes::mechanisms, MechanismPass<typename Run::Operator>, NoPass>;
+};
 
 }  // namespace stiction::detail

@@ -7,9 +7,9 @@
 #include <type_traits>
 
 #include "stiction/cones/derivatives.hpp"
-#include "stiction/problem/detail/packed/block_rows.hpp"
-#include "stiction/problem/detail/packed/residual.hpp"
+#include "stiction/problem/detail/block_rows.hpp"
 #include "stiction/problem/detail/packed/row_role.hpp"
+#include "stiction/problem/detail/residual.hpp"
 
 namespace stiction::detail {
 
@@ -113,21 +113,23 @@ struct BlockCone {
 template <class T, int D>
 class BlockCones {
  public:
-  static constexpr std::size_t bytes(const RowCounts& counts) {
-    return Arena::bytes<BlockCone<T, D>>(counts.blocks) + Arena::bytes<T>(counts.cone_numbers);
+  /// Returns room for the cones' numbers.
+  constexpr T* allocate(auto& arena, const RowCounts& counts) {
+    cones_ = arena.template uninitialised<BlockCone<T, D>>(counts.blocks);
+    return arena.template uninitialised<T>(counts.cone_numbers).data();
   }
 
   BlockCones() = default;
   /// `rule` gives each block its steps. Of no use if the arena has failed.
-  template <class Packed>
-  BlockCones(Arena& arena, const Packed& packed, const Selection& chosen,
-             const BlockRows<T, D>& rows, const auto& rule)
-      : convex(Packed::Law::convex), cones_(arena.uninitialised<BlockCone<T, D>>(rows.size())) {
-    T* numbers = arena.uninitialised<T>(chosen.counts(packed).cone_numbers).data();
+  template <class N>
+  BlockCones(Arena& arena, const N& delassus, const Selection& chosen, const BlockRows<T, D>& rows,
+             const auto& rule)
+      : convex(N::Law::convex) {
+    T* numbers = allocate(arena, chosen.counts(delassus));
     int i = 0;
-    chosen.for_each(packed, [&](const auto& group, int place) {
+    chosen.for_each(delassus, [&](const auto& block) {
       if (arena.gives_up(i)) return;
-      cones_[i] = erase<typename Packed::Law>(group, place, rows.diagonal(i), rule, numbers);
+      cones_[i] = erase<typename N::Law>(block, rows.diagonal(i), rule, numbers);
       ++i;
     });
   }
@@ -152,16 +154,14 @@ class BlockCones {
 
  private:
   /// Copies the cone to `numbers`, and moves that on.
-  template <class TheLaw, class Group>
-  static BlockCone<T, D> erase(const Group& group, int place, const Mat<T, D>& diagonal,
-                               const auto& rule, T*& numbers) {
-    using C = ConeOf<typename Group::Constraint>;
-    const int batch = place / Group::width;
-    const int lane = place % Group::width;
-    const C cone = get_lane<T, C>(group.block(batch).cone, lane);
+  template <class TheLaw>
+  static BlockCone<T, D> erase(const auto& block, const Mat<T, D>& diagonal, const auto& rule,
+                               T*& numbers) {
+    using C = decltype(block.cone());
+    const C cone = block.cone();
     Mat<T, C::dimension> own{};
     for (int k = 0; k < C::dimension; ++k) own[k] = resized<C::dimension>(diagonal[k]);
-    const auto rho = group.rho_at(place);
+    const auto rho = block.rho();
     // ρ knows which rows are locked.
     for (int k = 0; k < C::dimension && scales_of<C> > 1; ++k) {
       own[k][k] = maximum(own[k][k], 1 / rho[k]);

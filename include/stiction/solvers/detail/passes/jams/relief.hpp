@@ -1,4 +1,4 @@
-// Finds and relieves a jam in the island of a proximal method, as jam.hpp describes. The steps of
+// Finds and relieves a jam in the island of a proximal method, as drift.hpp describes. The steps of
 // a proximal-point iteration tend to the very d of the least violation, so with the steps B:
 //
 //   γ ← γ − t d       takes the drift out again, and leaves enough load for friction to hold;
@@ -10,8 +10,8 @@
 // what earlier steps have left in them nearly cancels in other ways than d, and would add up.
 #pragma once
 
-#include "stiction/problem/detail/packed/block_cones.hpp"
-#include "stiction/solvers/detail/jam.hpp"
+#include "stiction/problem/detail/block_cones.hpp"
+#include "stiction/solvers/detail/passes/jams/drift.hpp"
 
 namespace stiction::detail {
 
@@ -21,13 +21,17 @@ class ProximalJam {
   using Field = FieldOf<T, D>;
 
  public:
-  /// Of its own. It also uses a third, which it need not keep.
   static constexpr int fields = 2;
 
-  ProximalJam() = default;
-  ProximalJam(BlockRows<T, D>& rows, const BlockCones<T, D>& cones, Field marked, Field drift,
-              Field product)
-      : rows_(&rows), cones_(&cones), marked_(marked), drift_(drift), product_(product) {}
+  /// field(0) and field(1) are its own. It writes to `product`, and need not keep that.
+  void connect(BlockRows<T, D>& rows, const BlockCones<T, D>& cones, const auto& field,
+               Field product) {
+    rows_ = &rows;
+    cones_ = &cones;
+    marked_ = field(0);
+    drift_ = field(1);
+    product_ = product;
+  }
 
   /// Whether it has ever changed r.
   bool relieved() const { return relieved_; }

@@ -63,30 +63,28 @@ template <class Run>
 class AutoChoice {
   using T = typename Run::Number;
   using Factoriser = IslandFactoriser<Run, AutoNote<T>>;
-  using Packed = typename Factoriser::Packed;
+  using N = typename Run::Operator;
 
  public:
-  explicit AutoChoice(Run& run) : run_(&run), factoriser_(run, false), aim_(run.aim()) {}
+  AutoChoice(Run& run, const auto& /*wishes*/)
+      : run_(&run), factoriser_(run, false), aim_(run.aim()) {
+    solve_locally(true);
+    if (!may_polish() || !factoriser_.prepare()) return;
+    for (int k = 0; k < std::ssize(run.islands().all) && run.running(); ++k) polish_if_at_rest(k);
+    aim_ = run.aim();
+    if (run.running()) run.settle();
+  }
 
   AutoChoice(const AutoChoice&) = delete;
   AutoChoice& operator=(const AutoChoice&) = delete;
   ~AutoChoice() { solve_locally(false); }
 
-  /// Both say whether to go on sweeping.
-  bool before_sweeps() {
-    solve_locally(true);
-    if (!may_polish() || !factoriser_.prepare()) return true;
-    for (int k = 0; k < std::ssize(run_->islands().all) && run_->running(); ++k) {
-      polish_if_at_rest(k);
-    }
-    aim_ = run_->aim();
-    return run_->running() && run_->settle();
-  }
-  bool after_sweep(T change) {
+  bool watch(Run& /*run*/, T change) {
     const int done = run_->shared_sweeps();
     const T left = forecast_.sweeps_left(done, square_root(change), aim_);
     const bool slow = left >= 0 && worth(left) > least_cost;
-    const bool jam = std::exchange(jams_, run_->jams_found()) != run_->jams_found();
+    const bool jam =
+        std::exchange(course_changes_, run_->course_changes()) != run_->course_changes();
     if (jam) solve_locally(false);  // It is shared out by small steps.
     if (!(slow || jam) || done > run_->settings().max_sweeps - 40 || !factoriser_.prepare()) {
       return true;
@@ -96,7 +94,7 @@ class AutoChoice {
     if (!alone && !run_->review()) return false;
     const Span<IslandState<T>> islands = run_->islands().all;
     for (int k = 0; k < std::ssize(islands) && run_->running(); ++k) {
-      if (islands[k].done || islands[k].asleep) continue;
+      if (islands[k].done || islands[k].aside) continue;
       const T own = alone ? left
                           : factoriser_.note(k).forecast.sweeps_left(
                                 done, run_->shortfall(islands[k]), run_->aim(islands[k]));
@@ -123,45 +121,39 @@ class AutoChoice {
 
   /// See local_solver.hpp. A user's law may want something else than u = 0 inside the cone.
   void solve_locally([[maybe_unused]] bool on) const {
-    using TheLaw = typename Packed::Law;
-    if constexpr (Packed::all_listed && Run::may_allocate &&
+    using TheLaw = typename N::Law;
+    if constexpr (N::listed && Run::may_allocate &&
                   (std::is_same_v<TheLaw, Relaxed> || ExactLaw<TheLaw>)) {
-      hana::for_each(run_->delassus().packed().groups(), [&]<class Group>(const Group& group) {
-        if constexpr (SolvesLocally<Group>) {
-          group.local_solvers = nullptr;
-          if (on) make_local_solvers(run_->delassus().backend().arena(), group);
-        }
-      });
+      run_->delassus().solve_locally(on);
     }
   }
 
   /// In blocks.
-  std::size_t most_polished() const {
-    return 1024 + run_->delassus().packed().constraint_count() / 32;
-  }
+  std::size_t most_polished() const { return 1024 + run_->delassus().constraint_count() / 32; }
 
   /// An island is at rest if its speeds are below this share of their change. A robot that is still
   /// settling gains nothing from a polish, so it must be as slow as the sweeps' errors alone leave
   /// it.
   T rest_share() const {
     const T tolerance = run_->settings().tolerance;
-    return (Packed::pooled ? 10 * tolerance : T(0.03)) + 10 * tolerance;
+    return (N::pooled ? 10 * tolerance : T(0.03)) + 10 * tolerance;
   }
 
   /// A quick test, before the constraints are sorted by island.
   bool may_polish() const {
+    constexpr bool quick = N::dense || (N::listed && !N::has_sparse_rows);
     bool warm = false;
     for (const IslandState<T>& island : run_->islands().all) {
       if (!island.warm || island.done || std::cmp_greater(island.size, most_polished())) continue;
-      if (!Packed::dense || run_->beyond_reach(island)) return true;
+      if (!quick || run_->beyond_reach(island)) return true;
       warm = true;
     }
-    if (!Packed::dense || !warm) return false;
-    const Packed& packed = run_->delassus().packed();
-    const T* free = packed.free_velocities().velocities;
+    if (!quick || !warm) return false;
+    const N& delassus = run_->delassus();
+    const T* free = delassus.free_velocities().data();
     const T share = rest_share();
     bool slow = false;
-    for (const T change : packed.body_changes())
+    for (const T change : delassus.body_changes())
       slow |= absolute(*free++ + change) < share * absolute(change);
     return slow;
   }
@@ -172,16 +164,16 @@ class AutoChoice {
   /// their slowest errors. A large problem spreads that over several steps.
   void polish_if_at_rest(int k) {
     if (!run_->islands().all[k].warm || run_->islands().all[k].done) return;
-    const auto& packed = run_->delassus().packed();
+    const auto& delassus = run_->delassus();
     const Selection chosen = factoriser_.selection(k);
     const std::size_t blocks = polished_ + chosen.constraints.size();
     if (blocks > most_polished()) return;
     T speed = 0, change = 0;
-    chosen.for_each(packed, [&](const auto& group, int place) {
-      group.for_each_moved(place, [&](int first, int count) {
+    chosen.for_each(delassus, [&](const auto& block) {
+      block.for_each_moved([&](int first, int count) {
         for (int at = first; at < first + count; ++at) {
-          speed += absolute(packed.free_velocities().velocities[at] + packed.body_changes()[at]);
-          change += absolute(packed.body_changes()[at]);
+          speed += absolute(delassus.free_velocities()[at] + delassus.body_changes()[at]);
+          change += absolute(delassus.body_changes()[at]);
         }
       });
     });
@@ -199,12 +191,12 @@ class AutoChoice {
       return newton_iterations * (costs.factors + costs.pass);
     };
     if (note.cost == 0) {
-      note.cost = price(ProximalCosts<T>::template of<Packed>(size, Factoriser::V > 0, 0));
+      note.cost = price(ProximalCosts<T>::template of<N>(size, 0));
     }
     const auto pays = [&] {
       const auto done = static_cast<T>(run_->shared_sweeps());
-      const T share = static_cast<T>(size.blocks) /
-                      static_cast<T>(run_->delassus().packed().constraint_count());
+      const T share =
+          static_cast<T>(size.blocks) / static_cast<T>(run_->delassus().constraint_count());
       // Early rates mislead, so a tenth of the price is spent on sweeps first.
       return note.cost < worth && (polish || island.jammed || done >= note.cost / 10) &&
              note.cost <= run_->work_left(note.attempts.effort) &&
@@ -240,7 +232,7 @@ class AutoChoice {
   Factoriser factoriser_;
   Forecast<T> forecast_;
   T aim_;
-  int jams_ = 0;
+  int course_changes_ = 0;
   std::size_t polished_ = 0;  ///< Blocks.
 };
 

@@ -3,9 +3,9 @@
 // each D rather than once for each type of problem.
 #pragma once
 
-#include <boost/hana/for_each.hpp>
 #include <cstddef>
 
+#include "stiction/core/detail/tuple.hpp"
 #include "stiction/problem/detail/packed/form_delassus.hpp"
 #include "stiction/problem/detail/packed/group.hpp"
 
@@ -26,7 +26,7 @@ struct RowCounts {
   std::size_t rows = 0;
 };
 
-/// Some of a packed problem's constraints.
+/// Some of an operator's constraints.
 struct Selection {
   /// Ascending, and counted over all types.
   Span<const int> constraints;
@@ -34,49 +34,48 @@ struct Selection {
   /// problem, and its velocities keep their places.
   Span<int> numbers;
 
-  /// Calls use(group, place) for each.
-  void for_each(const auto& packed, const auto& use) const {
+  /// Calls use(block) for each.
+  template <class N>
+  void for_each(const N& delassus, const auto& use) const {
     const int* next = constraints.begin();
     int first = 0;
-    boost::hana::for_each(packed.groups(), [&](const auto& group) {
-      const int count = static_cast<int>(group.schedule.places.size());
+    for_each_kind<N::Types::size>([&](auto kind) {
+      const int count = delassus.template count<kind>();
       for (int i = 0; i < count; ++i) {
         if (!numbers.empty()) {
           if (next == constraints.end() || *next >= first + count) break;
           i = *next++ - first;
         }
-        use(group, group.schedule.places[i]);
+        use(delassus.template block<kind>(i));
       }
       first += count;
     });
   }
 
   /// The velocities are a bound.
-  template <class Packed>
-  [[gnu::noinline]] RowCounts counts(const Packed& packed) const {
+  template <class N>
+  [[gnu::noinline]] RowCounts counts(const N& delassus) const {
     RowCounts sum;
-    for_each(packed, [&]<class Group>(const Group& group, int place) {
+    for_each(delassus, [&](const auto& block) {
       ++sum.blocks;
-      sum.rows += Group::dimension;
-      sum.entries += group.most_entries(place);
-      sum.responses += group.most_entries(place) - group.jacobian_entries(place);
-      sum.cone_numbers +=
-          numbers_in<ConeOf<typename Group::Constraint>, ScalarOf<typename Group::Number>>;
+      sum.rows += block.dimension;
+      sum.entries += block.most_entries();
+      sum.responses += block.most_entries() - block.jacobian_entries();
+      sum.cone_numbers += numbers_in<decltype(block.cone()), typename N::Number>;
     });
-    const std::size_t all = packed.body_changes().size();
-    const std::size_t most =
-        Packed::has_sparse_rows ? sum.entries * (Packed::most_dof + 1) : sum.entries / 2;
+    const std::size_t all = delassus.body_changes().size();
+    const std::size_t most = N::has_sparse_rows ? sum.entries * (N::most_dof + 1) : sum.entries / 2;
     sum.velocities = numbers.empty() || all < most ? all : most;
     return sum;
   }
 };
 
 /// For a Selection of each island.
-Lists<int> constraints_by_island(Arena& arena, const auto& packed) {
-  return Lists<int>::of(arena, packed.islands().all.size(), [&](const auto& add) {
+Lists<int> constraints_by_island(Arena& arena, const auto& delassus) {
+  return Lists<int>::of(arena, delassus.islands().all.size(), [&](const auto& add) {
     int constraint = 0;
-    Selection{}.for_each(packed, [&](const auto& group, int place) {
-      add(packed.islands().of_place[group.first_place + place], constraint++);
+    Selection{}.for_each(delassus, [&](const auto& block) {
+      add(delassus.islands().of_place[block.place()], constraint++);
     });
   });
 }
@@ -100,33 +99,32 @@ class BlockRows {
     int body, coordinate;
   };
 
-  static constexpr std::size_t bytes(const RowCounts& counts) {
-    return Arena::bytes<Block>(counts.blocks) + Arena::bytes<Owner>(counts.velocities) +
-           Arena::bytes<Entry<T, D>>(counts.entries) + Arena::bytes<T>(counts.velocities) +
-           Arena::bytes<int>(counts.velocities);
+  /// Returns room for the places of the velocities.
+  constexpr Span<int> allocate(auto& arena, const RowCounts& counts, bool with_owners = true) {
+    blocks = arena.template uninitialised<Block>(counts.blocks);
+    owners = arena.template zeroed<Owner>(with_owners ? counts.velocities : 0);
+    entries_ = arena.template uninitialised<Entry<T, D>>(counts.entries);
+    velocities_ = arena.template uninitialised<T>(counts.velocities);
+    return arena.template uninitialised<int>(counts.velocities);
   }
 
   BlockRows() = default;
   /// Of no use if the arena has failed.
-  template <class Packed>
-  BlockRows(Arena& arena, const Packed& packed, const Selection& chosen = {}) {
-    const RowCounts counts = chosen.counts(packed);
-    blocks = arena.uninitialised<Block>(counts.blocks);
-    owners = arena.zeroed<Owner>(Packed::most_dof > 0 ? counts.velocities : 0);
-    entries_ = arena.uninitialised<Entry<T, D>>(counts.entries);
-    velocities_ = arena.uninitialised<T>(counts.velocities);
-    const auto places = arena.uninitialised<int>(counts.velocities);
+  template <class N>
+  BlockRows(Arena& arena, const N& delassus, const Selection& chosen = {}) {
+    const RowCounts counts = chosen.counts(delassus);
+    const Span<int> places = allocate(arena, counts, N::most_dof > 0);
     RowCounts used;
-    chosen.for_each(packed, [&](const auto& group, int place) {
-      if (!arena.gives_up(used.blocks)) append(group, place, used);
+    chosen.for_each(delassus, [&](const auto& block) {
+      if (!arena.gives_up(used.blocks)) append(block, used);
     });
     if (arena.failed()) return;
 
     entries_ = entries_.first(used.entries);
     if (!chosen.numbers.empty()) {
-      renumber(packed, chosen.numbers, places);
-    } else if constexpr (Packed::most_dof > 0) {
-      boost::hana::for_each(packed.sets(), [&](const auto& set) {
+      renumber(delassus, chosen.numbers, places);
+    } else if constexpr (N::most_dof > 0) {
+      delassus.for_each_set([&](const auto& set) {
         for (int i = 0; i < set.count; ++i, ++body_count) {
           for (int k = 0; k < set.size_of(i); ++k) owners[set.first_of(i) + k] = {body_count, k};
         }
@@ -203,38 +201,30 @@ class BlockRows {
     return {entries_.data() + first, last - first};
   }
 
-  template <class Group>
-  void append(const Group& group, int place, RowCounts& used) {
-    using Own = Vec<T, Group::dimension>;
-    const auto& packed = group.block(place / Group::width);
-    const int lane = place % Group::width;
-    Block block{.rows = Group::dimension,
-                .bias = resized<D>(get_lane<T, Own>(packed.bias, lane)),
-                .compliance = {},
-                .impulse = group.index_of(place),
-                .stride = Group::width,
+  void append(const auto& own, RowCounts& used) {
+    Block block{.rows = own.dimension,
+                .bias = resized<D>(own.bias()),
+                .compliance = resized<D>(own.compliance()),
+                .impulse = own.first_row(),
+                .stride = own.stride,
                 .jacobian = used.entries,
-                .response = used.entries + group.jacobian_entries(place),
+                .response = used.entries + own.jacobian_entries(),
                 .finish = 0};
-    if constexpr (HasCompliance<typename Group::Constraint>) {
-      block.compliance = resized<D>(get_lane<T, Own>(packed.compliance, lane));
-    }
     block.finish = block.response;
-    group.entries(
-        place, [&](const auto& e) { entries_[used.entries++] = {e.at, resized<D>(e.values)}; },
-        [&](const auto& e) { entries_[block.finish++] = {e.at, resized<D>(e.values)}; });
+    own.entries([&](const auto& e) { entries_[used.entries++] = {e.at, resized<D>(e.values)}; },
+                [&](const auto& e) { entries_[block.finish++] = {e.at, resized<D>(e.values)}; });
     used.entries = block.finish;
     blocks[used.blocks++] = block;
   }
 
   /// Numbers the velocities that the rows use, a whole body at a time, so that an island costs
   /// nothing for the others'. `numbers` counts from 1 meanwhile, and is left as it was.
-  template <class Packed>
-  void renumber(const Packed& packed, Span<int> numbers, Span<int> places) {
+  template <class N>
+  void renumber(const N& delassus, Span<int> numbers, Span<int> places) {
     const auto body_at = [&](int at) {
       Vec<int, 2> body{at, 1};  // Its first velocity, and how many it has.
-      if constexpr (Packed::most_dof > 0) {
-        boost::hana::for_each(packed.sets(), [&]<class Set>(const Set& set) {
+      if constexpr (N::most_dof > 0) {
+        delassus.for_each_set([&]<class Set>(const Set& set) {
           const int own = at - static_cast<int>(set.offset);
           if (own >= 0) body = {at - own % static_cast<int>(Set::stride), Set::dof};
         });
@@ -246,7 +236,7 @@ class BlockRows {
       if (numbers[entry.at] != 0) continue;
       const auto [first, size] = body_at(entry.at).entries;
       for (int k = 0; k < size; ++k) {
-        if constexpr (Packed::most_dof > 0) owners[count] = {body_count, k};
+        if constexpr (N::most_dof > 0) owners[count] = {body_count, k};
         places[count] = first + k;
         numbers[first + k] = ++count;
       }
