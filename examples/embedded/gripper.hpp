@@ -51,7 +51,7 @@ struct Report {
 
 class Scene {
  public:
-  Scene() : stepper_({.step = 0.002F, .solver = {.max_sweeps = 50}}) {
+  Scene() : stepper_({.step = 0.002F, .solver = {.work_limit = 12}}) {
     for (int i = left; i <= right; ++i) {
       links_[i].rigid = RigidBody<float>::box(plate_mass, {thickness / 2, reach, reach},
                                               {thickness * static_cast<float>(i), 0, 0});
@@ -62,16 +62,18 @@ class Scene {
     links_[right].rigid.applied.force.x() = -grip_force;
   }
 
-  /// 0.15 s each of holding, speeding up at half a g, slowing down, and holding.
-  Report run() {
+  /// 0.15 s each of holding, speeding up at half a g, slowing down, and holding. timed(f) calls
+  /// each step.
+  Report run(const auto& timed) {
     Report report;
     for (; report.steps < 300; ++report.steps) {
       const int phase = report.steps / 75;
       for (const int finger : {left, right}) {
         links_[finger].rigid.velocity.linear.z() += phase == 1 ? 0.01F : phase == 2 ? -0.01F : 0;
       }
-      const auto result =
-          stepper_.step(links_, [this](auto& step) { add_contacts(step); }, FixedPoint{});
+      const auto result = timed([&] {
+        return stepper_.step(links_, [this](auto& step) { add_contacts(step); }, Scheme{});
+      });
       report.code = static_cast<std::int32_t>(result.advanced ? Code::ok : result.status.code);
       if (!result.advanced) break;
       report.sweeps += result.sweeps;
@@ -91,6 +93,7 @@ class Scene {
 
  private:
   using Touch = Contact<Coulomb<float>>;
+  using Scheme = FixedPoint<Bare>;
   using V = Vector<float, 3>;
   static constexpr int left = 0, right = plates + 1;
   static constexpr float thickness = 0.01F, reach = 0.02F;
@@ -117,7 +120,7 @@ class Scene {
   }
 
   std::array<Link, capacity.bodies> links_;
-  Stepper<Link, Touch, Exact, Fixed<capacity, FixedPoint<>>> stepper_;
+  Stepper<Link, Touch, Fixed<capacity, Scheme>> stepper_;
 };
 
 }  // namespace gripper

@@ -1,101 +1,131 @@
-// A gripper on a Cortex-M4F under QEMU, beside the same code on the host.
+// A cube, a gripper and a quadruped on a Cortex-M4F under QEMU: their code, memory and
+// instructions.
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
-#include <cstdint>
-#include <cstdio>
 #include <fstream>
-#include <initializer_list>
-#include <sstream>
-#include <stdexcept>
 #include <string>
+#include <vector>
 
+#include "emulator.hpp"
 #include "gripper.hpp"
+#include "quadruped.hpp"
 #include "support/output.hpp"
 #include "support/program.hpp"
 
 namespace {
 
-/// All that a tool prints, given the firmware as its last argument.
-std::istringstream ask(const std::string& tool) {
-  std::string path;
-  for (const char c : std::string(FIRMWARE)) path += c == '\'' ? "'\\''" : std::string(1, c);
-  std::FILE* const pipe = popen((tool + " '" + path + "' </dev/null").c_str(), "r");
-  if (pipe == nullptr) throw std::runtime_error("could not start " + tool);
-  std::string text;
-  for (int c = std::fgetc(pipe); c != EOF; c = std::fgetc(pipe)) text += static_cast<char>(c);
-  if (pclose(pipe) != 0) throw std::runtime_error(tool + " failed\n" + text);
-  return std::istringstream(text);
+using emulator::Firmware;
+using example::print_figure;
+
+constexpr auto untimed = [](const auto& work) { return work(); };
+
+/// All figures are printed before the first miss is reported.
+std::vector<std::string> misses;
+
+void at_most(const std::string& name, double value, double most) {
+  print_figure(name, value);
+  if (!(value <= most)) misses.push_back(name + " is over " + std::to_string(most));
 }
 
-int count_symbols(std::initializer_list<const char*> fragments) {
-  auto symbols = ask("arm-none-eabi-nm --just-symbols");
-  int count = 0;
-  for (std::string name; symbols >> name;) {
-    count +=
-        std::ranges::any_of(fragments, [&](auto part) { return name.find(part) != name.npos; });
+void require_success(int code) {
+  emulator::require(code == 0, stiction::Status{static_cast<stiction::Code>(code)}.message());
+}
+
+void check_symbols(const std::string& prefix, const auto& firmware) {
+  at_most(prefix + "heap_symbols", firmware.heap_symbols, 0);
+  at_most(prefix + "double_symbols", firmware.double_symbols, 0);
+  at_most(prefix + "stream_or_exception_symbols", firmware.runtime_symbols, 0);
+}
+
+struct CubeReport {
+  std::int32_t sweeps;
+  std::array<float, 8> speeds;
+
+  /// Landing at 1 m/s with μ = 0.5, it loses up to 0.5 m/s.
+  double error() const {
+    double most = 0, speed = 0;
+    for (const float left : speeds) {
+      most = std::max(most, std::abs(left - std::max(speed - 0.5, 0.0)));
+      speed += 0.2;
+    }
+    return most;
   }
-  return count;
+};
+
+void cube() {
+  using Cube = Firmware<CubeReport>;
+  const Cube unsolved("unsolved"), by_hand("by_hand"), bare("bare"), usual("default");
+  const auto print = [&](const std::string& name, const Cube& cube, long bytes,
+                         double instructions) {
+    emulator::require(cube.report.sweeps == by_hand.report.sweeps, name + " left sweeps out");
+    at_most(name + "_code_bytes", double(cube.flash - unsolved.flash), double(bytes));
+    at_most(name + "_instructions", cube.mean, instructions);
+    print_figure(name + "_worst_instructions", cube.worst);
+    at_most(name + "_speed_error", cube.report.error(), 0.1);
+  };
+  print("default", usual, 16'000, 20'000);
+  print("bare", bare, usual.flash - unsolved.flash, usual.mean);
+  print("by_hand", by_hand, bare.flash - unsolved.flash, bare.mean);
+
+  const Cube bare_small("bare_small"), usual_small("default_small");
+  print_figure("default_code_bytes_for_size", usual_small.flash - unsolved.flash);
+  print_figure("bare_code_bytes_for_size", bare_small.flash - unsolved.flash);
+  at_most("size_vs_speed_instructions",
+          std::max(bare_small.mean / bare.mean, usual_small.mean / usual.mean), 1.5);
 }
 
-void require(bool holds, const std::string& otherwise) {
-  if (!holds) throw std::runtime_error(otherwise);
-}
-
-void compare(const std::string& folder) {
-  const std::ifstream firmware(FIRMWARE, std::ios::binary);
-  require(bool(firmware), "cannot read " + std::string(FIRMWARE));
-  example::write_file(folder + "/firmware.elf", (std::ostringstream() << firmware.rdbuf()).str());
-  auto console =
-      ask("timeout 120 qemu-system-arm -machine mps2-an386 -display none -chardev stdio,id=out "
-          "-semihosting-config enable=on,chardev=out -kernel");
-  std::array<std::uint32_t, sizeof(gripper::Report) / 4> words{};
-  for (std::uint32_t& word : words) console >> std::hex >> word;
-  long stack = 0;
-  require(bool(console >> stack), "the firmware's report is cut short");
-  const auto target = std::bit_cast<gripper::Report>(words);
-  const gripper::Report host = gripper::Scene().run();
-  for (const auto& report : {target, host}) {
-    require(report.code == 0, stiction::Status{static_cast<stiction::Code>(report.code)}.message());
-  }
+void grip() {
+  const Firmware<gripper::Report> firmware("gripper");
+  const gripper::Report target = firmware.report, host = gripper::Scene().run(untimed);
+  for (const auto& report : {target, host}) require_success(report.code);
   double difference = 0;
   for (std::size_t i = 0; i < host.heights.size(); ++i) {
     difference = std::max<double>(difference, std::abs(host.heights[i] - target.heights[i]));
   }
-
-  auto sizes = ask("arm-none-eabi-size");
-  long text = 0, data = 0, bss = 0;
-  require(bool(sizes.ignore(1000, '\n') >> text >> data >> bss), "the sizes could not be read");
-  const int heap = count_symbols({"alloc", "free_r", "sbrk", "_Znw", "_Zna", "_Zdl", "_Zda"});
-  const int doubles = count_symbols({"__aeabi_d", "__aeabi_f2d"});
-  const int runtime = count_symbols({"ios_base", "printf", "__cxa_", "_Unwind", "_ZTI"});
-
-  using example::print_figure;
   print_figure("bodies", target.heights.size());
   print_figure("contacts", target.contacts);
   print_figure("sweeps_per_step", double(target.sweeps) / target.steps);
-  print_figure("slip_mm", 1e3 * target.slip);
+  at_most("slip_mm", 1e3 * target.slip, 0.1);
   print_figure("support_over_weight",
                target.support / (gripper::plates * gripper::plate_mass * 9.81));
-  print_figure("difference_from_host_mm", 1e3 * difference);
-  print_figure("flash_bytes", text + data);
-  print_figure("ram_bytes", data + bss + stack);
-  print_figure("of_which_stack_bytes", stack);
-  print_figure("heap_symbols", heap);
-  print_figure("double_symbols", doubles);
-  print_figure("stream_or_exception_symbols", runtime);
+  at_most("difference_from_host_mm", 1e3 * difference, 0.01);
+  print_figure("mean_step_instructions", firmware.mean);
+  at_most("worst_step_instructions", firmware.worst, 336'000);  // 2 ms at 168 MHz
+  at_most("flash_bytes", double(firmware.flash), 32'768);
+  at_most("ram_bytes", double(firmware.ram), 16'384);
+  print_figure("of_which_stack_bytes", firmware.stack);
+  check_symbols("", firmware);
+}
 
-  require(target.slip < 1e-4F, "the gripper lost its hold");
-  require(difference < 1e-5, "the microcontroller and the host disagree");
-  require(heap + doubles + runtime == 0, "the firmware links what it should not need");
-  require(text + data <= 32768 && data + bss + stack <= 16384,
-          "the firmware does not fit 32 KiB of flash and 16 KiB of RAM");
+void stand() {
+  const Firmware<quadruped::Report> firmware("quadruped");
+  const quadruped::Report target = firmware.report, host = quadruped::Scene().run(untimed);
+  for (const auto& report : {target, host}) require_success(report.code);
+  at_most("quadruped_slip_mm", 1e3 * target.slip, 0.1);
+  print_figure("quadruped_support_over_weight", target.support_over_weight);
+  at_most("quadruped_difference_from_host_mm", 1e3 * std::abs(host.height - target.height), 0.01);
+  print_figure("quadruped_mean_step_instructions", firmware.mean);
+  print_figure("quadruped_worst_step_instructions", firmware.worst);
+  print_figure("quadruped_flash_bytes", firmware.flash);
+  print_figure("quadruped_ram_bytes", firmware.ram);
+  check_symbols("quadruped_", firmware);
+}
+
+void compare(const std::string& folder) {
+  const std::ifstream firmware(emulator::path_of("gripper"), std::ios::binary);
+  emulator::require(bool(firmware), "cannot read " + emulator::path_of("gripper"));
+  example::write_file(folder + "/firmware.elf", (std::ostringstream() << firmware.rdbuf()).str());
+  cube();
+  grip();
+  stand();
+  if (!misses.empty()) throw std::runtime_error(misses.front());
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  return example::Program("embedded", "Runs a gripper on a Cortex-M4F under QEMU, and on the host.")
+  return example::Program("embedded",
+                          "Runs a cube, a gripper and a quadruped on a Cortex-M4F under QEMU.")
       .run(argc, argv, compare);
 }

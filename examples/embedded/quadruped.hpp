@@ -37,13 +37,13 @@ struct Report {
 /// hip roll, hip pitch and knee.
 class Scene {
  public:
-  /// 0.3 s of standing, 0.6 s down and up again, and 0.7 s of standing.
-  Report run() {
+  /// 0.3 s of standing, 0.6 s down and up again, and 0.7 s of standing. timed(f) calls each step.
+  Report run(const auto& timed) {
     Report report{.lowest = position_.z()};
     for (; report.steps < 800; ++report.steps) {
       const float phase = static_cast<float>(report.steps - 150) / 300;
       const float crouch = phase > 0 && phase < 1 ? 4 * phase * (1 - phase) : 0;
-      const auto result = advance(stance(bend + 0.2F * crouch * crouch));
+      const auto result = timed([&] { return advance(stance(bend + 0.2F * crouch * crouch)); });
       if (!result.status.usable()) {
         report.code = static_cast<std::int32_t>(result.status.code);
         break;

@@ -9,4 +9,4 @@ quadruped::Scene scene;
 
 }  // namespace
 
-int main() { board::report(scene.run()); }
+int main() { board::report(scene.run(board::timed)); }

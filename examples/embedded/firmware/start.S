@@ -3,6 +3,7 @@
   .thumb
 
   .equ CPACR, 0xE000ED88
+  .equ TIMER, 0x40000000
   .equ PAINT, 0xA5C3E187
   .equ SYS_WRITE0, 0x04
   .equ SYS_EXIT, 0x18
@@ -16,7 +17,7 @@
   .endr
 
   .text
-  .global reset, write_text, stack_bytes_used
+  .global reset, write_text, stack_bytes_used, timer_ticks
 
   .thumb_func
 reset:
@@ -25,6 +26,13 @@ reset:
   str r1, [r0]
   dsb
   isb
+
+  ldr r0, =TIMER  // It counts down at 25 MHz: sets its value and its reload, and starts it.
+  mov r1, #-1
+  str r1, [r0, #4]
+  str r1, [r0, #8]
+  movs r1, #1
+  str r1, [r0]
 
   ldr r0, =data_start
   ldr r1, =data_in_flash
@@ -76,4 +84,11 @@ stack_bytes_used:
   beq 1b
   ldr r1, =stack_top + 4
   subs r0, r1, r0
+  bx lr
+
+  .thumb_func
+timer_ticks:
+  ldr r0, =TIMER
+  ldr r0, [r0, #4]
+  mvns r0, r0
   bx lr
