@@ -71,9 +71,8 @@ class Scene {
       for (const int finger : {left, right}) {
         links_[finger].rigid.velocity.linear.z() += phase == 1 ? 0.01F : phase == 2 ? -0.01F : 0;
       }
-      const auto result = timed([&] {
-        return stepper_.step(links_, [this](auto& step) { add_contacts(step); }, Scheme{});
-      });
+      const auto result = timed(
+          [&] { return stepper_.step(links_, [&](auto& step) { add_contacts(step); }, Scheme{}); });
       report.code = static_cast<std::int32_t>(result.advanced ? Code::ok : result.status.code);
       if (!result.advanced) break;
       report.sweeps += result.sweeps;

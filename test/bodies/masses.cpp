@@ -87,7 +87,7 @@ TEST_CASE_TEMPLATE(
     check(spoilt, false);
 
     TreeMass<T> tree(parents);
-    const Matrix whole = a.cast<T>();
+    const Matrix& whole = a.cast<T>();
     REQUIRE(tree.factorise(whole.template selfadjointView<Eigen::Upper>()));
     CHECK(tree.respond(impulse).isApprox(v));
     CHECK_FALSE(tree.factorise(whole.topLeftCorner(3, 3)));

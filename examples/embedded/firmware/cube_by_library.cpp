@@ -1,4 +1,4 @@
-// The cube under SCHEME.
+// The cube under FixedPoint, with the policy Bare if BARE is defined.
 #include <array>
 #include <span>
 
@@ -27,8 +27,13 @@ struct stiction::BodyTraits<Cube> {
 
 namespace {
 
+#ifdef BARE
+using Scheme = FixedPoint<Bare>;
+#else
+using Scheme = FixedPoint<>;
+#endif
 using Touch = Contact<Coulomb<float>>;
-Problem<Cube, Touch, Fixed<Capacity{.bodies = 1, .contacts = 4}, SCHEME>> problem;
+Problem<Cube, Touch, Fixed<Capacity{.bodies = 1, .contacts = 4}, Scheme>> problem;
 
 }  // namespace
 
@@ -43,6 +48,6 @@ int solve_cube(Cube* cube, const Corner* corners, float step) {
                       .cone = {c.friction}});
   }
   return solve(problem, std::span(cube, 1), {.step = step, .tolerance = 0, .max_sweeps = 10},
-               SCHEME{})
+               Scheme{})
       .sweeps;
 }

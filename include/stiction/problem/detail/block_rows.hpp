@@ -206,7 +206,7 @@ class BlockRows {
                 .bias = resized<D>(own.bias()),
                 .compliance = resized<D>(own.compliance()),
                 .impulse = own.first_row(),
-                .stride = own.stride,
+                .stride = static_cast<std::size_t>(own.stride),
                 .jacobian = used.entries,
                 .response = used.entries + own.jacobian_entries(),
                 .finish = 0};

@@ -8,6 +8,7 @@
 
 #include "stiction/problem/detail/packed/group.hpp"
 #include "stiction/problem/detail/packed/island_table.hpp"
+#include "stiction/problem/detail/schedule/colouring.hpp"
 #include "stiction/problem/detail/schedule/disjoint_sets.hpp"
 
 namespace stiction::detail {

@@ -253,7 +253,7 @@ class PackedArrays<TypeList<MyBodies...>, TypeList<Xs...>, TheLayout> {
   /// False if there is no memory.
   bool tile(Arena& arena, TilingCache& cache, Graph& graph, Span<const Schedule>& schedules) {
     using Splitter = typename TheLayout::Splitter;
-    const auto each_group = [this](const auto& use) { change_each_group(use); };
+    const auto each_group = [&](const auto& use) { change_each_group(use); };
     free = Splitter::split(arena, graph, item<0>(sets), free, each_group);
     const Tiling* const tiling = arena.failed() ? nullptr : cache.of(graph);
     if (tiling == nullptr) return false;

@@ -114,7 +114,7 @@ class Substepper {
           store(from + i, next);
         });
       }
-      dampers.for_each_drag([this](int body, const auto& losses) { slow_down(body, losses); });
+      dampers.for_each_drag([&](int body, const auto& losses) { slow_down(body, losses); });
       const bool moved_on = joints.follow(rows_, start_, substep);
       if (moved_on || substep == 0) mechanisms.factorise();
       sweep.bias.first = substep == 0;

@@ -24,9 +24,9 @@ class WorkspaceSize {
   constexpr WorkspaceSize(const Capacity& capacity, const Scratch& scratch)
       : capacity_(capacity), scratch_(scratch) {
     for_each_kind<Arrays::Sets::size>(
-        [this](auto kind) { add_set<typename Arrays::Sets::template At<kind>>(); });
+        [&](auto kind) { add_set<typename Arrays::Sets::template At<kind>>(); });
     for_each_kind<Arrays::Types::size>(
-        [this](auto kind) { add_group<typename Arrays::Groups::template At<kind>>(); });
+        [&](auto kind) { add_group<typename Arrays::Groups::template At<kind>>(); });
   }
 
   template <bool MayAllocate, bool Threads>
