@@ -82,7 +82,7 @@ Run& whole_run(Run& run) {
   return run;
 }
 
-/// What a scheme takes from the workspace, beyond the packed problem.
+/// What a scheme takes from the workspace, beyond the operator.
 struct Scratch {
   int states = 0;  ///< Further copies of γ and δ.
   bool factorises_small = false, factorises_large = false;

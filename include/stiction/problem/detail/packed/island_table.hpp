@@ -1,4 +1,4 @@
-// The islands of a packed problem. They share batches, but each has its own residual, and is set
+// The islands of an operator. They share batches, but each has its own residual, and is set
 // aside when it is done. Island 0 has the constraints that move nothing, and the empty lanes.
 //
 // A place is a lane of a batch, counted over all groups. Its weight is 1 / ‖F(0)‖² of its island,
