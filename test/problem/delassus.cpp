@@ -21,6 +21,16 @@ void fill(Contacts& problem, const test::RigidScene& scene) {
   for (const auto& contact : scene.contacts) problem.add(contact);
 }
 
+/// Counts what a set-up would take.
+struct Counting : Growing::Workspace {
+  int allocations = 0;
+
+  void* allocate(std::size_t bytes) {
+    ++allocations;
+    return Workspace::allocate(bytes);
+  }
+};
+
 using Operator = detail::OperatorFor<Contacts, decltype(scheme.plan()), detail::Form::lanes,
                                      detail::Large::tiles_and_splitter>;
 
@@ -35,9 +45,13 @@ TEST_CASE("with the constraints read again, and no new set-up, it gives a fresh 
     scene.bodies[scene.contacts[0].b].mass = {};
     Contacts problem;
     fill(problem, scene);
-    detail::Arena arena(detail::Inside::workspace(problem));
+    Counting memory;
+    detail::Arena arena(memory);
     auto delassus = detail::make_operator<Operator>(arena, scheme.plan());
     REQUIRE(delassus.load(problem, std::tie(scene.bodies), settings.step, {.in_islands = true}));
+    bool reordered = false;
+    for (int i = 0; i < bodies; ++i) reordered |= delassus.bodies<0>().slot_of(i) != i + 1;
+    CHECK(reordered == (contacts >= 1000));
 
     for (const bool warm : {false, true, false}) {
       for (int i = 0; i < contacts; ++i) {
@@ -52,7 +66,9 @@ TEST_CASE("with the constraints read again, and no new set-up, it gives a fresh 
       auto expected = scene.bodies;
       const Result<> reference = solve(fresh, expected, settings, scheme);
 
+      const int taken = memory.allocations;
       REQUIRE(delassus.reload(settings.step));
+      CHECK((taken > 0 && memory.allocations == taken));
       auto solved = scene.bodies;
       const auto arrays = detail::arrays_of<Contacts::BodyTypes>(solved);
       const Result<> result = detail::stored(
@@ -60,7 +76,7 @@ TEST_CASE("with the constraints read again, and no new set-up, it gives a fresh 
                            detail::Inside::rest(problem), scheme),
           delassus, problem, arrays);
       CHECK((result.status.code == reference.status.code && result.sweeps == reference.sweeps));
-      CHECK(result.sweeps > 10);
+      CHECK((!result.status.refused() && result.sweeps > 10));
       CHECK(std::abs(result.residual - reference.residual) < 1e-10);
       CHECK((test::velocities_of(solved) - test::velocities_of(expected)).norm() < 1e-9);
       double worst = 0;
@@ -71,5 +87,6 @@ TEST_CASE("with the constraints read again, and no new set-up, it gives a fresh 
       CHECK(worst < 1e-9);
     }
     CHECK(delassus.reload(1e-320).code == Code::out_of_range);
+    CHECK(delassus.reload(settings.step));
   }
 }

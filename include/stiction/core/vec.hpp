@@ -104,6 +104,7 @@ STICTION_INLINE constexpr void copy(const Vec<S, N>& from, Vec<S, N>& to) {
   for (int i = 0; i < N; ++i) to[i] = from[i];
 }
 
+/// The same for a value. On Arm, GCC also keeps dead copies of a Vec that is returned whole.
 template <class S, int N>
 STICTION_INLINE constexpr Vec<S, N> copied(const Vec<S, N>& x) {
   return x.template segment<0, N>();
