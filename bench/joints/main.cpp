@@ -1,4 +1,5 @@
-// Whole steps of a chain, a net and ragdolls beside Bullet and Jolt: time, and gaps at the joints.
+// Whole steps of two chains, a net and ragdolls beside Bullet and Jolt: time, and gaps at the
+// joints.
 #include <cstdio>
 #include <string>
 #include <vector>
@@ -50,10 +51,21 @@ void report_chain(const std::string&) {
   const std::vector<Result> results = measure(entrants, 11);
   print_table("chain", scene, results);
   print_at_most("chain_gap_mm", results[0].gap_mm, 5);
-  print_at_least("chain_step_vs_bullet", step_vs_bullet(results), 0.5);
+  print_at_least("chain_step_vs_bullet", step_vs_bullet(results), 0.7);
   print_table("long chain", ten_times, results);
   print_at_most("chain_cost_per_link_at_ten_times",
                 results.back().step_ms / 10 / results[0].step_ms, 1.3);
+}
+
+void report_heavy_chain(const std::string&) {
+  const Scene scene = heavy_chain();
+  std::vector<Entrant> entrants = all_engines(scene);
+  entrants.push_back({"Auto", ours_exactly, 0, &scene});
+  const std::vector<Result> results = measure(entrants, 11);
+  print_table("heavy chain", scene, results);
+  print_at_most("heavy_chain_gap_mm", results[0].gap_mm, 1);
+  print_at_least("heavy_chain_step_vs_bullet", step_vs_bullet(results), 0.08);
+  print_at_most("heavy_chain_auto_vs_substeps", results.back().step_ms / results[0].step_ms, 2.5);
 }
 
 void report_net(const std::string&) {
@@ -69,7 +81,8 @@ void report_ragdolls(const std::string&) {
   const std::vector<Result> results = measure(all_engines(scene), 5);
   print_table("ragdolls", scene, results);
   print_at_most("ragdoll_gap_mm", results[0].gap_mm, 20);
-  print_at_least("ragdoll_step_vs_bullet", step_vs_bullet(results), 0.7);
+  print_at_least("ragdoll_step_vs_bullet", step_vs_bullet(results), 0.9);
+  print_at_most("ragdoll_worst_limit_error_degrees", results[0].past_limit_deg, 5);
 }
 
 }  // namespace
@@ -77,11 +90,14 @@ void report_ragdolls(const std::string&) {
 int main(int argc, char** argv) {
   return run_parts(
       {.name = "joints",
-       .description = "Steps a chain, a net and ragdolls beside Bullet and Jolt.",
+       .description = "Steps two chains, a net and ragdolls beside Bullet and Jolt.",
        .preface =
-           "A budget counts our substeps, or a peer's iterations. Times are processor time.\n"
+           "A budget counts our least substeps, or a peer's iterations. Times are processor time.\n"
            "The gap is the widest at any joint after any step.\n"
-           "The angle is the largest beyond any joint's limit, at the end.\n",
-       .parts = {{"chain", report_chain}, {"net", report_net}, {"ragdolls", report_ragdolls}}},
+           "The angle is the largest beyond any joint's limit, after any step.\n",
+       .parts = {{"chain", report_chain},
+                 {"heavy_chain", report_heavy_chain},
+                 {"net", report_net},
+                 {"ragdolls", report_ragdolls}}},
       argc, argv);
 }

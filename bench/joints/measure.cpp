@@ -49,7 +49,10 @@ double past_limit(const World& world, const std::vector<Joint>& joints) {
 class Run {
  public:
   explicit Run(const Entrant& entrant)
-      : entrant_(entrant), seen_(entrant.scene->world), seconds_(entrant.scene->steps) {}
+      : entrant_(entrant),
+        seen_(entrant.scene->world),
+        joints_(model_of(*entrant.scene).joints),
+        seconds_(entrant.scene->steps) {}
 
   void restart() {
     engine_ = entrant_.make(*entrant_.scene, entrant_.budget);
@@ -67,6 +70,7 @@ class Run {
         seconds_[done_].push_back(seconds);
         read_poses();
         keep_larger(gap_, seen_.widest_gap());
+        keep_larger(past_limit_, past_limit(seen_, joints_));
       }
     } catch (const std::runtime_error& error) {
       refusal_ = "step " + std::to_string(done_ + 1) + ": " + error.what();
@@ -81,8 +85,7 @@ class Run {
       result.step_ms += ms / entrant_.scene->steps;
       keep_larger(result.worst_step_ms, ms);
     }
-    result.past_limit_deg =
-        past_limit(seen_, model_of(*entrant_.scene).joints) * 180 / std::numbers::pi;
+    result.past_limit_deg = past_limit_ * 180 / std::numbers::pi;
     return result;
   }
 
@@ -95,11 +98,12 @@ class Run {
   }
 
   Entrant entrant_;
-  World seen_;                                ///< The scene, at the engine's poses.
+  World seen_;  ///< The scene, at the engine's poses.
+  std::vector<Joint> joints_;
   std::vector<std::vector<double>> seconds_;  ///< By step and repeat.
   std::unique_ptr<Engine> engine_;
   int done_ = 0;
-  double gap_ = 0;
+  double gap_ = 0, past_limit_ = 0;
   std::string refusal_;
 };
 

@@ -24,7 +24,7 @@ struct Result {
   double step_ms = NAN;   ///< The mean, with collision detection.
   double worst_step_ms = NAN;
   double gap_mm = NAN;          ///< The widest between a joint's anchor points, after any step.
-  double past_limit_deg = NAN;  ///< The largest angle beyond a joint's limit, at the end.
+  double past_limit_deg = NAN;  ///< The largest angle beyond a joint's limit, after any step.
 };
 
 /// A result for each entrant. They take turns, so that a slow spell of the machine hits all alike.

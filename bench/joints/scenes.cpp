@@ -46,6 +46,20 @@ Scene chain(int links) {
   return {world, false, 600};
 }
 
+Scene heavy_chain() {
+  constexpr int links = 20;
+  const World::V link(0.1F * std::sin(0.3F), 0, -0.1F * std::cos(0.3F));
+  const auto along = Eigen::Quaternionf(Eigen::AngleAxisf(-0.3F, World::V::UnitY()));
+  World world;
+  for (int i = 0; i <= links; ++i) {
+    const World::V top = static_cast<float>(i) * link;
+    i < links ? world.add_box(0.1F, {0.01F, 0.01F, 0.05F}, top + link / 2, along)
+              : world.add_ball(300, 0.1F, top + link);
+    add_ball_joint(world, i - 1, i, top);
+  }
+  return {world, false, 300};
+}
+
 Scene net() {
   constexpr int side = 32;
   constexpr float radius = 0.4F;

@@ -5,3 +5,5 @@
 #include "dynamics/defaults/drives.hpp"
 #include "dynamics/defaults/steps.hpp"
 #include "dynamics/defaults/uptime.hpp"
+#include "dynamics/loop/cases.hpp"
+#include "dynamics/loop/laws.hpp"

@@ -471,7 +471,8 @@ TEST_SUITE("together" * doctest::skip()) {
     };
     const auto own = add(all().rank, all().size);
     for (int k = 0; k < 5; ++k) {
-      CHECK(one.step(alone, add(0, 1), FixedPoint{momentum}).converged());
+      // With N formed, it takes whole steps too.
+      CHECK(one.step(alone, add(0, 1), FixedPoint{momentum, dense_delassus}).converged());
       CHECK(each.step(together, own, scheme).converged());
     }
 

@@ -100,7 +100,7 @@ struct FromPoses {
   /// Adds to the block's bias, which has the joint's own motion.
   template <class J>
   static void stabilise(const J& /*joint*/, const Held<J>& held, const auto& settings,
-                        auto& block) {
+                        const auto* /*last*/, auto& block) {
     static_assert(!SoftJoint<J>, "stiction: a soft joint needs masses, so only a stepper takes it");
     for (int k = 0; k < held.rows.size(); ++k) {
       const auto error = held.rows[k].value;
@@ -109,15 +109,23 @@ struct FromPoses {
     }
   }
   template <class T, int Space>
-  static T least_compliance(int /*a*/, int /*b*/, const JointRow<T, Space>& /*row*/) {
+  static T least_compliance(const JointRow<T, Space>& /*row*/) {
+    return 0;
+  }
+  /// At the start of the step.
+  template <class T, int Space>
+  static T rate(const JointRow<T, Space>& /*row*/) {
     return 0;
   }
   /// Of b against a.
   template <class T>
   static Vec<T, 3> spin(const JointState<T, 3>* last) {
-    if (last == nullptr) return {};
-    return (last->mean_velocities[1] - last->mean_velocities[0]).template segment<3, 3>();
+    return last != nullptr ? last->spin : Vec<T, 3>{};
   }
+  // For an AxisStep.
+  static auto horizon(auto step) { return step; }
+  static auto whole_step(auto step) { return step; }
+  static constexpr bool in_loop() { return false; }
 };
 
 struct InsideJoint;
@@ -165,7 +173,7 @@ class JointRows {
   /// After the solve, given the new velocities of the two bodies.
   State state(const auto& problem, const auto& velocity_a, const auto& velocity_b) const {
     const Vec both{detail::to_vec<T, dof>(velocity_a), detail::to_vec<T, dof>(velocity_b)};
-    State result{.mean_velocities = both};
+    State result;
     report(problem, both, both, result);
     return result;
   }
@@ -188,16 +196,28 @@ class JointRows {
     axes_.clear();
     if (const Code code = check_joint(joint, settings); code != Code::ok) return {code};
     step_ = settings.step;
+    make_block(block, joint, a, b, settings, last, how);
+    const Status status = append(problem, block, block_);
+    if (!status) return status;
+    if constexpr (HasBallAxes<J>) {
+      if (!has_axes(joint)) return status;
+    }
+    return axes_.add_to(problem, joint, a, b, settings, last, how);
+  }
 
+  STICTION_INLINE void make_block(JointBlock<J>& block, const J& joint, const ThePose& a,
+                                  const ThePose& b, const JointSettings<T>& settings,
+                                  const State* last, const auto& how) {
+    using namespace detail;
+    const T h = settings.step;
     Held<J> held = how.rows(joint, a, b, settings.fine_time());
     arm_ = held.arm_b;
     if constexpr (OfKind<J, Gear>)
       held.rows[0].value = slip_ = last != nullptr ? last->position : 0;
     Vec<T, Shape::rows> own_motion{};
     if constexpr (UserJoint<J>) {
-      const auto now = error_in_step(joint, a, b, settings.fine_time(), T(0), step_);
-      own_motion =
-          (1 / step_) * (error_in_step(joint, a, b, settings.fine_time(), step_, step_) - now);
+      const auto now = error_in_step(joint, a, b, settings.fine_time(), T(0), h);
+      own_motion = (1 / h) * (error_in_step(joint, a, b, settings.fine_time(), h, h) - now);
       for (int k = 0; k < Shape::rows; ++k) held.rows[k].value = now[k];
     } else if constexpr (OfKind<J, DistanceJoint>) {
       own_motion[0] = length_sign<J> * joint.speed;
@@ -208,32 +228,34 @@ class JointRows {
     STICTION_UNROLL
     for (int k = 0; k < Shape::rows; ++k) {
       set_joint_row(block, k, held.rows[k], T(1), own_motion[k],
-                    last != nullptr ? settings.warm_start * step_ * last->multipliers[k] : 0);
+                    last != nullptr ? settings.warm_start * h * last->multipliers[k] : 0);
     }
-    how.stabilise(joint, held, settings, block);
-    const Status status = append(problem, block, block_);
-    if (!status) return status;
-    if constexpr (HasBallAxes<J>) {
-      if (!has_axes(joint)) return status;
+    if constexpr (SoftJoint<J>) {
+      for (int k = 0; k < Shape::rows; ++k) rates_[k] = how.rate(held.rows[k]);
     }
-    return axes_.add_to(problem, joint, a, b, settings, last, how);
+    how.stabilise(joint, held, settings, last, block);
   }
 
-  /// Into a state that has no forces yet.
+  /// Leaves out the block's forces unless it is `whole`.
   void report(const auto& problem, const Vec<Twist, 2>& velocities, const Vec<Twist, 2>& motions,
-              State& state) const {
+              State& state, bool whole = true) const {
     using namespace detail;
     state.step = step_;
     Twist total = axes_.report(problem, step_, velocities, motions, state);
     if (block_ < 0) return;
-    const auto& held = problem.template constraints<JointBlock<J>>()[block_];
-    const auto forces = (1 / step_) * held.row_impulse();
-    STICTION_UNROLL
-    for (int k = 0; k < Shape::rows; ++k) state.multipliers[k] = forces[k];
-    if constexpr (OfKind<J, Gear>) {
-      state.position = slip_ + step_ * held.jacobian().velocity(motions[0], motions[1])[0];
+    if (whole) {
+      const auto& held = problem.template constraints<JointBlock<J>>()[block_];
+      const auto forces = (1 / step_) * held.row_impulse();
+      STICTION_UNROLL
+      for (int k = 0; k < Shape::rows; ++k) {
+        state.multipliers[k] = forces[k];
+        if constexpr (SoftJoint<J>) state.earlier_rates[k] = rates_[k];
+      }
+      if constexpr (OfKind<J, Gear>) {
+        state.position = slip_ + step_ * held.jacobian().velocity(motions[0], motions[1])[0];
+      }
+      total = total + transposed_times(to_mat(held.block_b), forces);
     }
-    total = total + transposed_times(to_mat(held.block_b), forces);
     const auto force = total.template segment<0, Shape::space>();
     const Twist about_frame = total + impulse_at<dof>(force, -arm_);
     STICTION_UNROLL
@@ -243,6 +265,8 @@ class JointRows {
   T step_ = 0, slip_ = 0;
   Vec<T, Shape::space> arm_{};
   int block_ = -1;
+  [[no_unique_address]] std::conditional_t<detail::SoftJoint<J>, Vec<T, Shape::rows>,
+                                           std::true_type> rates_{};
   [[no_unique_address]] detail::JointAxes<J> axes_;
 };
 
@@ -254,9 +278,16 @@ struct InsideJoint {
     return rows.add_to(staged, staged.block, rest...);
   }
   static void report(const auto& rows, const auto& problem, const auto& velocities,
-                     const auto& motions, auto& state) {
-    rows.report(problem, velocities, motions, state);
+                     const auto& motions, auto& state, bool whole = true) {
+    rows.report(problem, velocities, motions, state, whole);
   }
+  static const auto& axes(const auto& rows) { return rows.axes_; }
+
+  // These two make the rows of a substep. Their forces are still reported over the whole step.
+  static void remake_block(auto& rows, auto& block, const auto&... rest) {
+    rows.make_block(block, rest...);
+  }
+  static void remake_axes(auto& rows, const auto&... rest) { rows.arm_ = rows.axes_.make(rest...); }
 };
 
 }  // namespace detail

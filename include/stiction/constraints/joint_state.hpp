@@ -52,14 +52,24 @@ struct JointState {
   /// Of a SixAxisJoint, `travel` and then `turn`. Of a BallJoint, its swing, its twist and the
   /// three axes of its motor, as far as it has them.
   std::array<AxisState<T>, Space == 3 ? 6 : 0> axes{};
-  /// Of a and b. A stepper takes the mean of about the last third of a second.
-  Mat<T, 2, detail::rigid_dof<Space>> mean_velocities{};
   T step = 0;  ///< The h of that step.
   /// A hinge's position again, as 2π turns + angle with |angle| ≤ π, which rounding does not blur.
   std::int64_t turns = 0;
   T angle = 0;
   /// A sum over its targets and its length, by which a stepper with Sleeping sees them change.
   T targets = 0;
+  Vec<T, 3> spin{};  ///< Of a ball joint's b against its a.
+  /// Of its axes, and of the rows of a soft joint: the speeds at the start of that step.
+  Vec<T, 6> earlier_speeds{}, earlier_rates{};
+  /// For a stepper: the ω at which tension makes a and b swing, the substeps that its mechanism
+  /// calls for in a second, and how many it took.
+  Vec<T, 2> frequencies{};
+  T substep_rate = 0;
+  int substeps = 0;
+  /// Of its mechanism over the last seconds: the energy that it has gained with no source, and the
+  /// most that it has had.
+  T gained = 0, energy = 0;
+  bool torn = false;  ///< Whether a step has opened it, and none has closed it since.
 };
 
 }  // namespace stiction

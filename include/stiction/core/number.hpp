@@ -32,11 +32,13 @@ template <std::floating_point T>
 STICTION_INLINE constexpr T select(bool condition, T if_true, T if_false) {
   return condition ? if_true : if_false;
 }
-template <std::floating_point T>
+template <class T>
+  requires std::is_arithmetic_v<T>
 STICTION_INLINE constexpr T minimum(T a, T b) {
   return a < b ? a : b;
 }
-template <std::floating_point T>
+template <class T>
+  requires std::is_arithmetic_v<T>
 STICTION_INLINE constexpr T maximum(T a, T b) {
   return a > b ? a : b;
 }

@@ -51,6 +51,8 @@ enum class Code : std::uint8_t {
   bad_grain,
   bad_swing,
   changed,
+  // A step that was taken, and has failed its check.
+  too_coarse,
 };
 
 /// A constraint of a problem: its index within its type, and that type's place in the list.
@@ -70,13 +72,13 @@ struct Status {
 
   /// Whether the input was refused, as opposed to solved well or badly.
   STICTION_DEVICE constexpr bool refused() const {
-    return code >= Code::bad_cone && code != Code::work_limit;
+    return code >= Code::bad_cone && code != Code::work_limit && code != Code::too_coarse;
   }
 
   /// Whether a scheme has returned impulses and velocities that a simulation can go on from: the
   /// solution, its best iterate, or the least violation of constraints that cannot all be met.
   STICTION_DEVICE constexpr bool usable() const {
-    return code <= Code::stalled || code == Code::work_limit;
+    return code <= Code::stalled || code == Code::work_limit || code == Code::too_coarse;
   }
 
   /// Whether a solve has stalled because there is no solution. `index` and `kind` then name one of
@@ -136,6 +138,9 @@ struct Status {
       case Code::bad_swing:
         return "a six-axis joint that swings about two axes has a limit on them beyond 3 rad";
       case Code::changed: return "the problem has changed since it was factorised";
+      case Code::too_coarse:
+        return "not converged: the step has left a joint open, a deep overlap or energy with no "
+               "source";
       case Code::no_room: return "the region has no room for all the spheres";
     }
     return "unknown status";

@@ -136,10 +136,17 @@ struct Growing {
       start_block();
     }
 
-    void mark() { marked_ = free_; }
-    /// Frees what has been taken since mark(), unless it has had to grow.
+    void mark() {
+      marked_ = free_;
+      marked_block_ = block_;
+    }
+    /// Frees what has been taken since mark(). If it has had to grow, that is its last block.
     void rewind() {
-      if (!several()) free_ = marked_;
+      if (block_ == marked_block_) {
+        free_ = marked_;
+      } else {
+        start_block();
+      }
     }
 
    private:
@@ -176,7 +183,7 @@ struct Growing {
       free_ = {};
     }
 
-    Line* block_ = nullptr;
+    Line *block_ = nullptr, *marked_block_ = nullptr;
     std::size_t capacity_ = 0,
                 earlier_ = 0;  ///< Lines: of the last block, and those used before it.
     detail::FreeEnd free_;

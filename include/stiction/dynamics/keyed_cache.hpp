@@ -94,6 +94,8 @@ class KeyedCache {
   std::span<const Entry> entries() const { return lists_[1 - open_].items(); }
   /// Put since the last commit.
   std::span<const Entry> pending() const { return lists_[open_].items(); }
+  /// The value of one of those, which may still be changed.
+  Value& pending(int index) { return lists_[open_].items()[index].value; }
 
   Status put(Key key, Value value) {
     Value* const place = open(key);

@@ -8,12 +8,13 @@
 #include <type_traits>
 
 #include "stiction/constraints/joint_rows.hpp"
+#include "stiction/dynamics/detail/joints/step_joints.hpp"
+#include "stiction/dynamics/detail/loop/island_groups.hpp"
+#include "stiction/dynamics/detail/loop/overlap_check.hpp"
+#include "stiction/dynamics/detail/loop/pace.hpp"
 #include "stiction/dynamics/detail/rigid/contact_adder.hpp"
-#include "stiction/dynamics/detail/rigid/joint_phase.hpp"
-#include "stiction/dynamics/detail/rigid/pace.hpp"
 #include "stiction/dynamics/detail/rigid/read_back.hpp"
 #include "stiction/dynamics/detail/rigid/sleep_keeper.hpp"
-#include "stiction/dynamics/detail/rigid/staged_joint.hpp"
 #include "stiction/dynamics/keyed_cache.hpp"
 #include "stiction/dynamics/step_settings.hpp"
 #include "stiction/dynamics/surface.hpp"
@@ -30,6 +31,8 @@ struct Periodic {};
 
 namespace detail {
 struct InsideStep;
+template <class Step>
+class StepLoop;
 }  // namespace detail
 
 template <FixedMassLayout Mass, class... Parts>
@@ -53,7 +56,6 @@ class Step {
   static constexpr int contact_types = (int{ContactType<Parts>} + ... + 0);
   static constexpr bool has_user_joints = (detail::UserJoint<Parts> || ...);
   static constexpr bool has_joints = (Joint<Parts> || ...);
-  using Joints = std::conditional_t<has_joints, detail::JointPhase<Step>, detail::NoJointPhase>;
   template <class X>
   using Added = detail::AddedList<X, TheStorage>;
 
@@ -62,45 +64,8 @@ class Step {
 
   /// A joint. Joints, contacts and other constraints have separate keys.
   template <Joint J>
-  STICTION_FLATTEN void add(Key key, const J& joint) {
-    if (!result_.status) return;
-    const auto [a, b] = detail::joint_ends(joint).entries;
-    if (!bodies_.known(a) || !bodies_.known(b)) return refuse(&key, Code::bad_index);
-    const auto* const last = carried_.start(&Forces::joints, key, cursors_.joints.entries);
-    T targets = 0;
-    if constexpr (may_sleep) targets = sleep_.stir(joint, last, bodies_, time_, settings_.step);
-    if (asleep(a, b) || sleep_.wakes(a) || sleep_.wakes(b)) return;
-    const auto mean = [&](int side) {
-      return last != nullptr ? &last->mean_velocities[side] : nullptr;
-    };
-    detail::AddedJoint<J> added(key, joint);
-    if (!jointed_.find(a, bodies_, mean(0), added.note.ends[0]) ||
-        !jointed_.find(b, bodies_, mean(1), added.note.ends[1])) {
-      return refuse(&key, Code::out_of_storage);
-    }
-    added.note.targets = targets;
-    added.note.last_step = last != nullptr ? last->step : 0;
-    const T trust = substeps_ > 0 ? 1 : detail::trusted_share(added.note.last_step, settings_.step);
-    detail::StagedJoint<TheProblem, J> rows(problem_);
-    const Status made = detail::InsideJoint::add_to(
-        added.rows, rows, joint, bodies_.pose(a), bodies_.pose(b),
-        JointSettings<T>{settings_.step, time_.rounded, settings_.stabilisation,
-                         settings_.max_push_speed, trust * settings_.warm_start, time_.rest},
-        last,
-        detail::JointMaker<J, Mass, TheStorage>{&bodies_, &jointed_, &added.note, rule_.push_out,
-                                                substeps_, settings_.step, usual_step_});
-    if (!made) return refuse(&key, made.code);
-    const bool ignored = motionless(a, b);
-    if (ignored) added.rows.forget_rows();
-    if (!has_room<true>(carried_.forces.joints) || !(ignored || rows.fits()) ||
-        !list<J>().push(added)) {
-      return refuse(&key, Code::out_of_storage);
-    }
-    if (ignored) return;
-    if (!rows.flush()) fail(&key, Code::out_of_storage);
-    if (last == nullptr) return;
-    detail::add_stiffness(added, trust * paced_trust_ * norm(detail::to_vec(last->reaction.force)),
-                          settings_.step / static_cast<T>(substeps_ > 0 ? substeps_ : 1), jointed_);
+  void add(Key key, const J& joint) {
+    detail::StepJoints<Step>(*this).add(key, joint);
   }
 
   /// A contact, however wide its gap.
@@ -153,7 +118,7 @@ class Step {
   /// The same, but it starts from the force that its key had in the last step, if it had one.
   template <detail::Block X>
   void add(Key key, X constraint) {
-    if (const auto* const last = carried_.start(&Forces::blocks, key, cursors_.blocks.entries)) {
+    if (const auto* const last = carried_.start(&Forces::blocks, key, trail_.blocks.entries)) {
       constraint.set_row_impulse((settings_.warm_start * settings_.step) *
                                  last->template segment<0, detail::ConeOf<X>::dimension>());
     }
@@ -200,8 +165,8 @@ class Step {
   template <class, class>
   friend class detail::ContactAdder;
   friend class detail::ImpactPhase<Step>;
-  friend class detail::JointPhase<Step>;
-
+  friend class detail::StepJoints<Step>;
+  friend class detail::StepLoop<Step>;
   friend detail::InsideStep;
 
   T travel(int body, T radius) const {
@@ -213,11 +178,11 @@ class Step {
 
   template <class X>
   Contacts<X> contacts() {
-    return {this, nullptr, &cursors_, &impacts_};
+    return {this, nullptr, &trail_, &impacts_};
   }
   detail::ContactMaker<typename TheProblem::Law, Mass, TheStorage, Carried, Cell> maker(
-      detail::KeyCursors* cursors) const {
-    return {&settings_, &rule_, &bodies_, &carried_, cursors, cell_};
+      detail::ContactTrail<T>* trail) const {
+    return {&settings_, &rule_, &bodies_, &carried_, trail, cell_};
   }
 
   /// Says whether it is in the problem.
@@ -247,17 +212,17 @@ class Step {
   }
 
   void begin(const StepSettings<T, space>& settings, FineTime<T> time, bool masses_known,
-             detail::PushOut push_out, int substeps, bool one_solve) {
+             detail::PushOut push_out, int substeps, bool one_solve, detail::RowsFor rows_for) {
     detail::remake(settings_, settings);
     time_ = time;
     rule_ = rule_.of(settings, push_out, detail::Inside::rest(problem_) != detail::Resting::none,
                      one_solve);
     masses_known_ = masses_known;
     substeps_ = substeps;
-    paced_trust_ = 1;
+    rows_for_ = rows_for;
     pushes_ = false;
     impacts_ = nullptr;
-    cursors_ = {};
+    trail_ = {};
     result_ = {};
     problem_.clear();
     bodies_.clear();
@@ -269,14 +234,14 @@ class Step {
   /// Under substeps, after begin().
   void keep_pace(const detail::Pace<T>& pace) {
     usual_step_ = pace.usual_step(settings_.step);
-    paced_trust_ = pace.trust(settings_.step);
-    settings_.warm_start *= paced_trust_;
+    settings_.warm_start *= pace.trust(settings_.step);
   }
 
   /// All but the problem.
   void reserve_lists(const Capacity& capacity) {
     bodies_.reserve(capacity.bodies);
     jointed_.reserve(capacity.bodies);
+    groups_.reserve(capacity);
     carried_.forces.reserve(capacity);
     carried_.starts.reserve(capacity);
     impact_totals_.reserve(capacity);
@@ -289,15 +254,20 @@ class Step {
 
   void read_forces(Forces& set, detail::Purpose purpose) {
     for_each_list([&](const auto& all) {
-      const Key* const full =
-          detail::read_back(all, problem_, bodies_, jointed_, settings_.step, set, purpose);
+      const Key* const full = detail::read_back(all, problem_, settings_.step, set, purpose);
       if (full != nullptr) fail(full, Code::out_of_storage);
     });
+  }
+
+  /// While the constraints hold the impulses that the next step is to start from.
+  void keep_starts() {
+    if constexpr (may_substep) read_forces(carried_.starts, detail::Purpose::start);
   }
 
   /// Puts the solved forces into the caches, ready to be committed.
   void read_back() {
     if (impacts_ != nullptr) impacts_(*this, detail::ImpactStage::after_solve);
+    if constexpr (has_joints) detail::StepJoints<Step>(*this).report();
     const bool has_starts = rule_.push_out == detail::PushOut::soft;
     read_forces(carried_.forces, has_starts ? detail::Purpose::report : detail::Purpose::both);
     if constexpr (may_sleep) {
@@ -305,6 +275,16 @@ class Step {
     }
     const Key* const repeated = carried_.forces.repeated_key();
     if (repeated != nullptr) note(repeated, Code::same_key, settings_.skip_refused);
+  }
+
+  /// After substeps on these bodies. `id` is the contact's place in the whole step.
+  void check_overlap(const auto& solved, const detail::DeepestContact<T>& deepest,
+                     ConstraintId id) {
+    const Key* const key = key_of(id);
+    if (key == nullptr) return;
+    result_.overlap.raise({deepest.overlap, *key});
+    if (detail::is_crushed(problem_, solved, deepest, settings_.margin))
+      detail::fail_check(result_, *key);
   }
 
   /// Null if the constraint has no key.
@@ -358,25 +338,28 @@ class Step {
 
   StepSettings<T, space> settings_;
   FineTime<T> time_;
-  T usual_step_ = 0, paced_trust_ = 1;
+  T usual_step_ = 0;
   [[no_unique_address]] Cell cell_;
   detail::GapRule<T> rule_;
-  int substeps_ = 0;
+  int substeps_ = 0;                                       ///< The least, under Substeps.
+  detail::RowsFor rows_for_ = detail::RowsFor::one_solve;  ///< Of its joints.
   bool masses_known_ = true;   ///< Not where some bodies are ghosts of another process's.
   bool pushes_ = false;        ///< Whether some contact calls for a second solve.
   Impacts impacts_ = nullptr;  ///< Set if some contact may bounce.
-  detail::KeyCursors cursors_;
+  detail::ContactTrail<T> trail_;
   StepResult<T> result_;
   TheProblem problem_;
   detail::StepBodies<Mass, TheStorage> bodies_;
   [[no_unique_address]] std::conditional_t<has_joints, detail::JointedBodies<Mass, TheStorage>,
                                            detail::NoJointedBodies> jointed_;
+  [[no_unique_address]] std::conditional_t<has_joints, detail::IslandGroups<TheProblem, Mass>,
+                                           detail::NoIslandGroups> groups_;
   std::tuple<Added<Parts>...> added_;
   Carried carried_;
   [[no_unique_address]] std::conditional_t<may_sleep, detail::SleepKeeper<T, space, TheStorage>,
                                            detail::NoSleep> sleep_;
-  [[no_unique_address]] detail::ImpactTotals<TheStorage, typename TheProblem::ConstraintTypes>
-      impact_totals_;
+  [[no_unique_address]] detail::PerConstraint<detail::BesideConstraint, TheStorage,
+                                              typename TheProblem::ConstraintTypes> impact_totals_;
 };
 
 }  // namespace stiction

@@ -41,6 +41,19 @@ struct StepSettings {
   /// The most passes in which impacts travel, one bouncy contact further in each. What still
   /// approaches after them does not bounce. With 0, Newton's law is a bias in the step's one solve.
   int impact_passes = 256;
+  /// The most substeps that an island with joints may take, or the scheme's count if that is more.
+  int max_substeps = 256;
+};
+
+/// The largest of something in a step, and the key of the joint or contact that has it.
+template <class T = double>
+struct Finding {
+  T value = 0;
+  std::optional<Key> key{};
+
+  void raise(const Finding& to) {
+    if (to.value > value) *this = to;
+  }
 };
 
 template <class T = double>
@@ -48,18 +61,34 @@ struct [[nodiscard]] StepResult : Result<T> {
   /// Whether the step was taken. It is if the solve's status is usable(). If not, the bodies, the
   /// time and the carried forces are as they were.
   bool advanced = false;
-  /// The key of the contact or joint that refused the step, or that is jammed.
+  /// Whether it was taken, has passed its check, and has converged if its scheme has a tolerance.
+  bool good = false;
+  /// The key of the contact or joint that refused the step, that is jammed, or that failed the
+  /// check.
   std::optional<Key> culprit{};
   /// Under `skip_refused`: how many constraints were left out or repeated a key, and of the first,
   /// what was wrong and its key, if it has one.
   int skipped = 0;
   Code skipped_code = Code::ok;
   std::optional<Key> skipped_key{};
-  /// Of the solve for poses, and of any that joints had repeated. `sweeps` does not count them.
+  /// Of the solve for poses. `sweeps` does not count them.
   int push_sweeps = 0;
+  /// The most that an island has taken, and how often islands were taken again with more.
+  int substeps = 1, retakes = 0;
+  Finding<T> gap{};      ///< The widest of a joint, at the end of the step.
+  Finding<T> overlap{};  ///< The deepest of a rigid contact.
+  Finding<T> energy{};   ///< The most that a mechanism has gained from its joints, with no source.
 };
 
 namespace detail {
+
+/// Keeps the first failure. A step is `good` until something fails.
+template <class T>
+void fail_check(StepResult<T>& result, const std::optional<Key>& key) {
+  if (!result.good) return;
+  result.good = false;
+  result.culprit = key;
+}
 
 template <class T, int Space>
 Code check_step_settings(const StepSettings<T, Space>& s) {
@@ -67,7 +96,7 @@ Code check_step_settings(const StepSettings<T, Space>& s) {
   const bool good = finite(to_vec(s.gravity)) && at_most(T(0), s.margin) &&
                     at_most(T(0), s.max_push_speed) && at_most(T(0), s.bounce_speed) &&
                     is_fraction(s.stabilisation) && is_fraction(s.warm_start) &&
-                    s.impact_passes >= 0;
+                    s.impact_passes >= 0 && s.max_substeps >= 1 && s.max_substeps <= 1 << 16;
   return good ? Code::ok : Code::bad_setting;
 }
 

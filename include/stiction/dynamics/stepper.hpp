@@ -3,9 +3,9 @@
 //
 //   v* = v + h M⁻¹ f,     M (v⁺ − v*) = J'γ,     q⁺ = q + h v⁺,
 //
-// with J and the gaps taken at q. Under Substeps, or where a second solve removes overlap, the
-// poses advance by a velocity of their own. Impacts come before the solve, and change v*. It works
-// on a copy, and writes the bodies last.
+// with J and the gaps taken at q. An island may take that in substeps, and a second solve may
+// remove overlap, so the poses advance by a velocity of their own. Impacts come before the solve,
+// and change v*. It works on a copy, and writes the bodies last.
 #pragma once
 
 #include <concepts>
@@ -14,8 +14,9 @@
 #include <vector>
 
 #include "stiction/core/detail/tasks.hpp"
+#include "stiction/dynamics/detail/loop/split_solve.hpp"
+#include "stiction/dynamics/detail/loop/step_loop.hpp"
 #include "stiction/dynamics/detail/rigid/dampers.hpp"
-#include "stiction/dynamics/detail/rigid/split_solve.hpp"
 #include "stiction/dynamics/detail/rigid/user_bodies.hpp"
 #include "stiction/dynamics/free_motion.hpp"
 #include "stiction/dynamics/rigid_body.hpp"
@@ -100,7 +101,10 @@ class Stepper {
     if constexpr (takes_substeps<Scheme>) substeps = scheme.count;
     do {
       step_.begin(settings, clock_.read(time), !detail::SpansProcesses<Scheme>, push_out<Scheme>(),
-                  substeps, !may_split<Scheme>);
+                  substeps, !may_split<Scheme>,
+                  follows_joints<Scheme>()                       ? detail::RowsFor::set_up
+                  : push_out<Scheme>() == detail::PushOut::split ? detail::RowsFor::two_solves
+                                                                 : detail::RowsFor::one_solve);
       if constexpr (takes_substeps<Scheme>) step_.keep_pace(pace_);
       if constexpr (sound) status = load(bodies, threads);
       if (status && !step_.sleep_.waking()) add_constraints(step_);
@@ -227,6 +231,18 @@ class Stepper {
   template <class Scheme>
   static constexpr bool may_split = !needs_poses<Scheme> && !detail::SpansProcesses<Scheme>;
 
+  /// Whether its operator is one whose joints can follow the poses through substeps.
+  template <class Scheme, class Plain = std::remove_cvref_t<Scheme>>
+  static constexpr bool follows_joints() {
+    using P = typename Step::TheProblem;
+    if constexpr (!Step::has_joints || !may_split<Scheme> || detail::BareScheme<Plain> ||
+                  FormulationOf<Plain, P, std::span<Body<Mass>>>) {
+      return false;
+    } else {
+      return detail::form_for<P, Plain>() != detail::Form::dense;
+    }
+  }
+
   template <class Scheme>
   detail::PushOut push_out() const {
     if (takes_substeps<Scheme>) return detail::PushOut::soft;
@@ -261,20 +277,23 @@ class Stepper {
   void finish(auto& bodies, Scheme& scheme, const auto& threads, detail::StepBudget<T>& budget) {
     StepResult<T>& result = step_.result_;
     if (step_.impacts_ != nullptr) step_.impacts_(step_, detail::ImpactStage::before_solve);
-    typename Step::Joints joints(step_);
-    if constexpr (may_split<Scheme> && !takes_substeps<Scheme>) joints.prepare_mechanisms();
-    joints.stiffen();
-    const Result<T> solved = solve_step(scheme, joints, budget);
+    result.good = true;
+    if (step_.trail_.least_gap < 0)
+      result.overlap = {-step_.trail_.least_gap, step_.trail_.deepest};
+    const Result<T> solved = solve_step(scheme, budget);
     if (solved.status.usable()) {
       step_.read_back();
+      if constexpr (Step::has_joints) finish_joints<Scheme>();
       if (result.status) {
         if constexpr (!needs_poses<Scheme>) step_.bodies_.turn_free_bodies(step_.settings_.step);
-        joints.turn_bodies();
         result.status = for_bodies(threads, [this](int begin, int end) {
           return step_.bodies_.move(begin, end, step_.settings_.step, step_.sleep_);
         });
       }
-      if (!agreed(scheme, result.status)) return;
+      if (!agreed(scheme, result.status)) {
+        result.good = false;
+        return;
+      }
 
       dampers_.finish(step_.bodies_, step_.settings_.step);
       if constexpr (Step::periodic) wrap_poses();
@@ -282,7 +301,7 @@ class Stepper {
       if constexpr (space == 2 && !Step::has_user_joints) step_.bodies_.wrap_angles();
       if constexpr (sound) Users::store(step_.bodies_, step_.sleep_, bodies);
       if constexpr (sound && Step::may_sleep) {
-        step_.sleep_.settle(step_.bodies_, step_.problem_, step_.added_, step_.settings_.step);
+        step_.sleep_.settle(step_.bodies_, step_.problem_, step_.added_, step_.settings_);
         Users::stop_sleepers(step_.bodies_, step_.sleep_, bodies);
       }
       result.skipped += step_.carried_.forces.commit();
@@ -296,6 +315,26 @@ class Stepper {
       step_.fail(step_.key_of({solved.status.index, solved.status.kind}), Code::stalled);
     }
     static_cast<Result<T>&>(result) = solved;
+    const bool as_asked = takes_substeps<Scheme> ? result.advanced : solved.converged();
+    // All processes keep one status.
+    if (as_asked && !result.good && !detail::SpansProcesses<Scheme>)
+      result.status = {Code::too_coarse};
+    result.good = result.good && as_asked;
+  }
+
+  /// Before the bodies move. The loop has checked its own joints.
+  template <class Scheme>
+  void finish_joints() {
+    const detail::StepJoints<Step> joints(step_);
+    if constexpr (follows_joints<Scheme>()) {
+      joints.turn_bodies();
+    } else {
+      joints.measure_whole_step();
+      const detail::MechanismCheck check(joints);
+      check.measure([](const auto& /*mechanism*/) { return true; },
+                    [this](int body) { return step_.bodies_.velocity(body); });
+      check.conclude({1, 1, step_.settings_.step}, step_.result_);
+    }
   }
 
   /// A joint's bodies must stay side by side.
@@ -309,37 +348,55 @@ class Stepper {
 
   /// Gives the bodies their new velocities, and their motions.
   template <class Scheme>
-  Result<T> solve_step(Scheme& scheme, [[maybe_unused]] typename Step::Joints& joints,
-                       [[maybe_unused]] detail::StepBudget<T>& budget) {
+  Result<T> solve_step(Scheme& scheme, [[maybe_unused]] detail::StepBudget<T>& budget) {
     Settings<T> how = step_.settings_.solver;
     how.step = step_.settings_.step;
     if (!how.work_limit) {
       how.work_limit = maximum(T(detail::least_work_limit),
                                detail::work_per_sweep_allowed * static_cast<T>(how.max_sweeps));
     }
-    auto& problem = step_.problem_;
+    using P = typename Step::TheProblem;
+    P& problem = step_.problem_;
     auto& bodies = step_.bodies_;
     std::span<Body<Mass>> moving = bodies.solved.items();
+    static_assert(Step::may_substep || !takes_substeps<Scheme>,
+                  "stiction: name Substeps among the schemes of Fixed");
+    if constexpr (takes_substeps<Scheme> || follows_joints<Scheme>()) {
+      detail::check_room<P, std::remove_cvref_t<Scheme>>();
+      if (const Status status = detail::check_settings(how, scheme); !status) return {status};
+    }
+    if constexpr (Step::has_joints) {
+      if (!detail::StepJoints<Step>(step_).find_mechanisms()) return {{Code::out_of_storage}};
+    }
+    if constexpr (follows_joints<Scheme>()) {
+      if (takes_substeps<Scheme> || !step_.jointed_.mechanisms().empty()) {
+        return detail::StepLoop<Step>(step_, budget, maximum(step_.substeps_, 1))
+            .run(std::as_const(scheme), how, dampers_);
+      }
+    }
     if constexpr (takes_substeps<Scheme>) {
-      static_assert(Step::may_substep, "stiction: name Substeps among the schemes of Fixed");
-      return detail::substep(
-          problem, moving, bodies.motions.items(), how, scheme, step_.settings_.max_push_speed,
-          step_.usual_step_,
-          [this] { step_.read_forces(step_.carried_.starts, detail::Purpose::start); }, joints,
-          dampers_, true);
+      if constexpr (!Step::has_joints) {
+        detail::DeepestContact<T> deepest;
+        step_.result_.substeps = scheme.count;
+        return detail::substep<detail::TwoSweeps<P, std::remove_cvref_t<Scheme>>,
+                               detail::NoFollower>(
+            problem, moving, bodies.motions.items(),
+            detail::SubstepCut<T>{scheme.count, how.step, true},
+            {&scheme, step_.settings_.max_push_speed, step_.usual_step_, &deepest}, nullptr,
+            dampers_, [&] { step_.check_overlap(moving, deepest, deepest.id); },
+            [this] { step_.keep_starts(); });
+      }
+      return {};
     } else if constexpr (needs_poses<Scheme>) {
       const Result<T> solved =
-          scheme.solve(problem, moving, budget.grant(how, true), std::as_const(step_));
+          scheme.solve(problem, moving, budget.grant(how, 1), std::as_const(step_));
       bodies.keep_velocities(false);
       return solved;
     } else {
-      detail::SplitSolve<typename Step::TheProblem, std::remove_reference_t<decltype(bodies)>,
-                         decltype(step_.added_), typename Step::Joints>
-          solves{problem, bodies, step_.added_,  joints,
-                 budget,  how,    step_.pushes_, may_split<Scheme> && joints.any()};
+      detail::SplitSolve<P, std::remove_reference_t<decltype(bodies)>, decltype(step_.added_)>
+          solves{problem, bodies, step_.added_, budget, how, step_.pushes_};
       const Result<T> solved = solves.run(scheme, kept_);
       step_.result_.push_sweeps = solves.push_sweeps;
-      if (may_split<Scheme> && solved.status.code == Code::stalled) joints.restrain();
       return solved;
     }
   }

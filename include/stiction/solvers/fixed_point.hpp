@@ -223,7 +223,7 @@ class FixedPoint {
     using Order = typename Chosen::Order;
     using Step = detail::ProjectedStep<T, typename Chosen::TheProjection, Chosen::lambda_is_one>;
 
-    static constexpr bool takes_joints = N::whole && detail::joint_sizes_of<N> != 0;
+    static constexpr bool takes_joints = N::whole && detail::may_have_mechanisms<N>;
     static_assert(
         !std::is_same_v<typename Chosen::NamedRule, Mechanisms> || !N::has_free_rows ||
             takes_joints,

@@ -8,7 +8,8 @@
 #include <span>
 #include <type_traits>
 
-#include "stiction/solvers/detail/substeps/substepper.hpp"
+#include "stiction/solvers/detail/substeps/ramping_biases.hpp"
+#include "stiction/solvers/detail/substeps/two_sweeps.hpp"
 #include "stiction/solvers/policies.hpp"
 
 namespace stiction {
@@ -17,7 +18,7 @@ template <class Exec>
 struct SubstepsOn;
 
 struct Substeps {
-  int count = 8;
+  int count = 8;  ///< A stepper gives more to an island whose joints call for them.
   /// Of a closed contact, in Hz, and half that of a joint. 0 stands for an eighth of the substeps'
   /// own rate.
   float frequency = 0;
@@ -76,8 +77,15 @@ Result<T> solve_substeps(P& problem, Arrays&& bodies,  // NOLINT(*-missing-std-f
     if (const Status status = detail::check_ramps(problem, ramps); !status) return {status};
   }
   using Motion = Vec<T, detail::MassOf<typename P::BodyTypes::template At<0>>::dof>;
-  return detail::substep(problem, bodies, std::span<Motion>(velocities), settings, scheme,
-                         max_push_speed, T(0), keep_start, ramps, detail::NoDampers{}, false);
+  using Solver = detail::TwoSweeps<P, Scheme>;
+  detail::check_room<P, Scheme>();
+  if (const Status status = detail::check_settings(settings, scheme); !status) return {status};
+  if (!detail::at_most(T(0), max_push_speed)) return {{Code::bad_setting}};
+  return detail::substep<Solver,
+                         typename detail::FollowerOf<typename Solver::Operator, Ramps>::type>(
+      problem, bodies, std::span<Motion>(velocities),
+      detail::SubstepCut<T>{scheme.count, settings.step, false},
+      {&scheme, max_push_speed, 0, nullptr}, ramps, detail::NoDampers{}, [] {}, keep_start);
 }
 
 }  // namespace STICTION_ISA

@@ -145,8 +145,7 @@ TEST_CASE("a belt and a kinematic table carry a cube along in substeps") {
   CHECK(table.position(1).z() - table.position(0).z() == within(1, 1e-3));
 }
 
-TEST_CASE(
-    "in substeps a chain holds better than if it were solved, and a motor stops at its limit") {
+TEST_CASE("in substeps a chain holds, and a motor stops at its limit") {
   Game game;
   for (int k = 0; k < 4; ++k) {
     game.add_box(1, {0.3F, 0.05F, 0.05F}, {float(k) + 0.5F, 0, 10});
@@ -172,7 +171,8 @@ TEST_CASE(
     widen(widest_solved, solved);
     if (k == 59) CHECK(game.stepper.joints().find(4)->position == within(1, 0.01));
   }
-  CHECK(widest < widest_solved / 3);
+  CHECK(widest < 1e-3F);
+  CHECK(widest_solved < 1e-3F);
   CHECK(lowest == within(6.5, 0.15));
   const JointState<float> door = *game.stepper.joints().find(4);
   CHECK(door.position == within(1.5, 1e-3));

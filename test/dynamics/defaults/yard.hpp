@@ -7,6 +7,7 @@
 #include <functional>
 #include <limits>
 #include <numbers>
+#include <string>
 #include <variant>
 #include <vector>
 
@@ -53,16 +54,24 @@ struct Shaker {
 template <class T>
 struct Yard : example::BoxWorld<T> {
   using V = Vector<T, 3>;
-  using Joint =
-      std::variant<BallJoint<T>, Hinge<T>, SixAxisJoint<T>, Rope<T>, Follower<T>, Shaker<T>>;
-  using TheStepper = Stepper<RigidBody<T>, Contact<Coulomb<T>>, BallJoint<T>, Hinge<T>,
-                             SixAxisJoint<T>, Rope<T>, Follower<T>, Shaker<T>, Sleeping>;
+  template <template <class...> class List, class... First>
+  using WithJoints =
+      List<First..., BallJoint<T>, Hinge<T>, Slider<T>, Weld<T>, DistanceJoint<T>, Rope<T>,
+           SixAxisJoint<T>, Gear<T>, Soft<BallJoint<T>>, Follower<T>, Shaker<T>>;
+  template <class... Joints>
+  using StepperOf = Stepper<RigidBody<T>, Contact<Coulomb<T>>, Sleeping, Joints...>;
+  using Joint = WithJoints<std::variant>;
+  using TheStepper = WithJoints<StepperOf>;
   using example::BoxWorld<T>::bodies;
 
   TheStepper stepper{{.step = T(1) / 60}};
   T friction = T(0.6);
   Surface<T> surface;
   std::vector<Joint> joints;  ///< Their keys are their indices.
+  bool collides = true;
+  std::function<void(typename TheStepper::Step&)> add_more;
+  StepResult<T> result;  ///< Of the last step().
+  int bad_steps = 0;
 
   explicit Yard(bool may_sleep = false) {
     if (!may_sleep) stepper.sleep().time = std::numeric_limits<T>::infinity();
@@ -81,9 +90,11 @@ struct Yard : example::BoxWorld<T> {
   StepResult<T> attempt() {
     const auto add_all = [&](typename TheStepper::Step& step) {
       const auto reach = [&](int i) { return step.margin(i, this->radius(i)); };
-      for (const auto& [key, a, b, points] : this->collide(reach)) {
-        step.add(key, a, b, points, {friction}, surface);
+      if (collides) {
+        for (const auto& [key, a, b, points] : this->collide(reach))
+          step.add(key, a, b, points, {friction}, surface);
       }
+      if (add_more) add_more(step);
       Key key = 0;
       for (const Joint& joint : joints)
         std::visit([&](const auto& j) { step.add(key++, j); }, joint);
@@ -93,7 +104,10 @@ struct Yard : example::BoxWorld<T> {
   }
   void step(double length) {
     stepper.settings.step = T(length);
-    if (!attempt().advanced) FAIL("refused at ", stepper.time);
+    result = attempt();
+    if (!result.advanced)
+      FAIL("refused at ", stepper.time, ": ", std::string(result.status.message()));
+    bad_steps += result.good ? 0 : 1;
   }
   void run(double seconds, const std::function<void()>& watch = [] {}) {
     for (auto k = std::lround(seconds / stepper.settings.step); k > 0; --k) {

@@ -4,6 +4,10 @@
 // to some c. If s lies beyond c, the two rows fight with efforts that cancel and may be unbounded.
 // So s is clamped to c, and the effort F = min(gain |s − c|, maximum) that the motor has at c goes
 // to the limit's row, whose efforts then start at −F and not at 0. The motion is the same.
+//
+// A spring's effort is −k (φ + h (u − ū)). With ū = 0 that is implicit, and stable for any k, but
+// damps by h k. So ū is the speed that it has kept up for two steps. That of a swing which the step
+// resolves hardly differs from u, and a stiff spring's jump leaves none.
 #pragma once
 
 #include "stiction/cones/interval.hpp"
@@ -19,16 +23,42 @@ struct AxisTerm {
   Interval<T> efforts{};
   T start = 0;
   T compliance = 0;
-  T feedback = 0;  ///< The share of an error in position that the bias removes in a step.
+  T feedback = 0;  ///< The share of a motor's error that the bias removes in a step.
+  bool is_limit = false;
+  T overshoot = 0;  ///< Beyond a limit, if that is left out of the bias.
+};
+
+/// ū, from the last two speeds, for a spring that is stretched by `error`. A swing that is too fast
+/// for the whole step gets none: substeps of changing lengths would feed it, were it not damped.
+template <class T>
+T steady_speed(T last, T earlier, T error, T step, T whole_step) {
+  const T phase = 2 * whole_step * whole_step * (last - earlier) / step;  // 2 (H ω)² φ
+  if (!(absolute(phase) < absolute(error))) return 0;
+  return (1 - (phase / error) * (phase / error)) *
+         maximum(minimum(last, earlier), minimum(maximum(last, earlier), T(0)));
+}
+
+template <class T>
+struct AxisStep {
+  T length;   ///< h
+  T horizon;  ///< In which a rigid motor is to reach its target.
+  T max_push_speed;
+  T whole_step;
+  T speed, earlier_speed;  ///< At the start of this step and of the last.
+  /// In substeps a motor always has a row, and a limit leaves its push to the loop.
+  bool in_loop;
 };
 
 template <class T>
 class AxisRows {
  public:
-  /// `add(index, term)` adds a row and sets its index. `last` is the last JointState. A limit has
-  /// the compliance `give`, and the push that its load takes up there does not count as speed.
-  void add_to(const auto& add, const auto& joint, T position, T h, const T& max_push_speed,
-              const auto& last, T give) {
+  /// `add(index, term)` adds a row and sets its index, or replaces the row that has it. `last` is
+  /// the last JointState.
+  void add_to(const auto& add, const auto& joint, T position, const AxisStep<T>& step,
+              const auto& last) {
+    const T h = step.length;
+    pressed_ = -1;
+    full_effort_ = false;
     // Efforts that cancelled each other are no start: their sum is.
     T drive = last.motor_effort;
     T stop = last.limit_effort;
@@ -37,15 +67,20 @@ class AxisRows {
       stop = last.net_effort - drive;
     }
 
-    // γ = h (stiffness (target − q − h u) + damping (speed − u)), solved for u.
+    // γ = h (stiffness (target − q − h (u − ū)) + damping (speed − u)), solved for u.
     const auto& [target, speed, stiffness, damping, most] = opaque(joint.motor);
     const T gain = h * stiffness + damping;
     bool driven = gain > 0;
     AxisTerm<T> motor{.efforts = {-most, most}, .start = drive};
     if (driven) {
       const T weight = finite(gain) ? h * stiffness / gain : T(finite(h * stiffness) ? 0 : 1);
-      motor.bias = weight * (position - target) / h - (1 - weight) * speed;
-      motor.feedback = weight;
+      const T time = finite(gain) ? h : step.horizon;
+      const T error = position - target;
+      const T steady = finite(gain)
+                           ? steady_speed(step.speed, step.earlier_speed, error, h, step.whole_step)
+                           : 0;
+      motor.bias = weight * (error / time - steady) - (1 - weight) * speed;
+      motor.feedback = weight * h / time;
       motor.compliance = finite(gain) ? 1 / (h * gain) : 0;
     }
 
@@ -54,18 +89,23 @@ class AxisRows {
     for (int side = 0; side < 2; ++side) {
       if (!finite(bounds[side])) continue;
       const T sign = sign_of(side);
-      const T load = maximum(sign * stop, T(0));
-      const T most_push = opaque(max_push_speed) + (give > 0 ? give * h * load : 0);
-      limits[side] = {sign,
-                      maximum(sign * (position - bounds[side]) / h, -most_push),
-                      {0, opaque(infinity<T>)},
-                      load,
-                      0,
-                      1};
+      const T gap = sign * (position - bounds[side]);
+      limits[side] = {.sign = sign,
+                      .bias = maximum(gap / h, -opaque(step.max_push_speed)),
+                      .efforts = {0, opaque(infinity<T>)},
+                      .start = maximum(sign * stop, T(0)),
+                      .is_limit = true};
       // A bias that overflows is left for the problem to refuse.
       if (driven && pressed_ < 0 && finite(motor.bias) && sign * motor.bias > limits[side].bias) {
         pressed_ = side;
-        driven = hand_over(motor, limits[side], gain, most, h);
+        driven = hand_over(motor, limits[side], gain, most, h) || step.in_loop;
+      }
+      if (step.in_loop && gap < 0) {
+        limits[side].bias = 0;
+        limits[side].overshoot = gap;
+        if (pressed_ != side) continue;
+        motor.bias = 0;
+        motor.overshoot = -gap;
       }
     }
 
@@ -97,6 +137,12 @@ class AxisRows {
     state.limit_effort = stops[0] - stops[1];
   }
 
+  bool has_only_limits() const { return motor_ < 0 && friction_ < 0; }
+  void for_each_row(const auto& use) const {
+    for (const int index : Vec{motor_, friction_, limits_[0], limits_[1]}.entries) {
+      if (index >= 0) use(index);
+    }
+  }
   bool has_row(int index) const {
     return index == motor_ || index == friction_ || index == limits_[0] || index == limits_[1];
   }
@@ -119,9 +165,13 @@ class AxisRows {
     const T start = limit.start + sign * motor.start;
     limit.efforts.lower = -moved;
     limit.start = below(start, limit.efforts.lower) ? limit.efforts.lower : start;
-    if (!spare) return false;
-    motor = {-sign, -limit.bias, {0, most - moved}, limit.start - start, motor.compliance, 1};
-    return true;
+    motor = {-sign,
+             -limit.bias,
+             {0, spare ? most - moved : 0},
+             spare ? limit.start - start : 0,
+             motor.compliance,
+             1};
+    return spare;
   }
 
   int motor_ = -1, friction_ = -1;

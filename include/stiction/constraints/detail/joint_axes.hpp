@@ -1,6 +1,8 @@
 // The axes along which a joint has limits, motors and friction, and their rows in a problem.
 #pragma once
 
+#include <cstddef>
+
 #include "stiction/constraints/dense_rows.hpp"
 #include "stiction/constraints/detail/axis_rows.hpp"
 #include "stiction/constraints/detail/joint_shape.hpp"
@@ -49,28 +51,46 @@ class JointAxes {
  public:
   /// `how` is as for JointRows.
   template <class P>
-  [[gnu::noinline]] Status add_to(P& problem, const J& joint, const typename Shape::ThePose& a,
-                                  const typename Shape::ThePose& b,
-                                  const JointSettings<T>& settings, const State* last,
-                                  const auto& how) {
+  Status add_to(P& problem, const J& joint, const auto&... rest) {
     Status status;
+    make(
+        [&]([[maybe_unused]] int& index, [[maybe_unused]] const Row& row,
+            const AxisTerm<T>& /*term*/) {
+          if constexpr (HasBallAxes<J> && Lacks<P, Row>) {
+            status = {Code::bad_setting};
+          } else if (status) {
+            status = append(problem, row, index);
+          }
+        },
+        joint, rest...);
+    return status;
+  }
+
+  /// Calls put(index, row, term) for each row. Made again, the same rows keep their indices.
+  /// Returns the arm of b.
+  [[gnu::noinline]] auto make(const auto& put, const J& joint, const typename Shape::ThePose& a,
+                              const typename Shape::ThePose& b, const JointSettings<T>& settings,
+                              const State* last, const auto& how) {
+    std::size_t made = 0;
     const auto add_axis = [&](int k, const JointRow<T, Shape::space>& along, const auto& axis) {
-      axes_.push({k, along, {}});
-      if constexpr (HasBallAxes<J> && Lacks<P, Row>) {
-        status = {Code::bad_setting};
-      } else {
-        const T h = settings.step, give = how.least_compliance(joint.at.a, joint.at.b, along);
-        const auto add = [&](int& index, const AxisTerm<T>& term) {
-          const auto& [lower, upper] = opaque(term.efforts);
-          Row row{{.a = joint.at.a, .b = joint.at.b, .cone = {h * lower, h * upper}}};
-          set_joint_row(row, 0, along, term.sign, term.bias, settings.warm_start * h * term.start);
-          const T least = term.feedback * give;
-          row.compliance[0] = below(term.compliance, least) ? least : term.compliance;
-          if (status) status = append(problem, row, index);
-        };
-        axes_.items().back().rows.add_to(add, axis, along.value, h, settings.max_push_speed,
-                                         start_of(k, along, last), give);
-      }
+      if (made == axes_.items().size()) axes_.push({k, along, 0, {}});
+      Axis& own = axes_.items()[made++];
+      own.along = along;
+      own.speed = how.rate(along);
+      const T h = settings.step;
+      const auto add = [&](int& index, const AxisTerm<T>& term) {
+        const auto& [lower, upper] = opaque(term.efforts);
+        Row row{{.a = joint.at.a, .b = joint.at.b, .cone = {h * lower, h * upper}}};
+        set_joint_row(row, 0, along, term.sign, term.bias, settings.warm_start * h * term.start);
+        const T least = term.feedback > 0 ? term.feedback * how.least_compliance(along) : 0;
+        row.compliance[0] = below(term.compliance, least) ? least : term.compliance;
+        put(index, row, term);
+      };
+      const T earlier = last != nullptr && k < 6 ? last->earlier_speeds[k] : 0;
+      own.rows.add_to(add, axis, along.value,
+                      {h, how.horizon(h), settings.max_push_speed, how.whole_step(h), own.speed,
+                       earlier, how.in_loop()},
+                      start_of(k, along, last));
     };
     const auto frames = frames_of(joint.at, a, b);
     if constexpr (OfKind<J, Hinge>) {
@@ -83,7 +103,7 @@ class JointAxes {
       const T* const twist = last != nullptr ? &last->axes[1].position : nullptr;
       for_each_axis(joint, frames, how.spin(last), drag_of(last), twist, settings.step, add_axis);
     }
-    return status;
+    return frames.arm_b();
   }
 
   /// Fills in the state, and returns the wrench on b about its centre of mass. The poses advance
@@ -92,7 +112,12 @@ class JointAxes {
   Twist report([[maybe_unused]] const P& problem, T h, const Vec<Twist, 2>& velocities,
                const Vec<Twist, 2>& motions, State& state) const {
     Twist total{};
-    for (const auto& [k, along, rows] : axes_.items()) {
+    if constexpr (HasBallAxes<J>) {
+      state.spin = (velocities[1] - velocities[0]).template segment<3, 3>();
+      for (int i = 3; i < 6; ++i) state.multipliers[i] = 0;
+    }
+    for (const auto& [k, along, speed, rows] : axes_.items()) {
+      if (k < 6) state.earlier_speeds[k] = speed;
       AxisState<T> own{along.value + h * along.rate(motions[0], motions[1]),
                        along.rate(velocities[0], velocities[1])};
       if constexpr (!(HasBallAxes<J> && Lacks<P, Row>)) {
@@ -132,6 +157,14 @@ class JointAxes {
     for (const Axis& axis : axes_.items()) found = found || axis.rows.has_row(index);
     return found;
   }
+  void for_each_row(const auto& use) const {
+    for (const Axis& axis : axes_.items()) axis.rows.for_each_row(use);
+  }
+  bool has_only_limits() const {
+    bool only = true;
+    for (const Axis& axis : axes_.items()) only = only && axis.rows.has_only_limits();
+    return only;
+  }
   void forget_rows() {
     for (Axis& axis : axes_.items()) axis.rows = {};
   }
@@ -141,6 +174,7 @@ class JointAxes {
   struct Axis {
     int number;
     JointRow<T, Shape::space> along;
+    T speed;  ///< As it was made.
     AxisRows<T> rows;
   };
 
@@ -189,6 +223,7 @@ class JointAxes<J, 0> {
     return Vec<typename ShapeOfJoint<J>::Number, ShapeOfJoint<J>::dof>{};
   }
   static bool has_row(int /*index*/) { return false; }
+  static void for_each_row(const auto& /*use*/) {}
   static void forget_rows() {}
   static void clear() {}
 };

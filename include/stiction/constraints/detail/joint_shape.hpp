@@ -70,6 +70,12 @@ inline constexpr typename ShapeOfJoint<J>::Number length_sign = OfKind<J, Rope> 
 template <class J>
 concept Follows = AttachedJoint<J> && !OfKind<J, Gear> && !SoftJoint<J>;
 
+/// How many of its rows, which come first, are lengths. The others are angles.
+template <class J>
+inline constexpr int travel_rows = OfKind<J, DistanceJoint> ? 1
+                                   : OfKind<J, Slider>      ? ShapeOfJoint<J>::space - 1
+                                                            : ShapeOfJoint<J>::space;
+
 template <class J>
 Vec<int, 2> joint_ends(const J& joint) {
   if constexpr (UserJoint<J>) {

@@ -61,6 +61,19 @@ void for_each_body(const X& constraint, const auto& use) {
   }
 }
 
+/// The same with references to them, but not to the world of a constraint on one body.
+template <class X>
+void change_each_body(X& constraint, const auto& use) {
+  if constexpr (HasEntries<X>) {
+    for (auto& entry : constraint.entries) use(entry.body);
+  } else if constexpr (OnOneBody<X>) {
+    use(constraint.body);
+  } else {
+    use(constraint.a);
+    use(constraint.b);
+  }
+}
+
 /// Whether a constraint's bodies are among so many of each end's type.
 template <class X>
 STICTION_DEVICE bool bodies_exist(const X& constraint, int count_a, int count_b) {

@@ -134,7 +134,21 @@ struct ForcesAndStarts {
 };
 
 struct KeyCursors {
-  Vec<KeyCursor, 2> contacts, manifolds, joints, blocks;
+  Vec<KeyCursor, 2> contacts, manifolds, blocks;
+  KeyCursor joints;  ///< They have no set of starts.
+};
+
+/// What one thread keeps while it makes contacts.
+template <class T>
+struct ContactTrail : KeyCursors {
+  T least_gap = 0;  ///< Of a rigid contact.
+  Key deepest = 0;
+
+  void note(T gap, Key key) {
+    if (!(gap < least_gap)) return;
+    least_gap = gap;
+    deepest = key;
+  }
 };
 
 }  // namespace stiction::detail

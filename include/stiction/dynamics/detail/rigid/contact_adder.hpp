@@ -26,11 +26,12 @@ class ContactAdder {
   using Closest = typename Step::Closest;
   using TheSurface = typename Step::TheSurface;
   using Impacts = typename Step::Impacts;
+  using Trail = ContactTrail<NumberOf<X>>;
   using Note = ContactNote<NumberOf<X>>;
 
  public:
-  ContactAdder(Step* step, MadeContacts<X>* made, KeyCursors* cursors, Impacts* impacts)
-      : step_(step), made_(made), cursors_(cursors), impacts_(impacts) {}
+  ContactAdder(Step* step, MadeContacts<X>* made, Trail* trail, Impacts* impacts)
+      : step_(step), made_(made), trail_(trail), impacts_(impacts) {}
 
   void add(Key key, X contact) { take(key, contact, PlainSurface{}); }
   void add(Key key, X contact, const TheSurface& surface) {
@@ -66,6 +67,7 @@ class ContactAdder {
     const std::size_t size = step->template list<X>().items().size();
     const auto result = step->result_;
     const bool pushes = step->pushes_;
+    const Trail before = step->trail_;
     const Impacts impacts = step->impacts_;
     try {
       add_all(step, count, add_item, executor);
@@ -74,6 +76,7 @@ class ContactAdder {
       shorten(Inside::list<X>(step->problem_), size);
       step->result_ = result;
       step->pushes_ = pushes;
+      step->trail_ = before;
       step->impacts_ = impacts;
       throw;
     }
@@ -96,34 +99,39 @@ class ContactAdder {
         auto& made = step->template list<X>().made;
         made.resize(wave_size);
         std::array<Impacts, wave_size> impacts{};
+        std::array<Trail, wave_size> trails{};
         const auto work = [&](Piece piece) {
           made[piece.slot].entries.clear();
-          add_items(step, piece, add_item, &made[piece.slot], &impacts[piece.slot]);
+          trails[piece.slot] =
+              add_items(step, piece, add_item, &made[piece.slot], &impacts[piece.slot]);
           return &made[piece.slot].entries;
         };
         map_in_order(executor, cut, work, [&](Piece piece, const auto* entries) {
           append_all(*step, *entries);
+          step->trail_.note(trails[piece.slot].least_gap, trails[piece.slot].deepest);
           if (impacts[piece.slot] != nullptr) step->impacts_ = impacts[piece.slot];
           return Status{};
         });
         return;
       }
     }
-    add_items(step, {0, 0, count}, add_item, nullptr, &step->impacts_);
+    const Trail trail = add_items(step, {0, 0, count}, add_item, nullptr, &step->impacts_);
+    step->trail_.note(trail.least_gap, trail.deepest);
   }
 
   /// Out of line, so that the caller's narrow phase rounds alike for every executor.
   template <class AddItem>
-  [[gnu::noinline]] static void add_items(Step* step, Piece piece, const AddItem& add_item,
-                                          MadeContacts<X>* made, Impacts* impacts) {
-    KeyCursors cursors;
-    ContactAdder adder(step, made, &cursors, impacts);
+  [[gnu::noinline]] static Trail add_items(Step* step, Piece piece, const AddItem& add_item,
+                                           MadeContacts<X>* made, Impacts* impacts) {
+    Trail trail;
+    ContactAdder adder(step, made, &trail, impacts);
     for (int i = piece.begin; i < piece.end; ++i) add_item(i, adder);
+    return trail;
   }
 
   /// Asks for the impact phase if the surface bounces.
   void watch(const TheSurface& surface) const {
-    if (surface.restitution > 0 && *impacts_ == nullptr && step_->maker(cursors_).has_passes()) {
+    if (surface.restitution > 0 && *impacts_ == nullptr && step_->maker(trail_).has_passes()) {
       *impacts_ = &ImpactPhase<Step>::run;
     }
   }
@@ -143,19 +151,19 @@ class ContactAdder {
 
   STICTION_FLATTEN void take(Key key, X& contact, const auto& surface) const {
     if (left_asleep(key, contact.a, contact.b, surface)) return;
-    step_->maker(cursors_).make(key, contact, surface, deliver());
+    step_->maker(trail_).make(key, contact, surface, deliver());
   }
   STICTION_FLATTEN void take(Key key, int a, int b, const Closest& closest, const Cone& cone,
                              const auto& surface) const {
     if (left_asleep(key, a, b, surface)) return;
-    step_->maker(cursors_).template make<X>(key, a, b, closest, cone, surface, deliver());
+    step_->maker(trail_).template make<X>(key, a, b, closest, cone, surface, deliver());
   }
   STICTION_FLATTEN void take_manifold(Key key, int a, int b, const auto& points, const Cone& cone,
                                       const auto& surface) const {
     static_assert(InUse<decltype(Step::Forces::manifolds)>,
                   "stiction: to take manifolds, Fixed needs a Capacity with `manifolds`");
     if (left_asleep(key, a, b, surface)) return;
-    step_->maker(cursors_).template make_manifold<X>(key, a, b, points, cone, surface, deliver());
+    step_->maker(trail_).template make_manifold<X>(key, a, b, points, cone, surface, deliver());
   }
 
   auto deliver() const {
@@ -201,7 +209,7 @@ class ContactAdder {
 
   Step* step_;
   MadeContacts<X>* made_;
-  KeyCursors* cursors_;
+  Trail* trail_;
   Impacts* impacts_;
 };
 

@@ -60,7 +60,7 @@ class ContactMaker {
   const GapRule<T>* rule;
   const StepBodies<Mass, TheStorage>* bodies;
   const Carried* carried;
-  KeyCursors* cursors;
+  ContactTrail<T>* trail;
   [[no_unique_address]] Cell cell;  ///< A PeriodicCell, or NoCell.
 
   template <class X>
@@ -91,7 +91,7 @@ class ContactMaker {
     if (const Code code = check<X>(a, b, surface); code != Code::ok)
       return deliver(ContactNote<T>(key), code, X{});
     using Numbers = typename Forces::Manifold::Force;
-    const auto* const last = carried->start(&Forces::manifolds, key, cursors->manifolds.entries);
+    const auto* const last = carried->start(&Forces::manifolds, key, trail->manifolds.entries);
     const Force* const whole = last == nullptr ? earlier_force(key) : nullptr;
     const Pair pair = pair_of(a, b);
     int index = 0;
@@ -141,7 +141,7 @@ class ContactMaker {
   }
 
   STICTION_INLINE const Force* earlier_force(Key key) const {
-    return carried->start(&Forces::contacts, key, cursors->contacts.entries);
+    return carried->start(&Forces::contacts, key, trail->contacts.entries);
   }
 
   template <class X>
@@ -195,6 +195,10 @@ class ContactMaker {
     if constexpr (HasCompliance<X>) {
       if constexpr (given<decltype(surface)>) spring = finite(surface.stiffness);
       soft = !is_zero(contact.compliance[0]);
+    }
+    if (contact.gap < trail->least_gap) [[unlikely]] {
+      if (!spring && !soft && (bodies->moves(contact.a) || bodies->moves(contact.b)))
+        trail->note(contact.gap, note.key);
     }
     const bool split = rule->push_out == PushOut::split && !spring && !soft;
     const bool closes = rule->closes_noise && !spring && !soft;

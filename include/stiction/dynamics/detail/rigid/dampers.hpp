@@ -52,10 +52,8 @@ class Dampers {
   /// Once the bodies have their undamped v*. Substeps take the drag itself bit by bit.
   void apply(Bodies& bodies, T step, int substeps) {
     for (Damped& one : all_.items()) {
-      const auto drag_of = [&](T rate) {
-        return Drag<T>::of(minimum(step * rate, 1 / epsilon<T>), substeps > 0 ? substeps : 1);
-      };
-      one.drags = {drag_of(one.rates.linear), drag_of(one.rates.angular)};
+      one.drags = drags_of(one, step, substeps);
+      one.index = one.body;
       Mass& mass = bodies.solved.items()[one.body].mass;
       Motion start = bodies.motion(one.body), free = one.undamped = bodies.velocity(one.body);
       for (int k = 0; k < dof; ++k) {
@@ -63,7 +61,7 @@ class Dampers {
         if (!(mobility_row(mass, k)[k] > 0)) continue;
         const T beta = one.drag(k).beta, change = free[k] - start[k];
         if (k < space ? change == 0 : one.no_torque) one.unforced |= 1U << k;
-        one.losses[k] = 1 - beta;
+        one.losses[k] = substeps == 0 ? 0 : 1 - beta;
         if (substeps == 0) start[k] *= beta;
         free[k] = start[k] + beta * change;
       }
@@ -72,9 +70,33 @@ class Dampers {
     }
   }
 
+  /// For the bodies that IslandGroups has selected, which `apply` has damped for so many
+  /// `substeps`, and which are to take `count`.
+  void cut(auto& group, T step, int substeps, int count) {
+    for (Damped& one : all_.items()) {
+      one.index = group.index_of_body(one.body);
+      if (one.index == world || count == maximum(substeps, 1)) continue;
+      const auto given = drags_of(one, step, substeps);
+      one.drags = drags_of(one, step, count);
+      Body<Mass>& body = group.bodies()[one.index];
+      Motion& start = group.motions()[one.index];
+      for (int k = 0; k < dof; ++k) {
+        if (!(mobility_row(body.mass, k)[k] > 0)) continue;
+        const T beta = given[k < space ? 0 : 1].beta, change = (body.velocity[k] - start[k]) / beta;
+        if (substeps == 0) start[k] /= beta;
+        body.velocity[k] = start[k] + one.drag(k).beta * change;
+        one.losses[k] = 1 - one.drag(k).beta;
+      }
+      scale_mobility(body.mass, one.drags[0].beta / given[0].beta,
+                     one.drags[1].beta / given[1].beta);
+    }
+  }
+
   /// Calls use(body, losses), with the share of each velocity that a substep takes.
   void for_each_drag(const auto& use) const {
-    for (const Damped& one : all_.items()) use(one.body, one.losses);
+    for (const Damped& one : all_.items()) {
+      if (one.index != world) use(one.index, one.losses);
+    }
   }
 
   /// Once the bodies have moved.
@@ -102,12 +124,20 @@ class Dampers {
     int body;
     Damping<T> rates;
     bool no_torque;
+    int index = world;      ///< Among the bodies that are taking their substeps.
     unsigned unforced = 0;  ///< A bit for each axis.
     Vec<Drag<T>, 2> drags{};
     Motion undamped{}, losses{};
 
     const Drag<T>& drag(int axis) const { return drags[axis < space ? 0 : 1]; }
   };
+
+  static Vec<Drag<T>, 2> drags_of(const Damped& one, T step, int substeps) {
+    const auto drag_of = [&](T rate) {
+      return Drag<T>::of(minimum(step * rate, 1 / epsilon<T>), maximum(substeps, 1));
+    };
+    return {drag_of(one.rates.linear), drag_of(one.rates.angular)};
+  }
 
   static Motion turning(Motion v) {
     for (int k = 0; k < space; ++k) v[k] = 0;

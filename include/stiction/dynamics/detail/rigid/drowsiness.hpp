@@ -11,6 +11,7 @@ namespace stiction::detail {
 template <class T, int Space>
 struct SleepRule {
   T step, time, speed, spin;
+  T tolerance;  ///< The solver's.
   Vec<T, Space> gravity;
 };
 
@@ -54,7 +55,11 @@ class Drowsiness {
   /// Whether it speeds up, rises or falls, or gives way to what urges it.
   bool is_moved(const Twist& velocity, const Twist& motion, const SleepRule<T, Space>& rule) const {
     const T weight = norm(rule.gravity), speed = norm(velocity);
-    if (speed - norm(last_) > least_gain * rule.step * weight + 4 * epsilon<T> * speed) return true;
+    // An error of force adds up to this speed before a solve finds anything to do.
+    const T unseen = minimum(4 * rule.tolerance, T(1e-3)) * rule.step * weight;
+    const T gain = speed - norm(last_);
+    if (speed > unseen && gain > least_gain * rule.step * weight + 4 * epsilon<T> * speed)
+      return true;
     if (!(dot(velocity, last_) > 0)) return false;
     if (urged && !within(motion, rule, still_share)) return true;
     const T climb = absolute(dot(motion.template segment<0, Space>(), rule.gravity));

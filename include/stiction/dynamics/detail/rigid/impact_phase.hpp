@@ -11,38 +11,13 @@
 #include <span>
 #include <tuple>
 
+#include "stiction/dynamics/detail/joints/remade_joints.hpp"
 #include "stiction/dynamics/detail/rigid/impact_passes.hpp"
 #include "stiction/dynamics/detail/rigid/read_back.hpp"
 
 namespace stiction::detail {
 
 enum class ImpactStage : std::uint8_t { before_solve, after_solve };
-
-/// The impulse of the impacts on one constraint, kept through the solve.
-template <class X>
-struct ImpactTotal {
-  RowsOf<ConeOf<X>> impulse;
-  /// By this a fixed list gets the room of a list of X.
-  static constexpr Free<NumberOf<X>, ConeOf<X>::dimension> cone{};
-};
-template <class X, class TheStorage>
-struct ImpactTotalsOf
-    : std::conditional_t<ContactType<X>,
-                         ListForEach<TheStorage, &Capacity::contacts, ImpactTotal<X>>,
-                         typename TheStorage::template List<ImpactTotal<X>>> {};
-
-template <class TheStorage, class Constraints>
-struct ImpactTotals;
-template <class TheStorage, class... Xs>
-struct ImpactTotals<TheStorage, TypeList<Xs...>> : ImpactTotalsOf<Xs, TheStorage>... {
-  template <class X>
-  ImpactTotalsOf<X, TheStorage>& of() {
-    return *this;
-  }
-  void reserve([[maybe_unused]] const Capacity& capacity) {
-    (of<Xs>().reserve(room_for<Xs>(capacity)), ...);
-  }
-};
 
 template <class Step>
 class ImpactPhase {
@@ -105,7 +80,7 @@ class ImpactPhase {
       const auto rows = std::get<kind>(arrays.rows) = arena.uninitialised<ImpactRow<X>>(all.size());
       for (std::size_t i = 0; i < rows.size(); ++i) {
         known = known && indices_exist(all[i], step.bodies_.count(), Step::dof);
-        const bool rigid = known && !is_spring<Step::dof>(all[i], step.bodies_, step.substeps_);
+        const bool rigid = known && !is_spring(all[i]);
         rows[i] = rigid ? ImpactRow<X>::of(all[i]) : ImpactRow<X>{};
         if constexpr (ContactType<X>) {
           const auto& note = step.template list<X>().items()[i];
@@ -136,15 +111,32 @@ class ImpactPhase {
   }
 
   static void add_totals(Step& step) {
-    if constexpr (Step::may_substep) {
-      // Substeps has kept its own.
-      if (step.substeps_ == 0) step.read_forces(step.carried_.starts, Purpose::start);
-    }
+    if (step.substeps_ == 0) step.keep_starts();  // Substeps has kept its own.
     for_each_kind(step, [&]<class X>(Span<X> all, auto /*kind*/) {
       for (std::size_t i = 0; i < all.size(); ++i) {
         const auto& total = step.impact_totals_.template of<X>().items()[i].impulse;
         if (magnitude(total) > 0) all[i].set_row_impulse(all[i].row_impulse() + total);
       }
+    });
+    if constexpr (Step::has_joints) {
+      if (!is_whole_step(step.rows_for_)) add_to_joints(step);
+    }
+  }
+
+  /// The loop has given them their states already.
+  static void add_to_joints(Step& step) {
+    const auto make = [&](auto kind, int index) {
+      auto row = Inside::constraints<kind>(step.problem_)[index];
+      row.set_row_impulse(step.impact_totals_.template of<decltype(row)>().items()[index].impulse);
+      if constexpr (AxisLike<decltype(row)>) row.cone.lower = 0;
+      return row;
+    };
+    const StepJoints<Step> joints(step);
+    joints.for_each([&](const auto& added) {
+      JointState<T, space> blow;
+      const Mat<T, 2, Step::dof> rest{};
+      InsideJoint::report(added.rows, RowsView<Types, decltype(make)>{make}, rest, rest, blow);
+      add_forces(joints.state_of(added), blow, T(1));
     });
   }
 };

@@ -9,7 +9,6 @@
 #include <type_traits>
 
 #include "stiction/dynamics/detail/rigid/step_parts.hpp"
-#include "stiction/solvers/detail/substeps/softness.hpp"
 #include "stiction/solvers/steps.hpp"
 
 namespace stiction::detail {
@@ -45,23 +44,14 @@ void for_each_part(const X& constraint, const RowsOf<ConeOf<X>>& impulse, const 
   }
 }
 
-/// Whether it is softer than `substeps` make a rigid limit or servo.
-template <int Dof, class X>
-bool is_spring([[maybe_unused]] const X& constraint, [[maybe_unused]] const auto& bodies,
-               [[maybe_unused]] int substeps) {
+template <class X>
+bool is_spring([[maybe_unused]] const X& constraint) {
   if constexpr (!HasCompliance<X>) {
     return false;
   } else if constexpr (ContactType<X>) {
     return !is_zero(constraint.compliance[0]);
   } else {
-    using T = NumberOf<X>;
-    const T compliance = magnitude(to_vec(constraint.compliance));
-    if (substeps == 0) return !is_zero(compliance);
-    T mobility = 0;
-    for_each_part<Dof>(
-        constraint, unit<T, ConeOf<X>::dimension>(0),
-        [&](int body, const auto& part) { mobility += bodies.mobility(body, part); });
-    return compliance > T(1.001) * least_compliance(mobility, static_cast<T>(substeps));
+    return !is_zero(magnitude(to_vec(constraint.compliance)));
   }
 }
 

@@ -54,35 +54,13 @@ STICTION_FLATTEN const Key* read_contacts(std::span<const ContactNote<T>> notes,
   return nullptr;
 }
 
-/// In seconds: how far back v̄ looks. With less, heavy chains whip; with more, they are damped.
-template <class T>
-inline constexpr T mean_time = T(0.32);
-
-/// Returns the key for which there was no room, or null.
+/// For contacts and blocks. Returns the key for which there was no room, or null.
 template <class X, class TheStorage, class T, class Carried>
-STICTION_FLATTEN const Key* read_back(const AddedList<X, TheStorage>& all,
-                                      [[maybe_unused]] const auto& problem,
-                                      [[maybe_unused]] const auto& bodies,
-                                      [[maybe_unused]] const auto& jointed, [[maybe_unused]] T step,
+STICTION_FLATTEN const Key* read_back([[maybe_unused]] const AddedList<X, TheStorage>& all,
+                                      [[maybe_unused]] const auto& problem, [[maybe_unused]] T step,
                                       [[maybe_unused]] Carried& carried,
                                       [[maybe_unused]] Purpose purpose) {
-  if constexpr (Joint<X>) {
-    const T share = step / (step + mean_time<T>);
-    for (const auto& [key, joint, rows, note] : all.items()) {
-      const auto [a, b] = joint_ends(joint).entries;
-      const Vec velocities{bodies.velocity(a), bodies.velocity(b)};
-      auto* const state = carried.joints.open(key);
-      if (state == nullptr) return &key;
-      InsideJoint::report(rows, problem, velocities, Vec{bodies.motion(a), bodies.motion(b)},
-                          *state);
-      state->targets = note.targets;
-      for (int side = 0; side < 2; ++side) {
-        const auto& end = jointed[note.ends[side]];
-        copy(end.mean + (end.has_past ? share : 1) * (velocities[side] - end.mean),
-             state->mean_velocities[side]);
-      }
-    }
-  } else if constexpr (ContactType<X>) {
+  if constexpr (ContactType<X>) {
     return read_contacts(all.items(), problem.template constraints<X>(), step, carried, purpose);
   } else if constexpr (Block<X>) {
     for (const auto& [key, index] : all.items()) {

@@ -10,6 +10,7 @@
 #include "stiction/constraints/detail/joint_drive.hpp"
 #include "stiction/dynamics/detail/rigid/read_back.hpp"
 #include "stiction/dynamics/sleep.hpp"
+#include "stiction/dynamics/step_settings.hpp"
 #include "stiction/problem/detail/schedule/disjoint_sets.hpp"
 
 namespace stiction::detail {
@@ -171,8 +172,11 @@ class SleepKeeper : public Sleepers<T, Space, TheStorage> {
   }
 
   /// After a step that is taken. `added` is its tuple of lists.
-  void settle(const auto& bodies, auto& problem, const auto& added, T step) {
-    if (!any_drowsy(bodies, step)) return;
+  void settle(const auto& bodies, auto& problem, const auto& added,
+              const StepSettings<T, Space>& settings) {
+    if (!any_drowsy(bodies,
+                    {settings.step, time, speed, spin, settings.solver.tolerance, gravity_}))
+      return;
     Arena arena(Inside::workspace(problem));
     if (!fall_asleep(arena, problem)) return;
     std::apply([&](const auto&... lists) { (this->park(lists, problem), ...); }, added);
@@ -228,8 +232,7 @@ class SleepKeeper : public Sleepers<T, Space, TheStorage> {
   }
 
   /// Times the bodies, and says whether any has been slow for long enough.
-  bool any_drowsy(const auto& bodies, T step) {
-    const SleepRule<T, Space> rule{step, time, speed, spin, gravity_};
+  bool any_drowsy(const auto& bodies, const SleepRule<T, Space>& rule) {
     bool any = false;
     for (int body = 0; seen(body); ++body) {
       if (!is(body, Phase::awake)) continue;

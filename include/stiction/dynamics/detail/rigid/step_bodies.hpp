@@ -133,11 +133,12 @@ class StepBodies {
     }
   }
 
-  /// For a body that substeps will make precess.
-  void undo_precession([[maybe_unused]] int body) {
+  /// They make only the library's own layout precess. Either way it does not turn as a free body.
+  void leave_precession_to_substeps([[maybe_unused]] int body) {
     if constexpr (Tumbles<Mass>) {
-      set_velocity(body, velocity(body) -
-                             join(Vec<T, 3>{}, std::exchange(spins_.items()[body].precession, {})));
+      const Vec<T, 3> precession = std::exchange(spins_.items()[body].precession, {});
+      if constexpr (std::is_same_v<Mass, RigidMass<T>>)
+        set_velocity(body, velocity(body) - join(Vec<T, 3>{}, precession));
     }
   }
 

@@ -74,6 +74,36 @@ using FirstContact = typename decltype((
 template <class TheStorage, int Capacity::* Count, class X>
 using ListForEach = typename StorageForEach<TheStorage, Count>::type::template List<X>;
 
+/// An impulse that is kept beside a constraint X.
+template <class X>
+struct BesideConstraint {
+  RowsOf<ConeOf<X>> impulse{};
+  /// By this a fixed list gets the room of a list of X.
+  static constexpr Free<NumberOf<X>, ConeOf<X>::dimension> cone{};
+};
+template <class Item, class X, class TheStorage>
+struct ListBeside
+    : std::conditional_t<ContactType<X>, ListForEach<TheStorage, &Capacity::contacts, Item>,
+                         typename TheStorage::template List<Item>> {};
+
+/// For each type X of constraint, a list of Item<X>, which derives from BesideConstraint<X>.
+template <template <class> class Item, class TheStorage, class Constraints>
+struct PerConstraint;
+template <template <class> class Item, class TheStorage, class... Xs>
+struct PerConstraint<Item, TheStorage, TypeList<Xs...>> : ListBeside<Item<Xs>, Xs, TheStorage>... {
+  template <class X>
+  ListBeside<Item<X>, X, TheStorage>& of() {
+    return *this;
+  }
+  template <class X>
+  const ListBeside<Item<X>, X, TheStorage>& of() const {
+    return *this;
+  }
+  void reserve([[maybe_unused]] const Capacity& capacity) {
+    (of<Xs>().reserve(room_for<Xs>(capacity)), ...);
+  }
+};
+
 enum class Role : std::uint8_t { alone, first_point, later_point };
 
 /// What a step keeps beside a contact.
@@ -143,16 +173,18 @@ struct AddedList<X, TheStorage> : ListForEach<TheStorage, &Capacity::blocks, Key
 /// What a step keeps beside a joint.
 template <class J, class Shape = ShapeOfJoint<J>, class T = typename Shape::Number>
 struct JointNote {
-  Vec<int, 2> ends{};              ///< Among the JointedBodies.
-  T curvature = 0;                 ///< |c|
-  T last_step = 0;                 ///< 0 if it is new.
+  Vec<int, 2> ends{};   ///< Among the JointedBodies.
+  int state = 0;        ///< Among those that the step has put into its cache.
+  bool remade = false;  ///< Whether its rows have been made for a substep.
+  bool swept = false;   ///< Whether it is left to the sweeps.
+  const JointState<T, Shape::space>* last = nullptr;
   T targets = 0;                   ///< For its JointState.
+  T work = 0;                      ///< Of its block, on its two bodies.
   Mat<T, 2, Shape::space> arms{};  ///< From their centres of mass.
   Vec<T, Shape::rows> error{};
-  /// Two parts of its bias: that for the motion that the joint itself has, and that for the
-  /// curvature of g and its error.
-  Vec<T, Shape::rows> own_motion{}, correction{};
-  Vec<T, Shape::rows> other_bias{};  ///< For the solve that it is not set up for.
+  Vec<T, Shape::rows> rate{};        ///< Its u as it was made.
+  Vec<T, Shape::rows> push{};        ///< What the solve for poses adds to its bias.
+  Vec<T, Shape::rows> own_motion{};  ///< The part of its bias for the motion that it has itself.
 };
 template <class J>
 struct AddedJoint {

@@ -59,6 +59,16 @@ class BlockAt {
     return {};
   }
 
+  /// For dense rows.
+  STICTION_INLINE auto jacobian() const {
+    return get_lane<T, decltype(given().jacobian())>(group_->jacobian(batch()), lane());
+  }
+  STICTION_INLINE void set_jacobian(const auto& rows) const {
+    set_lane<T>(group_->jacobian(batch()), lane(), rows);
+  }
+  /// Takes the cone, the bias and the compliance from a constraint.
+  STICTION_INLINE void set(const Constraint& from, T step) const { data().set(lane(), from, step); }
+
   /// ρ, for each part of the cone and for each row.
   STICTION_INLINE Scales scales() const {
     return get_lane<T, Scales>(group_->rho[batch()], lane());

@@ -150,6 +150,7 @@ class Delassus {
   // What it holds.
 
   STICTION_INLINE const Backend& backend() const { return backend_; }
+  const Rule& rule() const { return rule_; }
   STICTION_INLINE Arena& arena() const { return backend_.arena(); }
   STICTION_INLINE bool out_of_memory() const { return backend_.out_of_memory(); }
 

@@ -44,6 +44,7 @@ struct Packing {
   bool keep_motionless = false;
   bool in_islands = false;  ///< Otherwise everything is in island 0.
   bool masses_checked = false;
+  bool whole_bodies = false;  ///< No hub is split, for one who changes the masses.
 };
 
 /// The bodies of a problem with one type of them. Otherwise they are a std::tuple.
@@ -166,7 +167,7 @@ class PackedArrays<TypeList<MyBodies...>, TypeList<Xs...>, TheLayout> {
     Span<const Schedule> schedules;
     if constexpr (may_tile) {
       if (constraint_count >= least_tiled &&
-          !tile(arena, Inside::tiling(problem), graph, schedules)) {
+          !tile(arena, Inside::tiling(problem), graph, schedules, how.whole_bodies)) {
         return {Code::out_of_storage};
       }
     }
@@ -251,10 +252,11 @@ class PackedArrays<TypeList<MyBodies...>, TypeList<Xs...>, TheLayout> {
   }
 
   /// False if there is no memory.
-  bool tile(Arena& arena, TilingCache& cache, Graph& graph, Span<const Schedule>& schedules) {
+  bool tile(Arena& arena, TilingCache& cache, Graph& graph, Span<const Schedule>& schedules,
+            bool whole_bodies) {
     using Splitter = typename TheLayout::Splitter;
     const auto each_group = [&](const auto& use) { change_each_group(use); };
-    free = Splitter::split(arena, graph, item<0>(sets), free, each_group);
+    if (!whole_bodies) free = Splitter::split(arena, graph, item<0>(sets), free, each_group);
     const Tiling* const tiling = arena.failed() ? nullptr : cache.of(graph);
     if (tiling == nullptr) return false;
     schedules = tiling->schedules;

@@ -16,6 +16,9 @@ class DisjointSets {
                                          Arena::Use use = Arena::Use::lent)
       : parents_(arena.template zeroed<int>(nodes, use)) {}
 
+  /// In numbers that are all 0.
+  explicit DisjointSets(Span<int> parents) : parents_(parents) {}
+
   /// Returns the node.
   STICTION_DEVICE int add(int node) {
     if (parents_[node] == 0) parents_[node] = node;

@@ -11,7 +11,7 @@
 namespace stiction::detail {
 
 /// Each costs a solve of the tree in a factorisation. A mechanism with more is left to the sweeps.
-inline constexpr int most_loop_rows = 18;
+inline constexpr int most_loop_rows = 24;
 
 struct Forest {
   struct Joint {
@@ -25,9 +25,6 @@ struct Forest {
     int first_node = 0, last_node = 0;
     int anchors = 0, loop_rows = 0;
     int loop_matrix = 0;  ///< Where its square of loop rows starts, among all of them.
-
-    /// Only then can a row be redundant.
-    bool closed() const { return loop_rows > 0 || anchors > 1; }
   };
   struct Link {
     int joint;

@@ -1,383 +1,301 @@
-// N Δ = −u for the equality rows of a mechanism, in time linear in its joints. It is L D L' in the
-// order of a Forest. Eliminating a joint changes nothing but the inverse mass W of its parent:
+// N Δ = −u for the rows that a mechanism holds, in time linear in its links. It is L D L' in the
+// order of a Forest. Eliminating a link changes nothing but the inverse mass W of its parent:
 //
 //   D = J_a W_a J_a' + J_b W_b J_b' + R,     W ← W − W J' D⁻¹ J W.
 //
-// The rows that close loops come last, as one dense Schur complement. A pivot that has vanished,
-// as a redundant row's does, is made soft. So what is inverted is never less than N.
+// The rows that close loops come last, as one dense Schur complement. It all runs in double: what
+// is left of a thin link's W under a heavy load is less than float's rounding of it.
+//
+// Whether a row is redundant is a matter of geometry, which masses would blur. So a tree that may
+// have such rows is first factorised with the same mass for every body.
 #pragma once
 
-#include <bit>
 #include <cstddef>
-#include <cstring>
 #include <type_traits>
 #include <utility>
 
-#include "stiction/core/detail/packing.hpp"
-#include "stiction/solvers/detail/linear/forest.hpp"
+#include "stiction/solvers/detail/linear/tree_rows.hpp"
 
 namespace stiction::detail {
 
-/// The share of N_kk that stands in for a pivot that has vanished.
-template <class T>
-inline constexpr T soft_pivot = T(0.125);
-
-/// Unrolled if the count is a constant.
-template <class Count>
-STICTION_INLINE void for_each_below(Count count, const auto& use) {
-  if constexpr (std::is_integral_v<Count>) {
-    for (int k = 0; k < count; ++k) use(k);
-  } else {
-    STICTION_UNROLL
-    for (int k = 0; k < Count::value; ++k) use(k);
-  }
-}
-
-/// Gauss-Jordan in place on a semidefinite m. `sizes` are those of its diagonal before any
-/// elimination, and a pivot has vanished if it is under the share `least` of that. Returns a bit
-/// for each that has.
-template <class T>
-STICTION_INLINE unsigned invert_softly(const auto& m, auto n, const T* sizes, T least) {
-  unsigned vanished = 0;
-  for_each_below(n, [&](int k) STICTION_INLINE_LAMBDA {
-    if (!(m(k, k) > least * sizes[k])) [[unlikely]] {
-      m(k, k) = soft_pivot<T> * sizes[k];
-      vanished |= 1U << k;
-    }
-    const T pivot = 1 / m(k, k);
-    m(k, k) = 1;
-    for_each_below(n, [&](int j) STICTION_INLINE_LAMBDA { m(k, j) *= pivot; });
-    for_each_below(n, [&](int i) STICTION_INLINE_LAMBDA {
-      if (i == k) return;
-      const T factor = std::exchange(m(i, k), T(0));
-      for_each_below(n, [&](int j) STICTION_INLINE_LAMBDA { m(i, j) -= factor * m(k, j); });
-    });
-  });
-  return vanished;
-}
-
 inline namespace STICTION_ISA {
 
-/// Bodies have Dof velocities. Bit k of `Sizes` says that a joint may have k rows.
-template <class T, int Dof, unsigned Sizes>
-class TreeSpace {
-  static constexpr int most_rows = std::bit_width(Sizes) - 1;
-  static constexpr int padded_dof = Dof <= 4 ? 4 : 8;
-  static constexpr int width = native_width<T> < padded_dof ? native_width<T> : padded_dof;
-  using S = Wide<T, width>;
+template <int Dof, int Space>
+class TreeSpace : public TreeRows<Dof, Space> {
+  using Base = TreeRows<Dof, Space>;
+  using T = double;
+  using Base::equations_of, Base::swap_masses, Base::sum, Base::respond;
+  using typename Base::S;
   using Tree = Forest::Tree;
 
  public:
-  /// A number for each velocity of a body, and then zeros.
-  using Row = Vec<S, padded_dof / width>;
+  using Base::forest, Base::equations, Base::links, Base::bodies, Base::bodies_of, Base::at,
+      Base::rate;
+  using typename Base::Body;
+  using typename Base::Equation;
+  using typename Base::Row;
 
-  struct Joint {
-    Mat<Row, 2, most_rows> jacobian;
-    Vec<Row, most_rows> gain;  ///< D⁻¹ J W, at the parent.
-    Mat<T, most_rows> inverse;
-    Vec<T, most_rows> sizes, compliance;
-    Vec<T, most_rows> bias;    ///< u less J v.
-    Vec<T, most_rows> change;  ///< Δ
-    Vec<T, most_rows> first_part;
-    int rows;
-    unsigned redundant;  ///< A bit for each row whose pivot has vanished.
-  };
-  struct Body {
-    Vec<Row, Dof> mobility;  ///< Its own W.
-    Vec<Row, Dof> reduced;
-    Row velocity, change;
-    Row trial, impulse;  ///< In one solve of the tree.
-    Row total;           ///< J'Δ
-  };
-
-  Forest forest;
-  Span<Joint> joints;  ///< One for each link of the forest.
-  Span<Body> bodies;   ///< One for each node.
-
-  static constexpr std::size_t bytes(std::size_t joint_count, std::size_t nodes) {
-    return Arena::bytes<Joint>(joint_count) + Arena::bytes<Body>(nodes) +
-           Arena::bytes<T>(joint_count * most_rows * most_loop_rows);
+  constexpr void allocate(auto& arena, std::size_t rows, std::size_t link_count, std::size_t nodes,
+                          std::size_t loop_numbers) {
+    equations = arena.template uninitialised<Equation>(rows);
+    held_ = arena.template uninitialised<Equation*>(rows);
+    links = arena.template uninitialised<typename Base::Rows>(link_count + 1);
+    bodies = arena.template uninitialised<Body>(nodes);
+    loops_ = arena.template uninitialised<T>(loop_numbers);
   }
 
-  void allocate(Arena& arena) {
-    joints = arena.zeroed<Joint>(forest.links.size());
-    bodies = arena.zeroed<Body>(forest.nodes.size());
-    loops_ = arena.uninitialised<T>(forest.loop_numbers);
-  }
-
-  STICTION_INLINE static T* numbers(Row& row) { return reinterpret_cast<T*>(&row); }
-  STICTION_INLINE static void set(Row& row, const T* from) {
-    std::memcpy(numbers(row), from, Dof * sizeof(T));
-  }
-  /// Number by number, so that they go straight from the registers.
-  STICTION_INLINE static void set(Row& row, const Vec<T, Dof>& from) {
-    STICTION_UNROLL
-    for (int k = 0; k < Dof; ++k) set_number(row, k, from[k]);
-  }
-
-  /// Calls use(rows) with the number of rows of joint i, as a constant.
-  STICTION_INLINE void with_rows(int i, const auto& use) const {
-    [&]<int... K>(std::integer_sequence<int, K...>) STICTION_INLINE_LAMBDA {
-      const auto attempt = [&](auto rows) STICTION_INLINE_LAMBDA {
-        if constexpr ((Sizes >> rows & 1U) != 0) {
-          if (joints[i].rows == rows) use(rows);
-        }
-      };
-      (attempt(std::integral_constant<int, K + 1>{}), ...);
-    }(std::make_integer_sequence<int, most_rows>{});
-  }
-
-  /// Sets the sizes of a joint, for a caller who does not have N_kk.
-  void measure(int i) const {
-    for (int k = 0; k < joints[i].rows; ++k) {
-      T size = 0;
-      for (int end = 0; end < 2; ++end) {
-        const Row& row = joints[i].jacobian[end][k];
-        size += sum(each_times(row, respond(bodies[forest.links[i].ends[end]].mobility, row)));
-      }
-      joints[i].sizes[k] = size > square_root(tiny<T>) ? size : 1;
-    }
-  }
-
-  /// From the joints' jacobian, sizes and compliance, and the bodies' mobility.
-  [[gnu::noinline]] void factorise(const Tree& tree) const {
-    T lightest = tiny<T>, heaviest = huge<T>;
-    for (Body& body : bodies_of(tree)) {
-      body.reduced = body.mobility;
-      lightest = maximum(lightest, at(body.mobility[0], 0));
-      heaviest = minimum(heaviest, at(body.mobility[0], 0));
-    }
-    // A row may be nearly redundant. But a heavy body makes true pivots small as well.
-    const T least =
-        tree.closed() ? maximum(256 * epsilon<T>, T(1e-4) * heaviest / lightest) : 32 * epsilon<T>;
-    for (int i = tree.first; i < tree.first_loop; ++i) {
-      with_rows(i, [&](auto rows) STICTION_INLINE_LAMBDA { eliminate<rows>(i, least); });
-    }
-    if (tree.loop_rows > 0) factorise_loops(tree, least);
-  }
-
-  /// From the joints' bias and the bodies' velocity. Sets Δ and each body's change of velocity, and
-  /// returns −Δ'u.
-  T solve(const Tree& tree) const {
-    start(tree);
-    const T size = solve_tree(tree);
-    if (tree.loop_rows > 0) solve_loops(tree);
-    return tree.closed() ? cut_back(tree) : size;
-  }
-
-  /// Keeps this share of the last solve's changes.
-  void shorten(const Tree& tree, T share) const {
-    for (Body& body : bodies_of(tree)) body.change = share > 0 ? S(share) * body.change : Row{};
+  /// Holds the equations of which wanted(number) is true, as far as their links have room. Says
+  /// whether they had.
+  STICTION_INLINE bool hold(const Tree& tree, const auto& wanted) const {
+    bool room = true;
     for (int i = tree.first; i < tree.last; ++i) {
-      joints[i].change = share > 0 ? share * joints[i].change : Vec<T, most_rows>{};
+      int count = 0;
+      for (int k = links[i].first; k < links[i + 1].first; ++k) {
+        Equation& row = equations[k];
+        row.give = row.change = 0;
+        row.redundant = false;
+        if (!wanted(k)) continue;
+        room = room && count < most_held_rows;
+        if (count < most_held_rows) held_[links[i].first + count++] = &row;
+      }
+      links[i].held = count;
     }
+    return room;
+  }
+
+  /// After `hold`. Says whether the factors are those of N itself, with no pivot raised.
+  bool factorise(const Tree& tree, bool closed) const {
+    bool exact = true;
+    if (closed) {
+      // A spring is never redundant.
+      for (Equation& row : equations_of(tree))
+        row.spare[2] = row.compliance > clear_pivot * row.floor ? row.spare[0] : 0;
+      swap_masses(tree);
+      eliminate_all(tree);
+      swap_masses(tree);
+      for (Equation& row : equations_of(tree)) {
+        row.give = row.redundant ? row.size : 0;
+        exact &= !row.redundant;
+      }
+    }
+    return eliminate_all(tree) && exact;
+  }
+
+  /// From the equations' bias and the bodies' velocity. Sets Δ and each body's change of velocity.
+  void solve(const Tree& tree) const {
+    start(tree);
+    solve_tree(tree);
+    if (tree.loop_rows > 0) solve_loops(tree);
+  }
+
+  /// Sets Δ to a self-stress: impulses that load a redundant row, and move next to nothing.
+  void find_self_stress(const Tree& tree, Equation& row) const {
+    come_to_rest(tree);
+    row.bias = -row.give;
+    solve(tree);
   }
 
  private:
-  Span<Body> bodies_of(const Tree& tree) const {
-    return bodies.subspan(tree.first_node, tree.last_node - tree.first_node);
+  /// The most rows that get code of their own.
+  static constexpr int most_unrolled = Dof < 6 ? Dof : 6;
+
+  STICTION_INLINE Equation* const* held(int link) const { return &held_[links[link].first]; }
+
+  [[gnu::noinline]] bool eliminate_all(const Tree& tree) const {
+    for (Body& body : bodies_of(tree)) body.reduced = body.mobility;
+    bool exact = true;
+    for (int i = tree.first; i < tree.first_loop; ++i) {
+      bool clear = false;
+      with_count(i, [&](auto n) STICTION_INLINE_LAMBDA {
+        if constexpr (!std::is_integral_v<decltype(n)>) clear = eliminate(i, n);
+      });
+      if (!clear) exact &= eliminate_with_care(i);
+    }
+    return (tree.loop_rows == 0 || factorise_loops(tree)) && exact;
+  }
+
+  /// Calls use(the rows that a link holds), as a constant if they are few.
+  STICTION_INLINE void with_count(int link, const auto& use) const {
+    const int count = links[link].held;
+    const auto attempt = [&](auto rows) STICTION_INLINE_LAMBDA {
+      if (count == rows) use(rows);
+      return count == rows;
+    };
+    const bool found = [&]<int... K>(std::integer_sequence<int, K...>) STICTION_INLINE_LAMBDA {
+      return (attempt(std::integral_constant<int, K + 1>{}) || ...);
+    }(std::make_integer_sequence<int, most_unrolled>{});
+    if (!found) use(count);
+  }
+  template <class Count>
+  static constexpr int room_for(Count /*count*/) {
+    if constexpr (std::is_integral_v<Count>) {
+      return most_held_rows;
+    } else {
+      return Count::value;
+    }
   }
 
   STICTION_INLINE void start(const Tree& tree) const {
-    for (int i = tree.first; i < tree.last; ++i) joints[i].change = {};
-    for (Body& body : bodies_of(tree)) body.change = body.total = Row::filled(S(0));
+    for (Equation& row : equations_of(tree)) row.change = 0;
+    for (Body& body : bodies_of(tree)) body.change = Row::filled(S(0));
+  }
+  void come_to_rest(const Tree& tree) const {
+    for (Body& body : bodies_of(tree)) body.velocity = Row::filled(S(0));
+    for (Equation& row : equations_of(tree)) row.bias = 0;
   }
   STICTION_INLINE static void push(Body& body, const Row& impulse) {
-    body.total = body.total + impulse;
     body.change = body.change + respond(body.mobility, impulse);
   }
 
-  STICTION_INLINE static T at(const Row& row, int k) {
-    T x{};
-    std::memcpy(&x, reinterpret_cast<const std::byte*>(&row) + k * sizeof(T), sizeof x);
-    return x;
-  }
-  /// In the same order for any width.
-  STICTION_INLINE static T sum(Row row) {
-    STICTION_UNROLL
-    for (int half = Row::size() / 2; half > 0; half /= 2) {
-      STICTION_UNROLL
-      for (int k = 0; k < half; ++k) row[k] = row[k] + row[k + half];
-    }
-    return add_halves(row[0]);
-  }
-  /// W p, in two chains of sums.
-  STICTION_INLINE static Row respond(const Vec<Row, Dof>& w, const Row& p) {
-    Vec<Row, 2> parts{S(at(p, 0)) * w[0], Row::filled(S(0))};
-    STICTION_UNROLL
-    for (int k = 1; k < Dof; ++k) {
-      parts[k % 2] = k == 1 ? S(at(p, k)) * w[k] : parts[k % 2] + S(at(p, k)) * w[k];
-    }
-    return parts[0] + parts[1];
-  }
-  /// Row k of J v.
-  STICTION_INLINE T rate(int i, int k, Row Body::* v) const {
-    const auto [a, b] = forest.links[i].ends.entries;
-    return sum(each_times(joints[i].jacobian[0][k], bodies[a].*v) +
-               each_times(joints[i].jacobian[1][k], bodies[b].*v));
-  }
-
-  template <int N>
-  STICTION_INLINE void eliminate(int i, T least) const {
-    Joint& joint = joints[i];
+  /// Says whether its pivots were clear. If not, and n is a constant, it has changed nothing.
+  template <class Count, int Room = room_for(Count{})>
+  STICTION_INLINE bool eliminate(int i, Count n) const {
     const Forest::Link& link = forest.links[i];
-    Vec<Row, Dof>& w = bodies[link.ends[link.parent]].reduced;
-    const auto& on_parent = joint.jacobian[link.parent];
-    const auto& on_child = joint.jacobian[1 - link.parent];
-    Vec<Row, N> parent;
-    Mat<T, N> d;
-    STICTION_UNROLL
-    for (int k = 0; k < N; ++k) {
-      parent[k] = respond(w, on_parent[k]);
-      const Row child = respond(bodies[link.ends[1 - link.parent]].reduced, on_child[k]);
-      STICTION_UNROLL
-      for (int j = k; j < N; ++j) {
-        d[k][j] = d[j][k] =
-            sum(each_times(parent[k], on_parent[j]) + each_times(child, on_child[j]));
-      }
-      d[k][k] += joint.compliance[k];
+    const int up = link.parent, down = 1 - up;
+    Equation* const* const rows = held(i);
+    Vec<Row, Dof>& w = bodies[link.ends[up]].reduced;
+    Vec<Row, Room> parent;
+    Mat<T, Room> d;
+    for_each_below(n, [&](int k) STICTION_INLINE_LAMBDA {
+      parent[k] = respond(w, rows[k]->jacobian[up]);
+      const Row child = respond(bodies[link.ends[down]].reduced, rows[k]->jacobian[down]);
+      for_each_below(n, [&](int j) STICTION_INLINE_LAMBDA {
+        if (j < k) return;
+        d[k][j] = d[j][k] = sum(each_times(parent[k], rows[j]->jacobian[up]) +
+                                each_times(child, rows[j]->jacobian[down]));
+      });
+      d[k][k] += rows[k]->compliance + rows[k]->give;
+    });
+    const auto entry = [&](int r, int c) STICTION_INLINE_LAMBDA -> T& { return d[r][c]; };
+    bool clear = true;
+    if constexpr (std::is_integral_v<Count>) {
+      clear = invert_softly(entry, n, rows);
+    } else if (!invert_clear(entry, n, rows)) {
+      return false;
     }
-    joint.redundant =
-        invert_softly([&](int r, int c) STICTION_INLINE_LAMBDA -> T& { return d[r][c]; },
-                      std::integral_constant<int, N>{}, joint.sizes.entries, least);
     Vec<Row, Dof> next = w;
-    STICTION_UNROLL
-    for (int k = 0; k < N; ++k) {
+    for_each_below(n, [&](int k) STICTION_INLINE_LAMBDA {
       Row gain = S(d[k][0]) * parent[0];
-      STICTION_UNROLL
-      for (int j = 1; j < N; ++j) gain = gain + S(d[k][j]) * parent[j];
-      joint.gain[k] = gain;
-      STICTION_UNROLL
-      for (int j = 0; j < N; ++j) joint.inverse[k][j] = d[k][j];
+      for_each_below(n, [&](int j) STICTION_INLINE_LAMBDA {
+        if (j > 0) gain = gain + S(d[k][j]) * parent[j];
+        rows[k]->inverse[j] = d[k][j];
+      });
+      rows[k]->gain = gain;
       STICTION_UNROLL
       for (int j = 0; j < Dof; ++j) next[j] = next[j] - S(at(parent[k], j)) * gain;
-    }
+    });
     w = next;
+    return clear;
   }
 
-  /// Adds to Δ what makes u vanish in the joints of the tree.
-  [[gnu::noinline]] T solve_tree(const Tree& tree) const {
+  [[gnu::noinline]] bool eliminate_with_care(int i) const { return eliminate(i, links[i].held); }
+
+  /// Adds to Δ what makes u vanish in the links of the tree.
+  [[gnu::noinline]] void solve_tree(const Tree& tree) const {
     for (Body& body : bodies_of(tree)) {
       body.trial = body.velocity + body.change;
       body.impulse = Row::filled(S(0));
     }
-    T size = 0;
     for (int i = tree.first; i < tree.first_loop; ++i) {
-      with_rows(i, [&](auto rows) STICTION_INLINE_LAMBDA { size += inwards<rows>(i); });
+      with_count(i, [&](auto n) STICTION_INLINE_LAMBDA { inwards(i, n); });
     }
     for (int i = tree.first_loop - 1; i >= tree.first; --i) {
-      with_rows(i, [&](auto rows) STICTION_INLINE_LAMBDA { outwards<rows>(i); });
+      with_count(i, [&](auto n) STICTION_INLINE_LAMBDA { outwards(i, n); });
     }
     for (Body& body : bodies_of(tree)) push(body, body.impulse);
-    return size;
   }
 
-  template <int N>
-  STICTION_INLINE T inwards(int i) const {
-    Joint& joint = joints[i];
+  template <class Count>
+  STICTION_INLINE void inwards(int i, Count n) const {
+    Equation* const* const rows = held(i);
     Row& trial = bodies[forest.links[i].ends[forest.links[i].parent]].trial;
-    Vec<T, N> u;
+    Vec<T, room_for(Count{})> u{};
     Row next = trial;
-    STICTION_UNROLL
-    for (int k = 0; k < N; ++k) {
-      u[k] = rate(i, k, &Body::trial) + (joint.bias[k] + joint.compliance[k] * joint.change[k]);
-      next = next - S(u[k]) * joint.gain[k];
-    }
+    for_each_below(n, [&](int k) STICTION_INLINE_LAMBDA {
+      const Equation& row = *rows[k];
+      u[k] = rate(i, row, &Body::trial) + (row.bias + (row.compliance + row.give) * row.change);
+      next = next - S(u[k]) * row.gain;
+    });
     trial = next;
-    T size = 0;
-    STICTION_UNROLL
-    for (int k = 0; k < N; ++k) {
-      joint.first_part[k] = -dot(joint.inverse[k].template segment<0, N>(), u);
-      size -= joint.first_part[k] * u[k];
-    }
-    return size;
+    for_each_below(n, [&](int k) STICTION_INLINE_LAMBDA {
+      T part = 0;
+      for_each_below(n, [&](int j) STICTION_INLINE_LAMBDA { part -= rows[k]->inverse[j] * u[j]; });
+      rows[k]->first_part = part;
+    });
   }
 
-  template <int N>
-  STICTION_INLINE void outwards(int i) const {
-    Joint& joint = joints[i];
+  STICTION_INLINE void outwards(int i, auto n) const {
     const Forest::Link& link = forest.links[i];
-    const Row later = bodies[link.ends[link.parent]].impulse;
+    const int up = link.parent, down = 1 - up;
+    Equation* const* const rows = held(i);
+    const Row later = bodies[link.ends[up]].impulse;
     Row parent = later, child = Row::filled(S(0));
-    STICTION_UNROLL
-    for (int k = 0; k < N; ++k) {
-      const T change = joint.first_part[k] - sum(each_times(joint.gain[k], later));
-      joint.change[k] += change;
-      parent = parent + S(change) * joint.jacobian[link.parent][k];
-      child = child + S(change) * joint.jacobian[1 - link.parent][k];
-    }
-    bodies[link.ends[link.parent]].impulse = parent;
-    bodies[link.ends[1 - link.parent]].impulse = child;  // It has no later joint.
+    for_each_below(n, [&](int k) STICTION_INLINE_LAMBDA {
+      Equation& row = *rows[k];
+      const T change = row.first_part - sum(each_times(row.gain, later));
+      row.change += change;
+      parent = parent + S(change) * row.jacobian[up];
+      child = child + S(change) * row.jacobian[down];
+    });
+    bodies[link.ends[up]].impulse = parent;
+    bodies[link.ends[down]].impulse = child;  // It has no later link.
   }
 
-  /// Rounding can spoil the factors of rows that are nearly redundant. Δ then goes only as far as
-  /// the objective falls.
-  [[gnu::noinline]] T cut_back(const Tree& tree) const {
-    Row along = Row::filled(S(0)), across = along;
-    for (const Body& body : bodies_of(tree)) {
-      along = along + each_times(body.total, body.velocity);
-      across = across + each_times(body.total, body.change);
+  /// The rows that close the loops of a tree.
+  struct Loops {
+    int count = 0;
+    Vec<Equation*, most_loop_rows> rows{};
+    Vec<int, most_loop_rows> links{};
+  };
+  Loops loops_of(const Tree& tree) const {
+    Loops loops;
+    for (int i = tree.first_loop; i < tree.last; ++i) {
+      for (int k = 0; k < links[i].held; ++k) {
+        loops.rows[loops.count] = held(i)[k];
+        loops.links[loops.count++] = i;
+      }
     }
-    T fall = -sum(along), curvature = sum(across);  // −Δ'u and Δ'N Δ
-    for (const Joint& joint : joints.subspan(tree.first, tree.last - tree.first)) {
-      fall -= dot(joint.change, joint.bias);
-      curvature += dot(joint.change, each_times(joint.compliance, joint.change));
-    }
-    if (fall >= T(0.75) * curvature) return fall;
-    const T share = fall > 0 && finite(curvature) ? fall / curvature : 0;
-    shorten(tree, share);
-    return share > 0 ? share * fall : 0;
+    return loops;
   }
-
-  /// Calls use(link, row, its number among the loop rows).
-  void for_each_loop_row(const Tree& tree, const auto& use) const {
-    for (int i = tree.first_loop, number = 0; i < tree.last; ++i) {
-      for (int k = 0; k < joints[i].rows; ++k) use(i, k, number++);
-    }
-  }
-  void push(int i, int k, T impulse) const {
+  void push(int link, const Equation& row, T impulse) const {
     for (int end = 0; end < 2; ++end) {
-      push(bodies[forest.links[i].ends[end]], S(impulse) * joints[i].jacobian[end][k]);
+      push(bodies[forest.links[link].ends[end]], S(impulse) * row.jacobian[end]);
     }
   }
 
   /// A column of the Schur complement is the u that a unit impulse leaves, once the tree holds.
-  [[gnu::noinline]] void factorise_loops(const Tree& tree, T least) const {
-    const int n = tree.loop_rows;
-    const auto m = [&](int r, int c) -> T& { return loops_[tree.loop_matrix + r * n + c]; };
-    Vec<T, most_loop_rows> sizes{};
-    for (Body& body : bodies_of(tree)) body.velocity = Row::filled(S(0));
-    for (int i = tree.first; i < tree.first_loop; ++i) joints[i].bias = {};
-    for_each_loop_row(tree, [&](int i, int k, int column) {
+  [[gnu::noinline]] bool factorise_loops(const Tree& tree) const {
+    const auto [n, rows, of_link] = loops_of(tree);
+    const auto m = [numbers = &loops_[tree.loop_matrix], size = n](int r, int c) -> T& {
+      return numbers[r * size + c];
+    };
+    come_to_rest(tree);
+    for (int column = 0; column < n; ++column) {
       start(tree);
-      push(i, k, 1);
+      push(of_link[column], *rows[column], 1);
       solve_tree(tree);
-      for_each_loop_row(tree, [&](int other, int row, int number) {
-        if (number >= column)
-          m(number, column) = m(column, number) = rate(other, row, &Body::change);
-      });
-      m(column, column) += joints[i].compliance[k];
-      sizes[column] = joints[i].sizes[k];
-    });
-    unsigned vanished = invert_softly(m, n, sizes.entries, least);
-    for (int i = tree.first_loop; i < tree.last; vanished >>= joints[i++].rows) {
-      joints[i].redundant = vanished & ((1U << joints[i].rows) - 1);
+      for (int r = column; r < n; ++r) {
+        m(r, column) = m(column, r) = rate(of_link[r], *rows[r], &Body::change);
+      }
+      m(column, column) += rows[column]->compliance + rows[column]->give;
     }
+    return invert_softly(m, n, rows.entries);
   }
 
   [[gnu::noinline]] void solve_loops(const Tree& tree) const {
+    const auto [n, rows, of_link] = loops_of(tree);
     Vec<T, most_loop_rows> u{};
-    for_each_loop_row(tree, [&](int i, int k, int number) {
-      u[number] = rate(i, k, &Body::velocity) + rate(i, k, &Body::change) + joints[i].bias[k];
-    });
-    for_each_loop_row(tree, [&](int i, int k, int number) {
-      const T* const inverse = &loops_[tree.loop_matrix + number * tree.loop_rows];
-      for (int j = 0; j < tree.loop_rows; ++j) joints[i].change[k] -= inverse[j] * u[j];
-      push(i, k, joints[i].change[k]);
-    });
+    for (int k = 0; k < n; ++k) {
+      u[k] = rate(of_link[k], *rows[k]) + rate(of_link[k], *rows[k], &Body::change) + rows[k]->bias;
+    }
+    for (int k = 0; k < n; ++k) {
+      for (int j = 0; j < n; ++j) rows[k]->change -= loops_[tree.loop_matrix + k * n + j] * u[j];
+      push(of_link[k], *rows[k], rows[k]->change);
+    }
     solve_tree(tree);
   }
 
+  Span<Equation*> held_;  ///< Of each link, from its `first` on.
   Span<T> loops_;
 };
 

@@ -1,20 +1,20 @@
 // The bodies that have joints, through the substeps of one step and in lanes. Each keeps how far it
-// has moved and turned. Its inertia turns with it, and it precesses and feels its flywheel a
-// substep at a time.
+// has moved and turned. Its inertia turns with it, and it precesses a substep at a time.
 #pragma once
 
 #include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstring>
+#include <span>
 #include <type_traits>
 
-#include "stiction/bodies/detail/added_inertia.hpp"
+#include "stiction/bodies/detail/mobility.hpp"
 #include "stiction/bodies/detail/rotor.hpp"
 #include "stiction/core/detail/gather.hpp"
 #include "stiction/core/detail/tasks.hpp"
 #include "stiction/problem/detail/packed/lane_end.hpp"
-#include "stiction/solvers/detail/substeps/softness.hpp"
+#include "stiction/solvers/detail/substeps/substep_rows.hpp"
 
 namespace stiction::detail {
 
@@ -48,18 +48,18 @@ class MovingBodies {
   static constexpr std::size_t stride = padded<S>(numbers);
   static constexpr bool tumbles = std::is_same_v<Mass, RigidMass<T>>;
 
-  /// Matrices are in the world's axes at the start of the step.
   template <class U>
   struct Body {
     MovingBody<U, space> now;
-    Vec<U, dof> gain, mean;  ///< In a substep, and v̄.
-    BodyMatrix<U, space> pull;
-    Mat<U, tumbles ? 3 : 1> inertia,
-        mobility;  ///< Its own I in any unit, and I⁻¹ with the flywheel.
-    U inverse_mass;
+    Vec<U, dof> gain;  ///< In a substep.
+    /// I and I⁻¹ in the world's axes at the start of the step, and I⁻¹ as it is now.
+    Mat<U, tumbles ? 3 : 1> inertia, mobility, turned;
+    Vec<U, tumbles ? 3 : 1> precessed;  ///< What that has added to ω in the last substep.
+    U inverse_mass, work;
   };
   struct Batch {
     Vec<int, width> slots;
+    bool tumbles;  ///< Whether a turn changes the inertia of any.
     Body<S> body;
   };
 
@@ -70,22 +70,25 @@ class MovingBodies {
         records_(
             arena.template uninitialised<T>(((count + width - 1) / width * width + 1) * stride)) {}
 
-  /// From JointedBodies. `free` has v*.
-  void load(const auto& bodies, const T* free, T substeps) const {
+  /// `bodies` are their indices in the set. `free` has v*, and `gain` has v* − v₀.
+  void load(std::span<const int> bodies, const T* free, const T* gain, T substeps) const {
     const MovingBody<T, space> rest{{{}, Rotor<T, space>::none()}, {}, {}};
     set_zero(records_.first(stride));
     std::memcpy(records_.data(), &rest, sizeof rest);
     for (std::size_t i = 0; i < batches_.size() * width; ++i) {
+      Batch& batch = batches_[i / width];
+      if (i % width == 0) batch.tumbles = false;
       Body<T> body{};
       body.now = rest;
       int slot = 0;
       if (i < bodies.size()) {
-        slot = (std::max)(set_.slots[bodies[i].body + 1], 0);
-        for (int k = 0; k < dof; ++k) body.now.free[k] = free[set_.first_of(bodies[i].body) + k];
-        if (slot > 0) describe(bodies[i], slot, substeps, body);
+        slot = (std::max)(set_.slots[bodies[i] + 1], 0);
+        body.now.free = to_vec<T, dof>(free + set_.first_of(bodies[i]));
+        body.gain = (1 / substeps) * to_vec<T, dof>(gain + set_.first_of(bodies[i]));
+        if (slot > 0) batch.tumbles |= describe(slot, body);
       }
-      batches_[i / width].slots[i % width] = slot * Set::scale;
-      set_lane<T>(batches_[i / width].body, static_cast<int>(i % width), body);
+      batch.slots[i % width] = slot * Set::scale;
+      set_lane<T>(batch.body, static_cast<int>(i % width), body);
     }
   }
 
@@ -96,95 +99,152 @@ class MovingBodies {
     for (int lane = 0; lane < width; ++lane) records[lane] = &records_[bodies[lane] * stride];
     gather_into<S>(result, records);
   }
+  STICTION_INLINE MovingBody<T, space> operator[](int number) const {
+    return std::bit_cast<MovingBody<T, space>>(to_vec<T, numbers>(&records_[number * stride]));
+  }
 
-  /// Before a substep's sweeps, once the velocities w and `start` have its share of v* − v₀.
-  void prepare(const auto& backend, const SoftRows<T>& rows, T* w, T* start, bool first) const {
+  /// Before a substep is solved, once the velocities w and `start` have its share of v* − v₀.
+  void prepare(const auto& backend, const SubstepRows<T>& rows, T* w, bool first) const {
     backend.for_each_range(
         batches_.size(),
         [&](std::size_t begin, std::size_t end) {
-          for (std::size_t i = begin; i < end; ++i) prepare(i, rows, w, start, first);
+          for (std::size_t i = begin; i < end; ++i) prepare(i, rows, w, first);
         },
         task_size / width);
   }
 
-  /// After the last substep, gives each body its turn.
-  void finish(const auto& bodies, const SoftRows<T>& rows) const {
-    for (Batch& batch : batches_) move(batch, rows);
-    for (std::size_t i = 0; i < bodies.size(); ++i) {
-      bodies[i].turn = get_lane<T, Rotor<T, space>>(batches_[i / width].body.now.at.rotor,
-                                                    static_cast<int>(i % width));
+  /// After the last substep.
+  void finish(const SubstepRows<T>& rows, T* w) const {
+    for (std::size_t i = 0; i < batches_.size(); ++i) {
+      Batch& batch = batches_[i];
+      MovingBody<S, space>& now = batch.body.now;
+      const End<Set, S> end(set_, batch.slots, w);
+      Vec<S, dof> last;
+      end.get(last);
+      copy(now.free + S(1 / rows.count) * last, now.velocity);
+      if constexpr (tumbles) {
+        Vec<S, dof> start;
+        End<Set, S>(set_, batch.slots, rows.start).get(start);
+        if (batch.tumbles) take_torque(batch.body, now.at.rotor, last - start);
+      }
+      [[maybe_unused]] auto turn = move(batch, rows);
+      if constexpr (tumbles) {
+        if (batch.tumbles)
+          end.set(last +
+                  join(Vec<S, 3>::filled(S(0)), S(rows.count) * turn_spin(now.velocity, turn)));
+      }
+      publish(i);
     }
+  }
+
+  /// After that: the work of a body's impulses against its precession, which no joint's u shows.
+  T work_of(int number, T substeps) const {
+    const auto& sums = batches_[(number - 1) / width].body.work;
+    return get_lane<T, T>(sums, (number - 1) % width) / (2 * substeps);
   }
 
  private:
-  void describe(const auto& given, [[maybe_unused]] int slot, T substeps, Body<T>& body) const {
-    body.gain = (1 / substeps) * (body.now.free - given.before);
-    body.mean = given.mean;
-    body.pull = given.flywheel.pull;
-    if constexpr (tumbles) {
-      const Mass mass = set_.mass_in(slot);
-      body.inverse_mass = mass.inverse_mass;
-      body.mobility = unpack_symmetric(mass.inverse_inertia);
-      body.inertia = inertia_shape(unpack_symmetric(given.mass.inverse_inertia));
-    }
+  /// The torque in the δ of a substep that began at this turn.
+  STICTION_INLINE static Vec<S, 3> take_torque(Body<S>& body, const Rotor<S, 3>& turn,
+                                               const Vec<S, 6>& change) {
+    Vec<S, 3> torque = turn(times(body.inertia, turn.inverse()(change.template segment<3, 3>())));
+    body.work = body.work + dot(torque, body.precessed);
+    return torque;
   }
 
-  STICTION_INLINE void move(Batch& batch, const SoftRows<T>& rows) const {
+  /// Says whether its inertia is other than a sphere's.
+  bool describe([[maybe_unused]] int slot, [[maybe_unused]] Body<T>& body) const {
+    if constexpr (tumbles) {
+      const Mass mass = set_.mass_in(slot);
+      const Mat<T, 3> w = body.turned = body.mobility = unpack_symmetric(mass.inverse_inertia);
+      body.inverse_mass = mass.inverse_mass;
+      const T mean = trace(w) / 3;
+      T uneven = 0;
+      for (int k = 0; k < 3; ++k) uneven += magnitude(w[k] - mean * unit<T, 3>(k));
+      if (uneven <= 16 * epsilon<T> * mean) return false;
+      const Mat<T, 3> shape = inertia_shape(w);
+      for (int k = 0; k < 3; ++k) body.inertia[k] = (1 / trace(w)) * shape[k];
+      return true;
+    }
+    return false;
+  }
+
+  /// What a push adds to ω, which turns with its body. Otherwise the spin of a thin link would
+  /// change into a tumble, which has far more energy.
+  STICTION_INLINE static Vec<S, 3> turn_spin(const Vec<S, 6>& velocity, const Rotor<S, 3>& turn) {
+    Vec<S, 3> twice = S(2) * cross(turn.v, velocity.template segment<3, 3>());
+    return turn.w * twice + cross(turn.v, twice);
+  }
+
+  /// Returns its turn.
+  STICTION_INLINE Rotor<S, space> move(Batch& batch, const SubstepRows<T>& rows) const {
     Vec<S, dof> moved;
     End<Set, S>(set_, batch.slots, rows.errors.velocities).get(moved);
     auto& [at, free, velocity] = batch.body.now;
     Vec<S, dof> way = S(rows.step / rows.count) * (free + S(1 / rows.count) * moved);
     copy(at.position + way.template segment<0, space>(), at.position);
-    at.rotor = Rotor<S, space>::by(way.template segment<space, dof - space>()) * at.rotor;
+    auto turn = Rotor<S, space>::by(way.template segment<space, dof - space>());
+    at.rotor = turn * at.rotor;
+    return turn;
   }
 
-  [[gnu::noinline]] void prepare(std::size_t index, const SoftRows<T>& rows, T* w, T* start,
-                                 bool first) const {
-    Batch& batch = batches_[index];
-    Body<S>& body = batch.body;
-    if (!first) move(batch, rows);
-    const End<Set, S> from(set_, batch.slots, start), now(set_, batch.slots, w);
-    Vec<S, dof> before, after;
-    from.get(before);
-    now.get(after);
-    Vec<S, dof> v = body.now.free + S(1 / rows.count) * before;
-    copy(v - body.gain, body.now.velocity);
-
-    Vec<S, dof> change = S(rows.count) * change_of(body, v, S(rows.step / rows.count));
-    from.set(before + change);
-    now.set(after + change);
-
+  STICTION_INLINE void publish(std::size_t index) const {
     Vec<T*, width> records{};
     STICTION_UNROLL
     for (int lane = 0; lane < width; ++lane) {
       records[lane] = &records_[(index * width + lane + 1) * stride];
     }
-    scatter(records, std::bit_cast<Vec<S, numbers>>(body.now));
-    if constexpr (tumbles) {
-      if (!first) turn_mass(batch);
-    }
+    scatter(records, std::bit_cast<Vec<S, numbers>>(batches_[index].body.now));
   }
 
-  STICTION_INLINE static Vec<S, dof> change_of(const Body<S>& body, const Vec<S, dof>& v,
-                                               [[maybe_unused]] const S& step) {
-    Vec<S, dof> lag = not_ahead_of<space>(body.now.velocity, body.mean) - v;
+  [[gnu::noinline]] void prepare(std::size_t index, const SubstepRows<T>& rows,
+                                 [[maybe_unused]] T* w, bool first) const {
+    Batch& batch = batches_[index];
+    Body<S>& body = batch.body;
+    [[maybe_unused]] const Rotor<S, space> last = body.now.at.rotor;
+    [[maybe_unused]] auto turn = first ? last : move(batch, rows);
+    const End<Set, S> from(set_, batch.slots, rows.start);
+    Vec<S, dof> before;
+    from.get(before);
+    Vec<S, dof> v = body.now.free + S(1 / rows.count) * before;
+    copy(v - body.gain, body.now.velocity);
+    publish(index);
+
     if constexpr (tumbles) {
-      const Rotor<S, 3> back = body.now.at.rotor.inverse();
-      Vec<S, 3> turned = precession(body.inertia, back(v.template segment<3, 3>()), step);
-      Vec<S, 3> pulled = times(body.pull.angular, back(lag.template segment<3, 3>()) - turned);
-      return join(body.pull.linear * lag.template segment<0, 3>(),
-                  body.now.at.rotor(turned + pulled));
-    } else {
-      return body.pull(lag);
+      if (!batch.tumbles) return;
+      const End<Set, S> now(set_, batch.slots, w);
+      Vec<S, dof> after;
+      now.get(after);
+      const Rotor<S, 3>& rotor = body.now.at.rotor;
+      const Vec<S, 3> none = Vec<S, 3>::filled(S(0));
+      Vec<S, 3> change = first ? none : turn_spin(body.now.velocity, turn);
+      Vec<S, 3> spin = rotor.inverse()(v.template segment<3, 3>() + change);
+      Vec<S, 3> torque = first ? none : take_torque(body, last, after - before);
+      copy(rotor(precession(with_unit_trace(body.inertia), spin, S(rows.step / rows.count))),
+           body.precessed);
+      change = S(rows.count) * (change + body.precessed);
+      from.set(before + join(none, change));
+      if (!first) {
+        // δ holds the last substep's torque, which now meets another inertia.
+        change = change - times(body.turned, torque);
+        turn_mass(batch);
+        change = change + times(body.turned, torque);
+      }
+      now.set(after + join(none, change));
     }
   }
 
   /// R I⁻¹ R'
-  STICTION_INLINE void turn_mass(const Batch& batch) const {
+  STICTION_INLINE void turn_mass(Batch& batch) const {
     const Rotor<S, 3> back = batch.body.now.at.rotor.inverse();
     Mat<S, 3> r{{back.axis(0), back.axis(1), back.axis(2)}};
     Mat<S, 3> half = product(r, batch.body.mobility);
-    const auto entry = [&](int i, int j) STICTION_INLINE_LAMBDA { return dot(half[i], r[j]); };
+    Mat<S, 3>& w = batch.body.turned;
+    STICTION_UNROLL
+    for (int i = 0; i < 3; ++i) {
+      STICTION_UNROLL
+      for (int j = i; j < 3; ++j) w[i][j] = w[j][i] = dot(half[i], r[j]);
+    }
     Vec<T, Set::mass_stride> sink;
     Vec<T*, width> masses{};
     STICTION_UNROLL
@@ -193,8 +253,8 @@ class MovingBodies {
       masses[lane] =
           slot == 0 ? sink.entries : &set_.masses[slot * (Set::mass_stride / Set::scale)];
     }
-    scatter(masses, Vec{batch.body.inverse_mass, entry(0, 0), entry(1, 1), entry(2, 2), entry(0, 1),
-                        entry(0, 2), entry(1, 2)});
+    scatter(masses,
+            Vec{batch.body.inverse_mass, w[0][0], w[1][1], w[2][2], w[0][1], w[0][2], w[1][2]});
   }
 
   Set set_;

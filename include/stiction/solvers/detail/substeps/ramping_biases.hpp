@@ -8,7 +8,7 @@
 #include <cstddef>
 #include <span>
 
-#include "stiction/solvers/detail/substeps/following_joints.hpp"
+#include "stiction/solvers/detail/substeps/substepper.hpp"
 
 namespace stiction {
 
@@ -21,22 +21,21 @@ struct BiasRamps {
 
 namespace detail {
 
-/// Takes the place of FollowingJoints. `Kind` is that of X in the problem.
-template <class N, class X, int Kind>
-class RampingBiases {
+/// A Follower.
+template <class N, class X>
+class RampingBiases : public NoFollower {
+  using T = typename N::Number;
+
  public:
-  RampingBiases(Arena& /*arena*/, const N& delassus, const BiasRamps<X>& ramps)
-      : delassus_(&delassus), ramps_(ramps) {}
+  RampingBiases(const N& delassus, const Substepper<N>& loop, const BiasRamps<X>& ramps)
+      : delassus_(&delassus), ramps_(ramps), count_(loop.rows().count) {}
 
-  static void load(const auto& /*soften*/) {}
-  static void finish(const auto& /*rows*/) {}
-
-  /// Before a substep's sweeps. The packed bias is n r.
-  template <class T>
-  bool follow(const SoftRows<T>& rows, T* /*start*/, int substep) const {
-    const T share = substep == 0 ? (1 - rows.count) / 2 : 1;
+  /// The packed bias is n r.
+  bool follow(int substep, const auto&... /*rest*/) const {
+    constexpr int kind = N::Types::template find<X>();
+    const T share = substep == 0 ? (1 - count_) / 2 : 1;
     for (std::size_t i = 0; i < ramps_.changes.size(); ++i) {
-      const auto block = delassus_->template block<Kind>(static_cast<int>(i));
+      const auto block = delassus_->template block<kind>(static_cast<int>(i));
       block.set_bias(block.bias() + share * ramps_.changes[i]);
     }
     return false;
@@ -45,6 +44,7 @@ class RampingBiases {
  private:
   const N* delassus_;
   BiasRamps<X> ramps_;
+  T count_;
 };
 
 template <class X>
@@ -56,15 +56,14 @@ Status check_ramps(const auto& problem, const BiasRamps<X>& ramps) {
   return {};
 }
 
-/// What changes the rows between substeps, for a stepper's JointPhase, for BiasRamps or for null.
-template <class N, class Joints>
+/// For BiasRamps, or for null.
+template <class N, class Ramps>
 struct FollowerOf {
-  using type = std::conditional_t<requires(const Joints& joints) { joints.bodies(); },
-                                  FollowingJoints<N, Joints>, NoFollowingJoints>;
+  using type = NoFollower;
 };
 template <class N, class X>
 struct FollowerOf<N, BiasRamps<X>> {
-  using type = RampingBiases<N, X, N::Types::template find<X>()>;
+  using type = RampingBiases<N, X>;
 };
 
 }  // namespace detail

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 #include <utility>
 
 #include "stiction/problem/detail/packed/delassus.hpp"
@@ -187,6 +188,9 @@ class Run : public Monitor<typename N::Number> {
 
   /// For the next solve of the problem.
   Resting rest = Resting::none;
+  /// The operator's mechanisms, if they have been found before this run.
+  [[no_unique_address]] std::conditional_t<may_have_mechanisms<N>, const MechanismsOf<N>*,
+                                           Absent<0>> mechanisms{};
 
   /// For a pass that has measured another state.
   void forget_figures() { measured_ = false; }

@@ -9,7 +9,8 @@
 #include "stiction/constraints/sparse_rows.hpp"
 #include "stiction/solvers/detail/bare.hpp"
 #include "stiction/solvers/detail/passes/auto_choice.hpp"
-#include "stiction/solvers/detail/substeps/following_joints.hpp"
+#include "stiction/solvers/detail/substeps/follow_poses.hpp"
+#include "stiction/solvers/detail/substeps/substepper.hpp"
 #include "stiction/solvers/detail/sweep/plan.hpp"
 #include "stiction/solvers/scheme.hpp"
 
@@ -40,9 +41,12 @@ class WorkspaceSize {
     if constexpr (Threads) table.make_room_for_threads(arena_, places_);
     std::size_t total = arena_.kept;
 
-    // A stepper also needs that much, before the solve, for ClosedMechanisms.
-    if (scratch_.mechanisms || capacity_.joints > 0)
-      total += MechanismsOf<Arrays, T>::bytes(joints_, nodes, places_);
+    // A stepper takes its joints through substeps under any scheme.
+    const bool follows = joints_ > 0 && capacity_.joints > 0 && divides && !Arrays::dense;
+    const int states =
+        scratch_.states + (follows && !scratch_.substeps ? substep_states + tolerance_states : 0);
+    if (scratch_.mechanisms || follows)
+      total += MechanismsOf<Arrays, T>::bytes(joints_, joint_rows_, nodes, places_);
     if (MayAllocate && size_.blocks >= least_tiled) {  // The bodies again, in their new order.
       total += Arena::bytes<Bundle<T>>(Numbering::most_bundles(size_.blocks)) +
                Arena::bytes<T>(size_.velocities) + set_bytes_;
@@ -55,8 +59,7 @@ class WorkspaceSize {
                                            Arena::bytes<Colours>(nodes) + Arena::bytes<int>(nodes)
                                      : 0;
     const std::size_t iterates =
-        (1 + scratch_.states) *
-            Arena::bytes<T>(impulses + (Arrays::dense ? impulses : size_.velocities)) +
+        (1 + states) * Arena::bytes<T>(impulses + (Arrays::dense ? impulses : size_.velocities)) +
         (divides ? Passes::scratch.impulses : 0) * Arena::bytes<T>(impulses);
     total += lent + iterates - (MayAllocate ? 0 : least(lent, iterates));
     if (!scratch_.factorises_small) return total;
@@ -99,8 +102,10 @@ class WorkspaceSize {
     } else {
       arena_.kept += schedule_bytes(count, places);
       impulses_ += whole_lines<T>(places * Group::dimension);
-      if (scratch_.substeps) add_substeps<Group>(count);
+      if (scratch_.substeps) Group().allocate_masses(arena_, count);
     }
+    if constexpr (Arrays::Table::divides && !Arrays::dense) add_followers<Group>(count);
+    if constexpr (JointRowsLike<X>) joint_rows_ += std::size_t{Group::dimension} * count;
     if constexpr (JointLike<X>) joints_ += count;
     size_.blocks += count;
     places_ += places;
@@ -108,13 +113,15 @@ class WorkspaceSize {
   }
 
   template <class Group>
-  constexpr void add_substeps(int count) {
-    Group().allocate_masses(arena_, count);
+  constexpr void add_followers([[maybe_unused]] int count) {
     if constexpr (JointLike<typename Group::Constraint> && First::Mass::space >= 2 &&
                   First::dof == rigid_dof<First::Mass::space>) {
       if (capacity_.joints == 0) return;
       using S = typename Group::Number;
-      if (joints_ == 0) MovingBodies<First, S>(arena_, {}, capacity_.bodies);
+      if (joints_ == 0) {
+        MovingBodies<First, S>(arena_, {}, capacity_.bodies);
+        arena_.uninitialised<RemadeJoint<T, First::Mass::space>>(capacity_.joints);
+      }
       arena_.zeroed<JointBatch<S, First::Mass::space>>(count);
     }
   }
@@ -123,7 +130,8 @@ class WorkspaceSize {
   Scratch scratch_;
   ArenaCounter arena_;
   RowCounts size_;
-  std::size_t set_bytes_ = 0, impulses_ = 0, places_ = 0, local_bytes_ = 0, joints_ = 0;
+  std::size_t set_bytes_ = 0, impulses_ = 0, places_ = 0, local_bytes_ = 0, joints_ = 0,
+              joint_rows_ = 0;
   int most_cone_numbers_ = 0;
 };
 

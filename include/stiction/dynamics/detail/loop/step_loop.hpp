@@ -1,0 +1,226 @@
+// A step with joints. Each island takes the substeps that its mechanisms call for, together with
+// those that call for as many. It is then checked, and one that has failed is taken again with
+// more, while the cap and the budget allow.
+#pragma once
+
+#include <concepts>
+#include <span>
+#include <type_traits>
+
+#include "stiction/dynamics/detail/joints/joint_follower.hpp"
+#include "stiction/dynamics/detail/joints/mechanism_check.hpp"
+#include "stiction/dynamics/detail/loop/island_groups.hpp"
+#include "stiction/dynamics/detail/loop/to_tolerance.hpp"
+#include "stiction/dynamics/detail/rigid/contact_maker.hpp"
+#include "stiction/solvers/substeps.hpp"
+
+namespace stiction::detail {
+
+template <class Step>
+class StepLoop {
+  using T = typename Step::T;
+  using P = typename Step::TheProblem;
+  using Types = typename P::ConstraintTypes;
+  using Joints = StepJoints<Step>;
+  using Groups = decltype(Step::groups_);
+  using Check = MechanismCheck<Joints>;
+
+ public:
+  /// `least` is the scheme's count.
+  StepLoop(Step& step, StepBudget<T>& budget, int least)
+      : step_(&step),
+        joints_(step),
+        budget_(&budget),
+        range_{least, maximum(least, step.settings_.max_substeps), step.settings_.step} {}
+
+  /// Gives the bodies their new velocities and their motions, and the joints their states.
+  template <class Scheme>
+  Result<T> run(const Scheme& scheme, const Settings<T>& settings, auto& dampers) {
+    plan_substeps(joints_, range_);
+    groups().begin(range_.least);
+    for (const auto& one : jointed().all()) {
+      if (one.mechanism >= 0) step_->bodies_.leave_precession_to_substeps(one.body);
+    }
+    for (const auto& mechanism : jointed().mechanisms()) {
+      if (mechanism.count > range_.least) raise(mechanism, false);
+    }
+
+    Result<T> result{.status = {}, .residual = 0, .velocity_error = 0};
+    while (const int count = groups().next()) {
+      select(count, dampers);
+      again_ = false;
+      StepBudget<T> budget = *budget_;
+      Result<T> solved = take(scheme, settings, count, dampers, budget);
+      // Numbers that overflow may only have wanted shorter substeps.
+      if (solved.status.code == Code::diverged || solved.status.code == Code::out_of_range)
+        call_for_more(count, budget, [](const auto& /*mechanism*/) { return T(4); });
+      if (!solved.status.usable() && !again_) {
+        result = in_step(solved);
+        break;
+      }
+      result.work = maximum(result.work, budget.work());
+      if (again_) budget_->spend(budget.work() - budget_->work());
+      step_->result_.retakes += again_ ? 1 : 0;
+      // The status is the whole group's, so the others are taken again too if it may not be theirs.
+      if (again_ && !(solved.status.usable() && (fixed_budget<Scheme> || solved.converged())))
+        continue;
+      keep_worse(result, in_step(solved));
+      result.sweeps = maximum(result.sweeps, solved.sweeps);
+      keep(count);
+    }
+    groups().finish(step_->problem_, [&] {
+      if constexpr (fixed_budget<Scheme>) step_->keep_starts();
+    });
+    if (result.status.usable()) Check(joints_).conclude(range_, step_->result_);
+    return result;
+  }
+
+  // For ToTolerance.
+
+  T slop() const {
+    T rounding = 0;
+    for (const auto& one : jointed().all()) {
+      if (one.number > 0) rounding = maximum(rounding, joints_.rounding_at(one));
+    }
+    return step_->rule_.slop + 2 * rounding;
+  }
+
+  void for_each_hidden_gap(bool anyway, const auto& use) const {
+    const auto for_each = [&](const auto& visit) {
+      for_each_kind<Types::size>([&](auto kind) {
+        using X = typename Types::template At<kind>;
+        if constexpr (ContactType<X>) {
+          const auto notes = step_->template list<X>().items();
+          for (int i = 0; i < std::ssize(notes); ++i) {
+            const int index = groups().template index_of<kind>(i);
+            if (index >= 0) visit(kind, index, notes[i]);
+          }
+        }
+      });
+    };
+    if (!anyway && step_->pushes_)
+      for_each([&](auto /*kind*/, int /*index*/, const auto& note) { anyway |= note.pushes(); });
+    if (!anyway) return;
+    for_each([&](auto kind, int index, const auto& note) {
+      use(kind, index, note.other_gap - Inside::constraints<kind>(step_->problem_)[index].gap);
+    });
+  }
+
+ private:
+  template <class Scheme>
+  static constexpr bool fixed_budget = std::derived_from<Scheme, Substeps>;
+
+  Groups& groups() const { return step_->groups_; }
+  auto& jointed() const { return joints_.jointed(); }
+
+  /// Gives a mechanism's island its count. Says whether it could.
+  bool raise(const auto& mechanism, bool in_use) const {
+    if (!groups().divide(step_->problem_, step_->bodies_, in_use)) return false;
+    groups().raise(mechanism.body, mechanism.count);
+    return true;
+  }
+
+  void select(int count, auto& dampers) const {
+    Groups& group = groups();
+    group.select(count, step_->problem_, step_->bodies_);
+    dampers.cut(group, range_.step, step_->substeps_, count);
+    group.jointed.clear();
+    for (auto& one : jointed().all()) {
+      const int index = group.index_of_body(one.body);
+      if (index != world) group.jointed.push(index);
+      one.number = index == world ? 0 : static_cast<int>(group.jointed.items().size());
+      if (index == world || count < range_.most) continue;
+      steady(group.bodies()[index], group.motions()[index],
+             one.frequency * range_.step / static_cast<T>(count));
+    }
+    for (auto& mechanism : jointed().mechanisms()) {
+      if (group.count_of(mechanism.body) == count) mechanism.count = count;
+    }
+  }
+
+  template <class Scheme>
+  Result<T> take(const Scheme& scheme, const Settings<T>& settings, int count, const auto& dampers,
+                 StepBudget<T>& budget) {
+    const T most_push = step_->settings_.max_push_speed;
+    deepest_ = {};
+    if constexpr (fixed_budget<Scheme>) {
+      budget.spend(2 * static_cast<T>(count));
+      return take<TwoSweeps<P, Scheme>>({&scheme, most_push, step_->usual_step_, &deepest_}, count,
+                                        dampers, budget);
+    } else {
+      // Only islands that take whole steps come to rest.
+      Resting none = Resting::none;
+      return take<ToTolerance<P, Scheme, StepLoop>>(
+          {&scheme, this, settings, &budget, most_push, step_->rule_.push_out == PushOut::split,
+           count == 1 ? &Inside::rest(step_->problem_) : &none, &step_->result_.push_sweeps},
+          count, dampers, budget);
+    }
+  }
+
+  template <class Solver>
+  Result<T> take(const typename Solver::Wishes& wishes, int count, const auto& dampers,
+                 const StepBudget<T>& budget) {
+    Groups& group = groups();
+    auto bodies = group.bodies();
+    const auto judge = [&] {
+      Check(joints_).measure(
+          [&](const auto& mechanism) { return group.count_of(mechanism.body) == count; },
+          [&](int body) { return group.velocity(body); });
+      call_for_more(count, budget, [&](const auto& mechanism) {
+        return Check::shortfall(mechanism, range_.step);
+      });
+    };
+    const auto keep_start = [&] {
+      group.divided() ? group.keep_starts(step_->problem_, count) : step_->keep_starts();
+    };
+    return substep<Solver, JointFollower<typename Solver::Operator, Joints, Groups>>(
+        step_->problem_, bodies, group.motions(), SubstepCut<T>{count, range_.step, true}, wishes,
+        JointsOfGroup<Joints, Groups>{joints_, &group, group.jointed.items()}, dampers, judge,
+        keep_start);
+  }
+
+  /// Raises the count of each of the group's mechanisms by factor(mechanism), if it can be
+  /// afforded.
+  void call_for_more(int count, const StepBudget<T>& budget, const auto& factor) {
+    for (auto& mechanism : jointed().mechanisms()) {
+      if (count == range_.most || mechanism.count != count ||
+          groups().count_of(mechanism.body) == 0)
+        continue;
+      const T rate = factor(mechanism) * (static_cast<T>(count) - T(0.01)) / range_.step;
+      const int more = range_.count_for(rate);
+      if (!(factor(mechanism) > 1) || !budget.has_room_for(2 * static_cast<T>(more))) continue;
+      mechanism.count = more;
+      mechanism.remembered_rate = maximum(mechanism.remembered_rate, rate);
+      again_ = raise(mechanism, true) || again_;
+    }
+  }
+
+  void keep(int count) const {
+    Groups& group = groups();
+    // Where an island is taken again, the deepest contact may be its own.
+    if (!again_) step_->check_overlap(group.bodies(), deepest_, group.constraint_at(deepest_.id));
+    bool any = false;
+    for (const auto& mechanism : jointed().mechanisms())
+      any = any || group.count_of(mechanism.body) == count;
+    if (any || count == range_.least) step_->result_.substeps = count;
+    group.keep(step_->problem_, step_->bodies_, count);
+  }
+
+  /// With the step's indices in the place of the group's.
+  Result<T> in_step(Result<T> result) const {
+    Status& status = result.status;
+    if (status.jammed()) status.index = groups().constraint_at({status.index, status.kind}).index;
+    if (status.code == Code::bad_velocity) status.index = groups().body_at(status.index);
+    result.worst = groups().constraint_at(result.worst);
+    return result;
+  }
+
+  Step* step_;
+  Joints joints_;
+  StepBudget<T>* budget_;
+  SubstepRange<T> range_;
+  DeepestContact<T> deepest_;
+  bool again_ = false;  ///< Whether an island of the group is to be taken again.
+};
+
+}  // namespace stiction::detail

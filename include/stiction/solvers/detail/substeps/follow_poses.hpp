@@ -1,0 +1,190 @@
+// Joints whose rows follow the poses in lanes. Before each substep they get the J and the error of
+// the poses as they then are, and the curvature
+//
+//   c = (J − J_last) v / 2.
+//
+// In steady motion that is J v itself. Much more than that would add energy, so it is cut off.
+#pragma once
+
+#include "stiction/constraints/joint_rows.hpp"
+#include "stiction/solvers/detail/substeps/moving_bodies.hpp"
+
+namespace stiction::detail {
+
+/// Where a solve for poses follows, an error under this share of the curvature does not call for
+/// it.
+template <class T>
+inline constexpr T fed_back_share = T(0.1);
+
+/// For the velocity J v at the start of a substep.
+template <class S, int N>
+STICTION_INLINE Vec<S, N> safe_curvature(const Vec<S, N>& curvature, const Vec<S, N>& rate) {
+  return shortened(curvature, S(ScalarOf<S>(1.25)) * norm(rate));
+}
+
+/// A joint at the start of the step. Its frames are in the world's axes.
+template <class S, int Space>
+struct JointAtStart {
+  S kind;  ///< Counts the types of joint from 1, since several may share a group. 0 does not
+           ///< follow.
+  Placed<S, Space> frame_a, frame_b;
+  Vec<S, Space> apart;  ///< The centres of mass.
+  S number, reach;
+  S speed;  ///< Of a winch.
+};
+
+/// Over the substeps so far.
+template <class S, int Space>
+struct JointSums {
+  Vec<S, rigid_dof<Space>> impulse;  ///< J'γ on b, about its frame.
+  S work;                            ///< γ'(u⁻ + u⁺)
+};
+
+template <class S, int Space>
+struct JointBatch {
+  Vec<int, width_of<S>> a, b;  ///< Among the MovingBodies.
+  unsigned kinds;              ///< A bit for each that is there.
+  JointAtStart<S, Space> joint;
+  JointSums<S, Space> sums;
+  Vec<S, rigid_dof<Space>> rate;  ///< u⁻ of the last substep.
+  Vec<S, Space> arm;              ///< Of b then.
+};
+
+/// What a stepper keeps of a joint that has rows which are made anew, one by one, in each substep.
+template <class T, int Space>
+struct RemadeJoint {
+  int kind, index;  ///< Its type, as in JointAtStart, and its place among the joints of that.
+  /// How far it may yet turn before one of its limits is near. 0 if its rows bear a load.
+  T clearance;
+  bool fresh;                       ///< Whether it has been made for this substep.
+  bool begun;                       ///< Whether the next two have values.
+  JointState<T, Space> last, mean;  ///< Of the last substep, and over the step.
+};
+
+/// For a traversal of the group that holds the joints J. After the last substep, with `substep` at
+/// their count, it only finishes the sums.
+template <class J, class Bodies, class S, class Rule>
+struct FollowPoses {
+  using T = ScalarOf<S>;
+  static constexpr int space = ShapeOfJoint<J>::space, dof = rigid_dof<space>,
+                       count = ShapeOfJoint<J>::rows;
+  using Rows = Vec<S, count>;
+
+  JointBatch<S, space>* batches;
+  Bodies bodies;
+  SubstepRows<T> rows;
+  State<T> state;
+  Rule rule;
+  T stabilisation;
+  T own_feedback;  ///< An error under this share of the curvature goes straight into the bias.
+  int kind, substep;
+  bool renews_steps;
+
+  template <class Group>
+  STICTION_INLINE S operator()(const Group& group, int batch) const {
+    JointBatch<S, space>& own = batches[batch];
+    if ((own.kinds >> (kind % 32) & 1U) == 0) return S(0);
+    const auto follows = absolute(own.joint.kind - S(static_cast<T>(kind))) < S(T(0.5));
+    const auto set = [&](auto& to, const auto& from) STICTION_INLINE_LAMBDA {
+      STICTION_UNROLL
+      for (int k = 0; k < from.size(); ++k) to[k] = select(follows, from[k], to[k]);
+    };
+    const bool first = substep == 0;
+    MovingBody<S, space> a, b;
+    bodies.gather(own.a, a);
+    bodies.gather(own.b, b);
+    Rows own_motion = Rows::filled(S(0)), slack = own_motion;
+    if constexpr (OfKind<J, DistanceJoint>) own_motion[0] = S(length_sign<J>) * own.joint.speed;
+
+    const Rows impulse = group.impulse(state, batch);
+    auto& jacobian = group.jacobian(batch);
+    Rows last = first ? rates_behind(own.joint, a, b) : jacobian.velocity(a.velocity, b.velocity);
+    if (!first) {
+      Vec<S, dof> on_b = jacobian.template on_b<dof>(impulse);
+      Vec<S, dof> of_force = impulse_at<dof>(on_b.template segment<0, space>(), own.arm);
+      STICTION_UNROLL
+      for (int k = space; k < dof; ++k) on_b[k] = on_b[k] - of_force[k];
+      set(own.sums.impulse, own.sums.impulse + on_b);
+      S work = dot(impulse, own.rate.template segment<0, count>() + last + own_motion);
+      own.sums.work = own.sums.work + select(follows, work, S(0));
+    }
+    if (static_cast<T>(substep) == rows.count) return S(0);
+
+    const auto frames = frames_at(own.joint, a.at, b.at);
+    auto held = held_rows(static_cast<const J*>(nullptr), frames, own.joint.number);
+    set(own.arm, frames.arm_b());
+    if constexpr (OfKind<J, DistanceJoint>) {
+      held[0].value =
+          held[0].value + S(static_cast<T>(substep) * rows.step / rows.count) * own_motion[0];
+    }
+    if constexpr (OfKind<J, Rope>) {
+      slack[0] = S(rows.count / rows.step) * maximum(held[0].value, S(0));
+      held[0].value = minimum(held[0].value, S(0));
+    }
+    if (!first) {
+      // δ holds the last substep's γ, which now acts through another J.
+      const auto port = group.port(state, batch);
+      typename Group::Masses masses;
+      typename Group::Gathered changes;
+      port.gather(changes);
+      port.gather(masses);
+      port.apply_impulse(-impulse, masses, changes);
+      STICTION_UNROLL
+      for (int k = 0; k < count; ++k) {
+        set(jacobian.block_a[k], held[k].on_a);
+        set(jacobian.block_b[k], held[k].on_b);
+      }
+      port.apply_impulse(impulse, masses, changes);
+      port.scatter(changes);
+      if (renews_steps) renew_steps(group, batch, rule, port.delassus_block(masses));
+    }
+
+    Rows now = jacobian.velocity(a.velocity, b.velocity), error;
+    Rows curvature = safe_curvature(S(T(0.5)) * (now - last), now + own_motion);
+    Rows bias = jacobian.velocity(a.free, b.free) + curvature;
+    if constexpr (OfKind<J, DistanceJoint>) bias = bias + own_motion + slack;
+    STICTION_UNROLL
+    for (int k = 0; k < count; ++k)
+      error[k] = S(stabilisation * rows.count / rows.step) * held[k].value;
+    if (own_feedback > 0) {
+      S fed = select(norm(error) < S(own_feedback) * norm(curvature), S(1), S(0));
+      bias = bias + fed * error;
+      error = (S(1) - fed) * error;
+    }
+    Rows errors = group.impulse(rows.errors, batch);
+    set(errors, S(rows.count) * error);
+    group.set_impulse(rows.errors, batch, errors);
+    set(group.block(batch).bias, S(rows.count) * bias);
+    set(own.rate, now + own_motion);
+    return S(0);
+  }
+
+ private:
+  STICTION_INLINE static JointFrames<S, space> frames_at(const JointAtStart<S, space>& joint,
+                                                         const Placed<S, space>& a,
+                                                         const Placed<S, space>& b) {
+    JointFrames<S, space> frames(a, joint.frame_a, {b.position + joint.apart, b.rotor},
+                                 joint.frame_b);
+    frames.meet(joint.reach);
+    return frames;
+  }
+
+  /// J v for the first substep, with the J of one before it.
+  [[gnu::noinline]] Rows rates_behind(const JointAtStart<S, space>& joint,
+                                      const MovingBody<S, space>& a,
+                                      const MovingBody<S, space>& b) const {
+    const auto behind = [&](const MovingBody<S, space>& body) STICTION_INLINE_LAMBDA {
+      Vec<S, dof> way = S(-rows.step / rows.count) * body.velocity;
+      return Placed<S, space>{way.template segment<0, space>(),
+                              Rotor<S, space>::by(way.template segment<space, dof - space>())};
+    };
+    const auto held = held_rows(static_cast<const J*>(nullptr),
+                                frames_at(joint, behind(a), behind(b)), joint.number);
+    Rows rates;
+    STICTION_UNROLL
+    for (int k = 0; k < count; ++k) rates[k] = held[k].rate(a.velocity, b.velocity);
+    return rates;
+  }
+};
+
+}  // namespace stiction::detail
