@@ -6,4 +6,5 @@
 #include "dynamics/defaults/steps.hpp"
 #include "dynamics/defaults/uptime.hpp"
 #include "dynamics/loop/cases.hpp"
+#include "dynamics/loop/check.hpp"
 #include "dynamics/loop/laws.hpp"

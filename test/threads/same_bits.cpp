@@ -247,3 +247,33 @@ TEST_CASE("a pyramid that is hit has one hash in substeps on 1, 2, 3 and 8 threa
     CHECK(*tasks.current > 200);
   });
 }
+
+TEST_CASE("chains that take different counts of substeps have one hash on 1, 2, 3 and 8 threads") {
+  const auto hash_with = [](const auto& scheme) {
+    using V = Eigen::Vector3f;
+    std::vector<RigidBody<float>> bodies;
+    std::vector<BallJoint<float>> joints;
+    for (int i = 0; i < 6000; ++i) {
+      const int chain = i / 3, link = i % 3;
+      const V top(0.2F * float(link), float(chain), -0.2F * float(link));
+      const float load = chain % 4 == 0 ? 100 : 1;
+      bodies.push_back(RigidBody<float>::box(link < 2 ? 1 : load, {0.1F, 0.05F, 0.02F},
+                                             top + V(0.1F, 0, -0.1F)));
+      joints.push_back({attach(bodies, link == 0 ? world : i - 1, i, top)});
+      bodies[i].applied.force.z() = -100 * bodies[i].mass;
+    }
+    Stepper<RigidBody<float>, Contact<Coulomb<float>>, BallJoint<float>> stepper(
+        {.step = 1.0F / 60});
+    const auto add = [&](auto& step) {
+      for (Key key = 0; key < joints.size(); ++key) step.add(key, joints[key]);
+    };
+    for (int k = 0; k < 2; ++k) REQUIRE(stepper.step(bodies, add, scheme).substeps > 4);
+    return hash_of(bodies, stepper);
+  };
+  const Substeps scheme{.count = 4};
+  const std::uint64_t alone = hash_with(scheme);
+  for_each_team([&](const Threads& threads, Tasks& tasks) {
+    CHECK(hash_with(scheme.with(executor<Threads>(threads))) == alone);
+    CHECK(*tasks.current > 20);
+  });
+}

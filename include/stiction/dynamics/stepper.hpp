@@ -30,27 +30,9 @@ namespace stiction {
 
 namespace detail {
 
-template <class X, class... Index>
-concept Posed = requires(X& x, const X& view, Index... i) {
-  BodyTraits<X>::set_pose(x, i..., BodyTraits<X>::pose(view, i...));
-};
-
-template <class X>
-constexpr bool is_posed_body() {
-  if constexpr (is_body<X>()) {
-    static_assert(Posed<X> || Posed<X, int>,
-                  "stiction: to be stepped, BodyTraits also needs pose and set_pose");
-  }
-  return BodyType<X> && (Posed<X> || Posed<X, int>);
-}
-
 /// A scheme that spans several processes has agree(status), so that all refuse a step or none.
 template <class Scheme>
 concept SpansProcesses = requires(Scheme& scheme, Status status) { status = scheme.agree(status); };
-
-/// The stepper's work limit, in sweeps, where the settings have none: the larger of a floor, which
-/// leaves a hard island room to factorise, and a multiple of `max_sweeps`.
-inline constexpr int least_work_limit = 20'000, work_per_sweep_allowed = 2;
 
 /// A scheme with a solve of its own need not have a plan.
 auto executor_of(const auto& scheme) {

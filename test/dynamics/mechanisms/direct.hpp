@@ -80,3 +80,33 @@ TEST_CASE("a planar bridge holds a heavy load in float and in fixed storage") {
   cross(FixedPoint{B<Mechanisms>});
   cross(Substeps{8});
 }
+
+TEST_CASE("a heavy chain that lands on a floor holds under schemes of every kind") {
+  using Pin = Hinge<double, 2>;
+  using Touch = Contact<Coulomb<double, 2>>;
+  const auto drop = [](const auto& scheme) {
+    Stepper<PlanarBody<>, Touch, Pin> stepper({.step = 1.0 / 60});
+    std::vector<PlanarBody<>> bodies;
+    std::vector<Pin> pins;
+    for (int i = 0; i < 4; ++i) {
+      bodies.push_back(PlanarBody<>::box(i < 3 ? 0.1 : 30, {0.1, 0.01}, {0.2 * i + 0.1, 0.6}));
+      pins.push_back({attach(bodies, i - 1, i, {0.2 * i, 0.6})});
+    }
+    const auto add = [&](auto& step) {
+      for (Key i = 0; i < 4; ++i) step.add(i, pins[i]);
+      step.add(0,
+               Touch{.b = 3, .normal = {0, 1}, .gap = bodies[3].pose.position.y(), .cone = {0.3}});
+    };
+    double widest = 0, lowest = 1;
+    for (int k = 0; k < 40; ++k) {
+      const auto result = stepper.step(bodies, add, scheme);
+      REQUIRE(result.advanced);
+      widest = std::max(widest, result.gap.value);
+      lowest = std::min(lowest, bodies[3].pose.position.y());
+    }
+    CHECK(widest < 1e-3);
+    CHECK(lowest == near(0, 1e-4));
+  };
+  drop(FixedPoint{K<Lower>, momentum});
+  drop(Newton{});
+}

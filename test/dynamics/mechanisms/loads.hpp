@@ -18,57 +18,6 @@ Machine loaded_chain(int substeps, double load, double degrees) {
   return chain;
 }
 
-/// A tree of 2 to 10 links that hangs from the origin, with up to two loops. Returns the energy
-/// that it would release if every link came to hang straight down.
-double make_random_mechanism(Machine& machine, test::Dice& dice) {
-  struct End {
-    Vector3d point;
-    double path;  ///< To the origin.
-  };
-  std::vector<End> ends{{{0, 0, 0}, 0}};  // Of the world, and then of each link.
-  double release = 0;
-  const int links = 2 + dice.below(9);
-  for (int i = 0; i < links; ++i) {
-    const int parent = dice.below(2) == 0 ? i - 1 : dice.below(i + 1) - 1;
-    const auto [from, path] = ends[parent + 1];
-    const double length = dice(0.1, 0.6), mass = std::pow(10, dice(-1, 2));
-    ends.push_back({from + length * dice.direction(), path + length});
-    machine.add_link(mass, from, ends.back().point);
-    release += mass * g * (machine.position(i).z() + path + length / 2);
-    const Attachment<> at = machine.at(parent, i, from, dice.direction());
-    switch (dice.below(6)) {
-      case 0:
-      case 1: machine.joints.emplace_back(Hinge<>{at}); break;
-      case 2: machine.joints.emplace_back(Weld<>{at}); break;
-      default: machine.joints.emplace_back(BallJoint<>{at});
-    }
-  }
-  for (int loops = dice.below(3); loops > 0; --loops) {
-    const int b = dice.below(links), a = dice.below(b + 1) - 1;
-    if (dice.below(2) == 0) {
-      machine.joints.emplace_back(BallJoint<>{machine.at(a, b, ends[b + 1].point)});
-    } else {
-      machine.joints.emplace_back(
-          DistanceJoint<>::between(machine.bodies, a, b, ends[a + 1].point, ends[b + 1].point));
-    }
-  }
-  return release;
-}
-
-/// The most that it gains in 1,000 steps, as a share of that energy.
-double gain_of_random_mechanism(int substeps, unsigned seed) {
-  test::Dice dice(seed);
-  Machine machine{substeps};
-  const double release = make_random_mechanism(machine, dice), start = machine.energy();
-  double most = start;
-  for (int k = 0; k < 1000; ++k) {
-    machine.stepper.settings.step = dice(0.1, 1) / 60;
-    if (!machine.attempt().advanced) FAIL("refused");
-    most = std::max(most, machine.energy());
-  }
-  return (most - start) / release;
-}
-
 }  // namespace
 
 TEST_CASE("a light chain holds a heavy load, and gains no energy") {
@@ -87,7 +36,7 @@ TEST_CASE("a light chain holds a heavy load, and gains no energy") {
         CHECK(widest < 5e-3);
         // The energy of the symplectic Euler method swings by a share of about hω / 2.
         CHECK(most - start < 0.005 * release);
-        if (load == 100) CHECK(start - chain.energy() < (substeps == 0 ? 0.2 : 0.05) * release);
+        if (load == 100) CHECK(start - chain.energy() < 0.03 * release);
       }
     }
   }
@@ -175,9 +124,9 @@ TEST_CASE("a free rod that tumbles and spins keeps its angular momentum and its 
   }
 }
 
-TEST_CASE("a cart coasts straight, at 80 m/s in substeps and up to hω = 0.5 without") {
-  for (const auto& [substeps, speed] : {std::pair{8, 80.0}, {0, 9.0}}) {
-    constexpr double radius = 0.3;
+TEST_CASE("a cart coasts straight at 80 m/s") {
+  for (const int substeps : both_schemes) {
+    constexpr double radius = 0.3, speed = 80;
     Machine cart{substeps, {RigidBody<>::box(400, {1, 0.6, 0.15}, {0, 0, radius})}};
     cart.velocity().x() = speed;
     for (const double x : {-0.9, 0.9}) {
@@ -205,15 +154,6 @@ TEST_CASE("a cart coasts straight, at 80 m/s in substeps and up to hω = 0.5 wit
     CHECK(std::abs(cart.position().y()) < 1e-3 * cart.position().x());
     for (int wheel = 1; wheel <= 4; ++wheel) {
       CHECK((cart.pose(wheel).orientation * Vector3d::UnitY()).y() > 0.9999);
-    }
-  }
-}
-
-TEST_CASE("random mechanisms gain no energy, under a step that varies tenfold") {
-  for (const int substeps : both_schemes) {
-    for (unsigned seed = 0; seed < (unoptimised ? 1 : 6); ++seed) {
-      INFO(substeps, " substeps, seed ", seed);
-      CHECK(gain_of_random_mechanism(substeps, seed) < 0.05);
     }
   }
 }

@@ -89,7 +89,7 @@ class AxisRows {
     for (int side = 0; side < 2; ++side) {
       if (!finite(bounds[side])) continue;
       const T sign = sign_of(side);
-      const T gap = sign * (position - bounds[side]);
+      const T gap = gaps_[side] = sign * (position - bounds[side]);
       limits[side] = {.sign = sign,
                       .bias = maximum(gap / h, -opaque(step.max_push_speed)),
                       .efforts = {0, opaque(infinity<T>)},
@@ -138,9 +138,11 @@ class AxisRows {
   }
 
   bool has_only_limits() const { return motor_ < 0 && friction_ < 0; }
-  void for_each_row(const auto& use) const {
-    for (const int index : Vec{motor_, friction_, limits_[0], limits_[1]}.entries) {
-      if (index >= 0) use(index);
+  bool has_rows() const { return !has_only_limits() || limits_[0] >= 0 || limits_[1] >= 0; }
+  /// Calls use(index, gap).
+  void for_each_limit(const auto& use) const {
+    for (int side = 0; side < 2; ++side) {
+      if (limits_[side] >= 0) use(limits_[side], gaps_[side]);
     }
   }
   bool has_row(int index) const {
@@ -176,6 +178,7 @@ class AxisRows {
 
   int motor_ = -1, friction_ = -1;
   Vec<int, 2> limits_{-1, -1};
+  Vec<T, 2> gaps_{};
   int pressed_ = -1;          ///< The side whose row has taken F, if one has.
   bool full_effort_ = false;  ///< Whether the motor reports F, or just the load that it holds.
 };

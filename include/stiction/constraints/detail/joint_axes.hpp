@@ -157,8 +157,13 @@ class JointAxes {
     for (const Axis& axis : axes_.items()) found = found || axis.rows.has_row(index);
     return found;
   }
-  void for_each_row(const auto& use) const {
-    for (const Axis& axis : axes_.items()) axis.rows.for_each_row(use);
+  void for_each_limit(const auto& use) const {
+    for (const Axis& axis : axes_.items()) axis.rows.for_each_limit(use);
+  }
+  bool has_rows() const {
+    bool any = false;
+    for (const Axis& axis : axes_.items()) any = any || axis.rows.has_rows();
+    return any;
   }
   bool has_only_limits() const {
     bool only = true;
@@ -223,7 +228,7 @@ class JointAxes<J, 0> {
     return Vec<typename ShapeOfJoint<J>::Number, ShapeOfJoint<J>::dof>{};
   }
   static bool has_row(int /*index*/) { return false; }
-  static void for_each_row(const auto& /*use*/) {}
+  static bool has_rows() { return false; }
   static void forget_rows() {}
   static void clear() {}
 };

@@ -155,4 +155,17 @@ STICTION_INLINE To widen(const Record& record) {
   }
 }
 
+/// As `load`, from numbers that may be narrower.
+template <class S, class U>
+STICTION_INLINE S load_converted(const U* from) {
+#if STICTION_REGISTER_BYTES > 0
+  if constexpr (width_of<S> > 1) {
+    typename Register<U, width_of<S>>::type given;
+    std::memcpy(&given, from, sizeof given);
+    return S(__builtin_convertvector(given, typename S::Register));
+  }
+#endif
+  return S(ScalarOf<S>{*from});
+}
+
 }  // namespace stiction::detail

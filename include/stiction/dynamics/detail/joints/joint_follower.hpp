@@ -50,14 +50,14 @@ class JointFollower {
       added.note.swept = !mechanisms.has(block);
       if (!SoftJoint<J> && added.note.swept) solver.hold(block, true);
       if constexpr (Follows<J>) this->enter(added, kind, batch_of<J>(block), block.lane());
-      remade_.enter(added, kind, index);
+      remade_.enter(added, kind, index, solver);
     });
   }
 
   bool follow(int substep, const auto& solver, const auto& mechanisms) const {
     if (given_.bodies.empty()) return false;
     bodies_.prepare(delassus_->backend(), rows(), delassus_->state().velocities, substep == 0);
-    const bool remade = remade_.follow(substep, bodies_, solver);
+    const bool remade = remade_.follow(substep, bodies_, solver, mechanisms);
     // Mechanisms are not swept, so their rows need no steps.
     const auto is_swept = [&](int kind) { return solver.needs_steps && !mechanisms.has_all(kind); };
     if (remade) {
@@ -68,10 +68,10 @@ class JointFollower {
       });
     }
     follow_in_lanes(substep, solver.own_feedback, is_swept);
-    return remade || substep > 0;
+    return substep > 0;
   }
 
-  void account(int /*substep*/) const { remade_.account(); }
+  void account(int substep) const { remade_.account(substep); }
 
   void finish() const {
     bodies_.finish(rows(), delassus_->state().velocities);

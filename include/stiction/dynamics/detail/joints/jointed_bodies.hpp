@@ -31,6 +31,7 @@ struct Mechanism {
   int last_count = 0;     ///< In the last step, if that was as long.
   T remembered_rate = 0;  ///< From the steps before, as are the next two.
   T gained = 0, energy = 0;
+  T earlier_gain = huge<T>;  ///< In the attempt before its last.
 
   /// Of its last attempt at this step.
   struct Outcome {

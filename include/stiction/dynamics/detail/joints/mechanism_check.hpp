@@ -59,7 +59,8 @@ class MechanismCheck {
     const T energy = energy_of(mechanism), most = most_gain * energy;
     const bool gains =
         !at_most(outcome.energy.value, mechanism.gained > most / 4 ? most / 100 : most / 10);
-    return outcome.opens || gains ? 2 : 1;
+    const bool helps = !(outcome.energy.value > T(0.75) * mechanism.earlier_gain);
+    return outcome.opens || (gains && helps) ? 2 : 1;
   }
 
   /// Once every mechanism has been measured: tells the result, and leaves the joints what the next

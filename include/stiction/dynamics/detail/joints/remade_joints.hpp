@@ -1,6 +1,7 @@
 // The rows that cannot follow the poses in lanes: limits, motors and friction, and the blocks of
 // gears, soft joints and a user's joints. Before each substep they are made anew, one by one, by
-// the code that makes them for a whole step. Limits that are far from closing are left as they are.
+// the code that makes them for a whole step. A joint that has only limits of angles keeps its J
+// until its bodies have turned, and its gaps follow the motion as those of contacts do.
 #pragma once
 
 #include <cstddef>
@@ -52,6 +53,8 @@ class RemadeJoints {
   using Bodies = MovingBodies<Set, typename N::Lanes>;
   static constexpr int space = Joints::space, dof = Joints::dof;
   using Twist = Vec<T, dof>;
+  using S = typename N::Lanes;
+  static constexpr int axis_kind = Types::template find<AxisRow<T, space>>();
 
  public:
   using Remade = RemadeJoint<T, space>;
@@ -63,53 +66,68 @@ class RemadeJoints {
         rows_(rows),
         joints_(joints),
         group_(&group),
-        all_(delassus.arena().template uninitialised<std::byte>(count * sizeof(Remade))) {}
+        all_(delassus.arena().template uninitialised<std::byte>(count * sizeof(Remade))) {
+    if constexpr (axis_kind >= 0) {
+      limits_ = delassus.arena().template zeroed<TrackedLimits<S>>(
+          count == 0 ? 0 : delassus.template batch_count<axis_kind>());
+    }
+  }
 
   /// For each joint of the group, by type and in order.
   template <class J>
-  STICTION_INLINE void enter(AddedJoint<J>& added, int kind, int index) {
-    bool has_rows = !Follows<J>;
-    InsideJoint::axes(added.rows).for_each_row([&](int /*row*/) { has_rows = true; });
-    if (!has_rows) return;
+  STICTION_INLINE void enter(AddedJoint<J>& added, int kind, int index, const auto& solver) {
+    const auto& axes = InsideJoint::axes(added.rows);
+    if (Follows<J> && !axes.has_rows()) return;
     Remade& remade = *::new (&all_[count_++ * sizeof(Remade)]) Remade;
     remade.kind = kind;
     remade.index = index;
-    remade.fresh = remade.begun = false;
+    remade.bodies = {joints_.jointed()[added.note.ends[0]].number,
+                     joints_.jointed()[added.note.ends[1]].number};
+    remade.tracked = remade.begun = false;
     remade.clearance = added.note.work = 0;
     if constexpr (only_turns<J>) {
-      if (!added.note.remade) remade.clearance = widen_open_limits(added);
+      remade.tracked = axes.has_only_limits();
+      if (!remade.tracked || added.note.remade) return;
+      // They are to close in a substep, and were made for a step.
+      axes.for_each_limit([&](int row, T gap) {
+        const auto block = block_of<axis_kind>(row);
+        const T error = rows_.count / length() * gap;
+        block.set_bias({block.bias()[0] + (1 - 1 / rows_.count) * maximum(error, T(0))});
+        block.set_impulse(rows_.errors, {minimum(error, T(0))});
+        solver.hold(block, added.note.swept);
+      });
+      track(added, remade);
     }
   }
 
   /// Before a substep is solved. Says whether it has changed any row.
-  bool follow(int substep, const Bodies& bodies, const auto& solver) const {
+  bool follow(int substep, const Bodies& bodies, const auto& solver, const auto& mechanisms) const {
     const bool last = static_cast<T>(substep + 1) == rows_.count;
     bool any = false;
     for_each([&](auto& added, Remade& remade) {
+      if (substep > 0)
+        remade.clearance -=
+            length() * (bodies.spin_of(remade.bodies[0]) + bodies.spin_of(remade.bodies[1]));
       // A joint's position is reported from the rows of the first substep or of the last.
-      remade.fresh = !(remade.clearance > 0) || (last && added.note.remade);
-      if (remade.fresh) this->remake(added, remade, substep, bodies, solver);
-      any = any || remade.fresh;
+      if (remade.clearance > 0 && !(last && added.note.remade)) return;
+      if (remade.tracked && substep > 0) this->take_forces(added, remade, {}, {});
+      this->remake(added, remade, substep, bodies, solver, mechanisms);
+      any = true;
     });
     return any;
   }
 
   /// After it is solved.
-  void account() const {
+  void account(int substep) const {
+    const bool last = static_cast<T>(substep + 1) == rows_.count;
+    if constexpr (axis_kind >= 0) {
+      if (!limits_.empty())
+        delassus_->template for_each_batch<axis_kind>(
+            TrackLimits<S>{limits_.data(), state(), rows_.errors});
+    }
     for_each([&]<class J>(AddedJoint<J>& added, Remade& remade) {
+      if (remade.tracked && !(last && (added.note.remade || is_loaded(added)))) return;
       const auto [a, b] = joint_ends(added.joint).entries;
-      const Vec motions{velocity_in(rows_.errors.velocities, a),
-                        velocity_in(rows_.errors.velocities, b)};
-      bool loaded = false;
-      if constexpr (only_turns<J>) {
-        for_each_axis_row(added,
-                          [&](const auto& block) { loaded |= block.impulse(state())[0] != 0; });
-        remade.clearance = loaded ? 0 : remade.clearance - turn_of(motions);
-        // It must last for another such turn.
-        if (remade.clearance < turn_of(motions)) remade.clearance = 0;
-      }
-      if (!remade.fresh && !loaded) return;
-      if (!std::exchange(remade.begun, true)) remade.last = remade.mean = {};
       const Vec velocities{velocity_in(state().velocities, a), velocity_in(state().velocities, b)};
       if constexpr (!Follows<J> && !SoftJoint<J>) {
         const auto block = block_of<Types::template find<JointBlock<J>>()>(added.rows.block());
@@ -117,10 +135,10 @@ class RemadeJoints {
             block.jacobian().velocity(velocities[0], velocities[1]) + added.note.own_motion;
         added.note.work += dot(block.impulse(state()), added.note.rate + rate) / (2 * rows_.count);
       }
-      InsideJoint::report(added.rows, view(), velocities,
-                          Vec{(1 / rows_.count) * motions[0], (1 / rows_.count) * motions[1]},
-                          remade.last, !Follows<J>);
-      add_forces(remade.mean, remade.last, 1 / rows_.count);
+      // The rows report over a whole step.
+      this->take_forces(added, remade, velocities,
+                        {(1 / rows_.count) * velocity_in(rows_.errors.velocities, a),
+                         (1 / rows_.count) * velocity_in(rows_.errors.velocities, b)});
     });
   }
 
@@ -136,17 +154,23 @@ class RemadeJoints {
         });
   }
 
-  /// The operator's rows, under the indices that the joints know.
+  /// The operator's rows, under the indices that the joints know. If `Taken`, its limits have the
+  /// impulses since they were last reported.
+  template <bool Taken = false>
   auto view() const {
-    const auto make = [this](auto kind, int index) {
+    const auto make = [this](auto kind, int index) STICTION_INLINE_LAMBDA {
       const auto block = block_of<kind>(index);
-      const auto jacobian = block.jacobian();
       typename Types::template At<kind> row;
       row.cone = block.cone();
       row.impulse = to_eigen(block.impulse(state()));
-      for (int k = 0; k < block.dimension * dof; ++k) {
-        row.block_a(k / dof, k % dof) = jacobian.block_a[k / dof][k % dof];
-        row.block_b(k / dof, k % dof) = jacobian.block_b[k / dof][k % dof];
+      if constexpr (kind != axis_kind) {
+        const auto jacobian = block.jacobian();
+        for (int k = 0; k < block.dimension * dof; ++k) {
+          row.block_a(k / dof, k % dof) = jacobian.block_a[k / dof][k % dof];
+          row.block_b(k / dof, k % dof) = jacobian.block_b[k / dof][k % dof];
+        }
+      } else if constexpr (Taken) {
+        row.impulse[0] = taken_by(block);
       }
       return row;
     };
@@ -156,7 +180,10 @@ class RemadeJoints {
  private:
   /// Whether its limits are angles, which close no faster than its bodies turn.
   template <class J>
-  static constexpr bool only_turns = Follows<J> && (OfKind<J, Hinge> || HasBallAxes<J>);
+  static constexpr bool only_turns =
+      Follows<J> && axis_kind >= 0 && (OfKind<J, Hinge> || HasBallAxes<J>);
+  /// In radians: how far the bodies turn before a limit that is near gets a new J.
+  static constexpr T least_clearance = T(0.05);
 
   const State<T>& state() const { return delassus_->state(); }
   const Set& set() const { return delassus_->template bodies<0>(); }
@@ -169,11 +196,18 @@ class RemadeJoints {
   STICTION_INLINE auto block_of(int index) const {
     return delassus_->template block<Kind>(group_->template index_of<Kind>(index));
   }
+  T taken_by(const auto& block) const {
+    return get_lane<T, T>(limits_[block.batch()].taken, block.lane());
+  }
   template <class J>
-  STICTION_INLINE void for_each_axis_row(const AddedJoint<J>& added, const auto& use) const {
-    InsideJoint::axes(added.rows).for_each_row([&](int row) {
-      use(block_of<Types::template find<AxisRowOf<J>>()>(row));
-    });
+  bool is_loaded([[maybe_unused]] const AddedJoint<J>& added) const {
+    bool loaded = false;
+    if constexpr (only_turns<J>) {
+      InsideJoint::axes(added.rows).for_each_limit([&](int row, T /*gap*/) {
+        loaded |= taken_by(block_of<axis_kind>(row)) != 0;
+      });
+    }
+    return loaded;
   }
 
   /// Of a body of the step, from its w.
@@ -182,37 +216,44 @@ class RemadeJoints {
     return to_vec<T, dof>(delassus_->free_velocities().data() + first) +
            (1 / rows_.count) * to_vec<T, dof>(w + first);
   }
-  T turn_of(const Vec<Twist, 2>& v) const {
-    return length() * norm((v[1] - v[0]).template segment<space, dof - space>());
+
+  /// For limits that have just been made.
+  void track(const auto& added, Remade& remade) const {
+    T nearest = huge<T>;
+    InsideJoint::axes(added.rows).for_each_limit([&](int row, T gap) {
+      const auto block = block_of<axis_kind>(row);
+      set_lane<T>(limits_[block.batch()], block.lane(),
+                  TrackedLimits<T>{1, rows_.count / length() * gap, 0});
+      nearest = minimum(nearest, gap);
+    });
+    // Whole turns are told apart only within a radian.
+    remade.clearance = minimum(maximum(nearest / 2, least_clearance), T(1));
   }
 
-  /// For limits that are all open by this much. Whole turns are told apart only within a radian.
-  static T clearance_for(T gap) { return minimum(gap / 2, T(1)); }
-
-  /// Lets them close in a substep, as they could in a step. Returns the clearance.
+  /// Notes the state that the last substep has left, and adds the forces since the last such call.
   template <class J>
-  T widen_open_limits(const AddedJoint<J>& added) const {
-    if (!InsideJoint::axes(added.rows).has_only_limits()) return 0;
-    T gap = huge<T>;
-    for_each_axis_row(added, [&](const auto& block) {
-      const T speed = block.given().bias[0];
-      gap = block.impulse(state())[0] == 0 ? minimum(gap, rows_.step * speed) : 0;
-      block.set_bias({block.bias()[0] + rows_.count * (rows_.count - 1) * speed});
-    });
-    const auto [a, b] = added.note.ends.entries;
-    const T turn = turn_of({joints_.jointed()[a].before, joints_.jointed()[b].before});
-    return clearance_for(gap) > turn ? clearance_for(gap) : 0;
+  [[gnu::noinline]] void take_forces(const AddedJoint<J>& added, Remade& remade,
+                                     const Vec<Twist, 2>& velocities,
+                                     const Vec<Twist, 2>& motions) const {
+    if (!std::exchange(remade.begun, true)) remade.last = remade.mean = {};
+    if (remade.tracked && is_loaded(added)) {
+      InsideJoint::report(added.rows, view<true>(), velocities, motions, remade.last, false);
+      add_forces(remade.mean, remade.last, 1 / rows_.count);
+    }
+    InsideJoint::report(added.rows, view(), velocities, motions, remade.last, !Follows<J>);
+    if (!remade.tracked) add_forces(remade.mean, remade.last, 1 / rows_.count);
   }
 
   template <class J>
   [[gnu::noinline]] void remake(AddedJoint<J>& added, Remade& remade, int substep,
-                                const Bodies& bodies, const auto& solver) const {
+                                const Bodies& bodies, const auto& solver,
+                                const auto& mechanisms) const {
     constexpr int block_kind = Types::template find<JointBlock<J>>();
     const Vec<int, 2> ends = joint_ends(added.joint);
     Vec<Pose<T, space>, 2> poses;
     Vec<Twist, 2> velocities, free;
     for (int side = 0; side < 2; ++side) {
-      const auto now = bodies[joints_.jointed()[added.note.ends[side]].number];
+      const auto now = bodies[remade.bodies[side]];
       poses[side] = joints_.bodies().pose(ends[side]);
       // Far from the origin, a position would lose the digits of a substep.
       if constexpr (!UserJoint<J>) poses[side].position -= joints_.bodies().pose(ends[0]).position;
@@ -253,20 +294,22 @@ class RemadeJoints {
       InsideJoint::remake_block(added.rows, block, joint, poses[0], poses[1], settings, last,
                                 maker);
       replace(own, block, free, change);
+      mechanisms.read(own, block.jacobian());
       own.set_impulse(rows_.errors, rows_.count * added.note.push);
     }
-    if constexpr (axes_of<J> > 0) {
-      T gap = InsideJoint::axes(added.rows).has_only_limits() && only_turns<J> ? huge<T> : 0;
+    if constexpr (axes_of<J> > 0 && axis_kind >= 0) {
       const auto put = [&](int& index, const AxisRowOf<J>& row, const AxisTerm<T>& term) {
-        const auto block = block_of<Types::template find<AxisRowOf<J>>()>(index);
+        const auto block = block_of<axis_kind>(index);
         replace(block, row, free, change);
+        mechanisms.read(block, row.jacobian());
         block.set_impulse(rows_.errors, {to_error * term.overshoot});
         solver.hold(block, swept && term.is_limit);
-        gap = minimum(gap, length() * term.bias);
       };
       InsideJoint::remake_axes(added.rows, put, added.joint, poses[0], poses[1], settings, last,
                                maker);
-      remade.clearance = clearance_for(gap);
+      if constexpr (only_turns<J>) {
+        if (remade.tracked) track(added, remade);
+      }
     }
     // δ holds the last substep's J'γ.
     for (int side = 0; side < 2; ++side) {
@@ -303,6 +346,7 @@ class RemadeJoints {
   Joints joints_;
   const Group* group_;
   Span<std::byte> all_;  ///< Room for each Remade.
+  Span<TrackedLimits<S>> limits_;
   std::size_t count_ = 0;
 };
 

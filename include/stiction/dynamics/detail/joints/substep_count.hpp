@@ -16,7 +16,7 @@ namespace stiction::detail {
 /// The largest hω of tension, and the largest turns in a substep: of any body, and of a joint's
 /// arm. Less of each loses less energy, and costs more.
 template <class T>
-inline constexpr T most_tension_phase = T(0.7);
+inline constexpr T most_tension_phase = T(1);
 template <class T>
 inline constexpr T most_turn = T(0.5);
 template <class T>

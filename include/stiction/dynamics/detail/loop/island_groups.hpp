@@ -5,6 +5,8 @@
 // their bodies. The bodies are always copied, so that an island can be taken again.
 #pragma once
 
+#include <bit>
+#include <cstddef>
 #include <span>
 #include <utility>
 
@@ -34,14 +36,20 @@ class IslandGroups {
       item<kind>(whole_).reserve(room_for<typename Types::template At<kind>>(capacity));
     });
     places_.reserve(capacity);
-    for (auto* list : {&members_, &jointed}) list->reserve(capacity.bodies);
-    parents_.reserve(capacity.bodies + 1);
-    homes_.reserve(capacity.bodies);
-    solved_.reserve(capacity.bodies);
-    motions_.reserve(capacity.bodies);
+    reserve_bodies(capacity.bodies);
   }
 
-  void begin(int least) {
+  void begin(int least, [[maybe_unused]] P& problem, [[maybe_unused]] const Bodies& bodies) {
+    // It grows with the step, so that the first to divide allocates nothing.
+    if constexpr (!FixedStorage<TheStorage>) {
+      const auto room = [](std::size_t count) { return static_cast<int>(std::bit_ceil(count)); };
+      reserve_bodies(room(bodies.count()));
+      for_each_kind<Types::size>([&](auto kind) {
+        const int count = room(Inside::constraints<kind>(problem).size());
+        item<kind>(whole_).reserve(count);
+        places_.template of<typename Types::template At<kind>>().reserve(count);
+      });
+    }
     divided_ = false;
     least_ = pending_ = least;
   }
@@ -205,6 +213,14 @@ class IslandGroups {
   template <int Kind>
   auto places_of() {
     return places_.template of<typename Types::template At<Kind>>().items();
+  }
+
+  void reserve_bodies(int count) {
+    for (auto* list : {&members_, &jointed}) list->reserve(count);
+    parents_.reserve(count + 1);
+    homes_.reserve(count);
+    solved_.reserve(count);
+    motions_.reserve(count);
   }
 
   void admit(int body, const Bodies& bodies) {

@@ -7,8 +7,8 @@
 
 namespace stiction::detail {
 
-/// Whether a contact of the problem is too deep, and no shallower than it was given. `margin` is
-/// the bound for bodies that do not turn.
+/// Whether a contact of the problem is too deep, and no shallower than it was given. One within
+/// the `margin` never is.
 template <class P, class T>
 bool is_crushed(P& problem, const auto& bodies, const DeepestContact<T>& deepest, T margin) {
   constexpr T most_overlap = T(0.1);  // Of the smaller radius of gyration.
@@ -22,9 +22,9 @@ bool is_crushed(P& problem, const auto& bodies, const DeepestContact<T>& deepest
         if (body == world || !responds(bodies[body].mass)) continue;
         const bool turns = trace(mobility_of(bodies[body].mass).angular) > 0;
         allowed =
-            minimum(allowed, turns ? most_overlap * radius_of_gyration(bodies[body].mass) : margin);
+            minimum(allowed, turns ? most_overlap * radius_of_gyration(bodies[body].mass) : 0);
       }
-      crushed = deepest.overlap > maximum(allowed, T(-0.99) * contact.gap);
+      crushed = deepest.overlap > maximum(maximum(allowed, margin), T(-0.99) * contact.gap);
     }
   });
   return crushed;

@@ -6,6 +6,10 @@
 
 namespace stiction::detail {
 
+/// The stepper's work limit, in sweeps, where the settings have none: the larger of a floor, which
+/// leaves a hard island room to factorise, and a multiple of `max_sweeps`.
+inline constexpr int least_work_limit = 20'000, work_per_sweep_allowed = 2;
+
 /// What is left of a step's limits.
 template <class T>
 class StepBudget {

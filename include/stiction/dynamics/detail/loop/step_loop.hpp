@@ -37,7 +37,7 @@ class StepLoop {
   template <class Scheme>
   Result<T> run(const Scheme& scheme, const Settings<T>& settings, auto& dampers) {
     plan_substeps(joints_, range_);
-    groups().begin(range_.least);
+    groups().begin(range_.least, step_->problem_, step_->bodies_);
     for (const auto& one : jointed().all()) {
       if (one.mechanism >= 0) step_->bodies_.leave_precession_to_substeps(one.body);
     }
@@ -190,6 +190,8 @@ class StepLoop {
       const int more = range_.count_for(rate);
       if (!(factor(mechanism) > 1) || !budget.has_room_for(2 * static_cast<T>(more))) continue;
       mechanism.count = more;
+      if (mechanism.outcome.energy.value > 0)
+        mechanism.earlier_gain = mechanism.outcome.energy.value;
       mechanism.remembered_rate = maximum(mechanism.remembered_rate, rate);
       again_ = raise(mechanism, true) || again_;
     }

@@ -10,6 +10,20 @@
 
 namespace stiction::detail {
 
+template <class X, class... Index>
+concept Posed = requires(X& x, const X& view, Index... i) {
+  BodyTraits<X>::set_pose(x, i..., BodyTraits<X>::pose(view, i...));
+};
+
+template <class X>
+constexpr bool is_posed_body() {
+  if constexpr (is_body<X>()) {
+    static_assert(Posed<X> || Posed<X, int>,
+                  "stiction: to be stepped, BodyTraits also needs pose and set_pose");
+  }
+  return BodyType<X> && (Posed<X> || Posed<X, int>);
+}
+
 template <class MyBody, class T, class... Index>
 concept HasDamping = requires(const MyBody& body, Index... i) {
   { BodyTraits<MyBody>::damping(body, i...) } -> std::convertible_to<Damping<T>>;

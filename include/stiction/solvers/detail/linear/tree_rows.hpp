@@ -16,8 +16,9 @@ inline constexpr int most_held_rows = 12;
 
 inline namespace STICTION_ISA {
 
-/// Bodies have Dof velocities, of which the first Space are travel. 0 stands for all.
-template <int Dof, int Space>
+/// Bodies have Dof velocities, of which the first Space are travel. 0 stands for all. J and
+/// the velocities come in the number type U.
+template <class U, int Dof, int Space>
 class TreeRows {
   using T = double;
   static constexpr int travels = Space > 0 ? Space : Dof;
@@ -30,26 +31,31 @@ class TreeRows {
   /// A number for each velocity of a body, and then zeros.
   using Row = Vec<S, padded_dof / width>;
 
+  using GivenRow = Vec<U, padded_dof>;
+
   struct Equation : SoftPivot {
+    int number;  ///< Among all equations.
     T compliance;
-    Vec<T, 3> spare;  ///< Its size, floor and compliance under the masses that are not in use.
-    T bias;           ///< u less J v.
-    T change;         ///< Δ
+    T bias;    ///< u less J v.
+    T change;  ///< Δ
     T first_part;
+    Vec<GivenRow, 2> jacobian;
+    Row gain;                        ///< D⁻¹ J W, at the parent.
     Vec<T, most_held_rows> inverse;  ///< Its row of D⁻¹.
-    Vec<Row, 2> jacobian;
-    Row gain;  ///< D⁻¹ J W, at the parent.
+    Vec<T, 3> spare;  ///< Its size, floor and compliance under the masses that are not in use.
   };
-  /// A link's equations start at `first`, and end where the next link's start.
+  /// A link's equations start at `first`, and end where the next link's start. Likewise for those
+  /// that it holds.
   struct Rows {
-    int first, held;
+    int first, first_held, held;
   };
   struct Body {
     Vec<Row, Dof> mobility;  ///< Its own W.
     Vec<Row, Dof> reduced;
-    Vec<Row, Dof> spare;  ///< The W that is not in use.
     Row velocity, change;
-    Row trial, impulse;  ///< In one solve of the tree.
+    Row trial, impulse;         ///< In one solve of the tree.
+    const Vec<Row, Dof>* left;  ///< Of its W, by the links so far: one of those two.
+    Vec<Row, Dof> spare;        ///< The W that is not in use.
   };
 
   Forest forest;
@@ -57,13 +63,17 @@ class TreeRows {
   Span<Rows> links;   ///< One for each link of the forest, and one more.
   Span<Body> bodies;  ///< One for each node.
 
-  /// From Dof numbers or, sooner, from a whole row of them.
-  template <class U, int N>
-  STICTION_INLINE static void set(Row& row, const Vec<U, N>& from) {
-    Vec<T, padded_dof> wide{};
+  STICTION_INLINE static Row widened(const GivenRow& given) {
+    Row row;
     STICTION_UNROLL
-    for (int k = 0; k < (N < padded_dof ? N : padded_dof); ++k) wide[k] = from[k];
-    std::memcpy(static_cast<void*>(&row), &wide, sizeof row);
+    for (int k = 0; k < padded_dof / width; ++k) row[k] = load_converted<S>(&given[k * width]);
+    return row;
+  }
+  /// Leaves its zeros as they are.
+  template <class Number>
+  STICTION_INLINE static void set(Row& row, const Vec<Number, Dof>& from) {
+    STICTION_UNROLL
+    for (int k = 0; k < Dof; ++k) set_number(row, k, T{from[k]});
   }
   STICTION_INLINE static T at(const Row& row, int k) {
     T x{};
@@ -82,8 +92,8 @@ class TreeRows {
   /// J v
   STICTION_INLINE T rate(int link, const Equation& row, Row Body::* v = &Body::velocity) const {
     const auto [a, b] = forest.links[link].ends.entries;
-    return sum(each_times(row.jacobian[0], bodies[a].*v) +
-               each_times(row.jacobian[1], bodies[b].*v));
+    return sum(each_times(widened(row.jacobian[0]), bodies[a].*v) +
+               each_times(widened(row.jacobian[1]), bodies[b].*v));
   }
 
   /// Once, with the sizes, J and the mobilities. `closed` says that rows may be redundant.
@@ -138,10 +148,10 @@ class TreeRows {
   bool moves(int link, int end) const { return forest.links[link].ends[end] != 0; }
 
   /// Of its travel, and of its turning.
-  static Vec<T, 2> squares(const Row& row) {
+  static Vec<T, 2> squares(const GivenRow& row) {
     Vec<T, 2> sums{};
     STICTION_UNROLL
-    for (int k = 0; k < Dof; ++k) sums[k < travels ? 0 : 1] += at(row, k) * at(row, k);
+    for (int k = 0; k < Dof; ++k) sums[k < travels ? 0 : 1] += T{row[k]} * row[k];
     return sums;
   }
 
@@ -171,7 +181,7 @@ class TreeRows {
       for (int k = links[i].first; k < links[i + 1].first; ++k) {
         T size = 0;
         for (int end = 0; end < 2; ++end) {
-          const Row& row = equations[k].jacobian[end];
+          const Row row = widened(equations[k].jacobian[end]);
           size += sum(each_times(row, respond(bodies[forest.links[i].ends[end]].mobility, row)));
         }
         equations[k].size = size > square_root(tiny<T>) ? size : 1;

@@ -20,9 +20,9 @@ namespace stiction::detail {
 
 inline namespace STICTION_ISA {
 
-template <int Dof, int Space>
-class TreeSpace : public TreeRows<Dof, Space> {
-  using Base = TreeRows<Dof, Space>;
+template <class U, int Dof, int Space>
+class TreeSpace : public TreeRows<U, Dof, Space> {
+  using Base = TreeRows<U, Dof, Space>;
   using T = double;
   using Base::equations_of, Base::swap_masses, Base::sum, Base::respond;
   using typename Base::S;
@@ -30,7 +30,7 @@ class TreeSpace : public TreeRows<Dof, Space> {
 
  public:
   using Base::forest, Base::equations, Base::links, Base::bodies, Base::bodies_of, Base::at,
-      Base::rate;
+      Base::rate, Base::widened;
   using typename Base::Body;
   using typename Base::Equation;
   using typename Base::Row;
@@ -48,22 +48,29 @@ class TreeSpace : public TreeRows<Dof, Space> {
   /// whether they had.
   STICTION_INLINE bool hold(const Tree& tree, const auto& wanted) const {
     bool room = true;
+    int next = links[tree.first].first;
     for (int i = tree.first; i < tree.last; ++i) {
-      int count = 0;
+      links[i].first_held = next;
       for (int k = links[i].first; k < links[i + 1].first; ++k) {
         Equation& row = equations[k];
         row.give = row.change = 0;
         row.redundant = false;
         if (!wanted(k)) continue;
-        room = room && count < most_held_rows;
-        if (count < most_held_rows) held_[links[i].first + count++] = &row;
+        const bool fits = next - links[i].first_held < most_held_rows;
+        room = room && fits;
+        if (fits) held_[next++] = &row;
       }
-      links[i].held = count;
+      links[i].held = next - links[i].first_held;
     }
     return room;
   }
+  STICTION_INLINE Span<Equation* const> held(const Tree& tree) const {
+    const auto& last = links[tree.last - 1];
+    return {held(tree.first), std::size_t(last.first_held + last.held - links[tree.first].first)};
+  }
 
-  /// After `hold`. Says whether the factors are those of N itself, with no pivot raised.
+  /// After `hold`, or after one that was exact. Says whether the factors are those of N itself,
+  /// with no pivot raised.
   bool factorise(const Tree& tree, bool closed) const {
     bool exact = true;
     if (closed) {
@@ -99,10 +106,13 @@ class TreeSpace : public TreeRows<Dof, Space> {
   /// The most rows that get code of their own.
   static constexpr int most_unrolled = Dof < 6 ? Dof : 6;
 
-  STICTION_INLINE Equation* const* held(int link) const { return &held_[links[link].first]; }
+  STICTION_INLINE Equation* const* held(int link) const {
+    return held_.data() + links[link].first_held;
+  }
 
   [[gnu::noinline]] bool eliminate_all(const Tree& tree) const {
-    for (Body& body : bodies_of(tree)) body.reduced = body.mobility;
+    for (Body& body : bodies_of(tree)) body.left = &body.mobility;
+    bodies[0].left = &bodies[0].mobility;
     bool exact = true;
     for (int i = tree.first; i < tree.first_loop; ++i) {
       bool clear = false;
@@ -136,7 +146,7 @@ class TreeSpace : public TreeRows<Dof, Space> {
   }
 
   STICTION_INLINE void start(const Tree& tree) const {
-    for (Equation& row : equations_of(tree)) row.change = 0;
+    for (Equation* const row : held(tree)) row->change = 0;
     for (Body& body : bodies_of(tree)) body.change = Row::filled(S(0));
   }
   void come_to_rest(const Tree& tree) const {
@@ -153,16 +163,20 @@ class TreeSpace : public TreeRows<Dof, Space> {
     const Forest::Link& link = forest.links[i];
     const int up = link.parent, down = 1 - up;
     Equation* const* const rows = held(i);
-    Vec<Row, Dof>& w = bodies[link.ends[up]].reduced;
-    Vec<Row, Room> parent;
+    Body& upper = bodies[link.ends[up]];
+    const Vec<Row, Dof>& w = *upper.left;
+    Vec<Row, Room> parent, above, below;  // W J' at the parent, and J at both ends.
     Mat<T, Room> d;
     for_each_below(n, [&](int k) STICTION_INLINE_LAMBDA {
-      parent[k] = respond(w, rows[k]->jacobian[up]);
-      const Row child = respond(bodies[link.ends[down]].reduced, rows[k]->jacobian[down]);
+      above[k] = widened(rows[k]->jacobian[up]);
+      below[k] = widened(rows[k]->jacobian[down]);
+    });
+    for_each_below(n, [&](int k) STICTION_INLINE_LAMBDA {
+      parent[k] = respond(w, above[k]);
+      const Row child = respond(*bodies[link.ends[down]].left, below[k]);
       for_each_below(n, [&](int j) STICTION_INLINE_LAMBDA {
         if (j < k) return;
-        d[k][j] = d[j][k] = sum(each_times(parent[k], rows[j]->jacobian[up]) +
-                                each_times(child, rows[j]->jacobian[down]));
+        d[k][j] = d[j][k] = sum(each_times(parent[k], above[j]) + each_times(child, below[j]));
       });
       d[k][k] += rows[k]->compliance + rows[k]->give;
     });
@@ -184,7 +198,8 @@ class TreeSpace : public TreeRows<Dof, Space> {
       STICTION_UNROLL
       for (int j = 0; j < Dof; ++j) next[j] = next[j] - S(at(parent[k], j)) * gain;
     });
-    w = next;
+    upper.reduced = next;
+    upper.left = &upper.reduced;
     return clear;
   }
 
@@ -234,8 +249,8 @@ class TreeSpace : public TreeRows<Dof, Space> {
       Equation& row = *rows[k];
       const T change = row.first_part - sum(each_times(row.gain, later));
       row.change += change;
-      parent = parent + S(change) * row.jacobian[up];
-      child = child + S(change) * row.jacobian[down];
+      parent = parent + S(change) * widened(row.jacobian[up]);
+      child = child + S(change) * widened(row.jacobian[down]);
     });
     bodies[link.ends[up]].impulse = parent;
     bodies[link.ends[down]].impulse = child;  // It has no later link.
@@ -259,7 +274,7 @@ class TreeSpace : public TreeRows<Dof, Space> {
   }
   void push(int link, const Equation& row, T impulse) const {
     for (int end = 0; end < 2; ++end) {
-      push(bodies[forest.links[link].ends[end]], S(impulse) * row.jacobian[end]);
+      push(bodies[forest.links[link].ends[end]], S(impulse) * widened(row.jacobian[end]));
     }
   }
 
@@ -295,7 +310,7 @@ class TreeSpace : public TreeRows<Dof, Space> {
     solve_tree(tree);
   }
 
-  Span<Equation*> held_;  ///< Of each link, from its `first` on.
+  Span<Equation*> held_;
   Span<T> loops_;
 };
 

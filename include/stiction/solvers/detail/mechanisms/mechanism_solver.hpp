@@ -1,40 +1,25 @@
-// Solves the rows of each mechanism together and exactly, at the impulses that all other rows have.
-//
-// Ropes, limits, motors and friction have bounds, and are held while they lie within them. A solve
-// goes only as far as the first bound, and is repeated without that row. Once it goes all the way,
-// it is repeated with the rows that it has left violated. So the objective only ever falls.
-//
-// A redundant row takes no load. But if it disagrees with rows that have bounds, as a motor does
-// with friction, their self-stress grows until one of them gives way.
+// The mechanisms of an operator: finds them, reads their rows, and has active_set.hpp solve each.
 #pragma once
 
-#include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <type_traits>
+#include <utility>
 
 #include "stiction/bodies/detail/mobility.hpp"
 #include "stiction/core/detail/gather.hpp"
 #include "stiction/problem/detail/packed/block_at.hpp"
-#include "stiction/solvers/detail/linear/tree_space.hpp"
+#include "stiction/solvers/detail/mechanisms/active_set.hpp"
 #include "stiction/solvers/detail/mechanisms/links.hpp"
 
 namespace stiction::detail {
-
-/// What a solve adds to u: `rate` times each block's error, up to the length `most`.
-template <class T>
-struct Feedback {
-  const T* errors = nullptr;  ///< Laid out like γ.
-  T rate = 0, most = 0;
-};
 
 struct NoMechanisms {
   NoMechanisms(Arena& /*arena*/, const auto& /*delassus*/) {}
   static constexpr std::size_t bytes(auto... /*sizes*/) { return 0; }
   static constexpr bool has_all(int /*kind*/) { return false; }
   static constexpr bool has(const auto& /*block*/) { return false; }
-  static void read() {}
+  static void read(const auto&... /*block*/) {}
   static constexpr bool solve(const auto& /*feedback*/) { return false; }
   static constexpr float disagreement() { return 0; }
   static void relax(bool /*last*/) {}
@@ -45,8 +30,11 @@ inline namespace STICTION_ISA {
 template <class N, class T>
 class MechanismSolver {
   using Set = typename N::Sets::template At<0>;
-  using Space = TreeSpace<Set::dof, Set::Mass::space>;
-  using Equation = typename Space::Equation;
+  using Solver = ActiveSet<T, Set::dof, Set::Mass::space>;
+  using Space = typename Solver::Space;
+  using Source = typename Solver::Source;
+  using Note = typename Solver::Note;
+  using Hold = typename Solver::Hold;
   using Tree = Forest::Tree;
   static constexpr int dof = Set::dof;
 
@@ -55,7 +43,8 @@ class MechanismSolver {
   static constexpr std::size_t bytes(std::size_t joints, std::size_t rows, std::size_t nodes,
                                      std::size_t places) {
     return Forest::bytes(joints, nodes) + Arena::bytes<int>(places) + Arena::bytes<int>(joints) +
-           Arena::bytes<Source>(rows) + Arena::bytes<Note>(joints) + bytes_of([&](auto& arena) {
+           Arena::bytes<Source>(rows) + Arena::bytes<int>(rows) + Arena::bytes<T*>(nodes) +
+           Arena::bytes<Note>(joints) + bytes_of([&](auto& arena) {
              LinkFinder(arena, joints, nodes);
              Space().allocate(arena, rows, joints, nodes, rows * most_loop_rows);
            });
@@ -78,31 +67,49 @@ class MechanismSolver {
       rows_at_[block.place()] =
           finder.add(block.slots(), block.dimension, JointLike<typename Block::Constraint>);
     });
-    space_.forest = Forest(arena, finder.links(), set().count + 1);
-    if (!arena.failed() && !space_.forest.links.empty()) connect(arena, finder.links());
-    if (arena.failed()) space_.forest = {};
+    solver_.space.forest = Forest(arena, finder.links(), set().count + 1);
+    if (!arena.failed() && !solver_.space.forest.links.empty()) connect(arena, finder.links());
+    if (arena.failed()) notes_ = {};
     arena.give_back();
   }
 
-  bool has(const auto& block) const {
-    return !space_.forest.trees.empty() && rows_at_[block.place()] >= 0;
-  }
+  bool has(const auto& block) const { return !notes_.empty() && rows_at_[block.place()] >= 0; }
   /// Whether it solves every block of a kind, so that no sweep need.
   bool has_all(int kind) const { return has_all_[kind]; }
 
-  /// Takes J, R, the bounds and the masses as they are now.
+  /// Takes the masses and the joints' rows as they are now.
   [[gnu::noinline]] void read() const {
-    if (space_.forest.trees.empty()) return;
-    for_each_linked_kind<N>([&](auto kind) {
-      delassus_->template for_each_batch<kind>(
-          [&](const auto& group, int batch) { this->read(group, batch); });
-    });
-    for (std::size_t i = 1; i < space_.bodies.size(); ++i) {
-      const auto mass = set().mass_in(space_.forest.nodes[i]);
+    if (notes_.empty()) return;
+    for_each_joint_kind<N>([&](auto kind) { read_kind<kind>(); });
+    for (std::size_t i = 1; i < solver_.space.bodies.size(); ++i) {
+      const auto mass = set().mass_in(solver_.space.forest.nodes[i]);
       STICTION_UNROLL
-      for (int k = 0; k < dof; ++k) Space::set(space_.bodies[i].mobility[k], mobility_row(mass, k));
+      for (int k = 0; k < dof; ++k)
+        Space::set(solver_.space.bodies[i].mobility[k], mobility_row(mass, k));
     }
-    for (Note& note : notes_) note.stale = true;
+    for (std::size_t i = 0; i < notes_.size(); ++i) {
+      notes_[i].stale = true;
+      if (!std::exchange(notes_[i].has_dropped, false)) continue;
+      const Tree& tree = solver_.space.forest.trees[i];
+      for (int k = first_row(tree.first); k < first_row(tree.last); ++k) {
+        if (solver_.sources[k].state == Hold::dropped) solver_.sources[k].state = Hold::held;
+      }
+      notes_[i].resorted = true;
+    }
+  }
+  /// Takes one block that has been replaced. That is before the first solve, or before a `read`.
+  template <class Block>
+  STICTION_INLINE void read(const Block& block, const auto& jacobian) const {
+    if (!has(block)) return;
+    const int at = rows_at_[block.place()];
+    for (int k = 0; k < Block::dimension; ++k) {
+      auto& rows = solver_.space.equations[at / 2 + k].jacobian;
+      for (int j = 0; j < dof; ++j) {
+        rows[at % 2][j] = jacobian.block_a[k][j];
+        rows[1 - at % 2][j] = jacobian.block_b[k][j];
+      }
+    }
+    read_terms(block, at / 2);
   }
 
   /// Between the sweeps of a run. Leaves out islands that are set aside or jammed, and returns the
@@ -111,9 +118,10 @@ class MechanismSolver {
     T size = 0;
     const auto& islands = delassus_->islands();
     for (std::size_t i = 0; i < notes_.size(); ++i) {
-      const std::size_t place = sources_[first_row(space_.forest.trees[i].first)].place;
+      const std::size_t place = notes_[i].place;
       if (islands.weights[place] == 0 || islands.all[islands.of_place[place]].jammed) continue;
-      size += islands.weights[place] * solve(space_.forest.trees[i], notes_[i], {}, false);
+      size += islands.weights[place] *
+              solver_.solve(solver_.space.forest.trees[i], notes_[i], {}, false);
     }
     return size;
   }
@@ -123,7 +131,7 @@ class MechanismSolver {
   bool solve(const Feedback<T>& feedback) const {
     bool solved = !notes_.empty();
     for (std::size_t i = 0; i < notes_.size(); ++i) {
-      solve(space_.forest.trees[i], notes_[i], feedback, true);
+      solver_.solve(solver_.space.forest.trees[i], notes_[i], feedback, true);
       solved = solved && notes_[i].settled;
     }
     for_each_kind<N::Types::size>([&](auto kind) {
@@ -134,7 +142,8 @@ class MechanismSolver {
   /// The same with no feedback. Where there was next to none, the next substep's solve will do.
   void relax(bool last) const {
     for (std::size_t i = 0; i < notes_.size(); ++i) {
-      if (last || notes_[i].pushes) solve(space_.forest.trees[i], notes_[i], {}, true);
+      if (last || notes_[i].pushes)
+        solver_.solve(solver_.space.forest.trees[i], notes_[i], {}, true);
     }
   }
 
@@ -142,9 +151,9 @@ class MechanismSolver {
   T disagreement() const {
     T largest = 0;
     for (std::size_t i = 0; i < notes_.size(); ++i) {
-      const Tree& tree = space_.forest.trees[i];
+      const Tree& tree = solver_.space.forest.trees[i];
       for (int k = first_row(tree.first); !notes_[i].exact && k < first_row(tree.last); ++k)
-        largest = maximum(largest, absolute(left_in(k)));
+        largest = maximum(largest, absolute(solver_.left_in(k)));
     }
     return largest;
   }
@@ -158,54 +167,22 @@ class MechanismSolver {
     for_each_block([&](const auto& block) {
       for (int k = 0; has(block) && k < block.dimension; ++k) {
         const int row = rows_at_[block.place()] / 2 + k;
+        // A row on an axis may not be made anew in the next substep, so it keeps its J.
         const bool redundant =
-            space_.equations[row].redundant || sources_[row].state == Held::violated;
-        if ((left_in(row) == 0 && !redundant) || absolute(left_in(row)) > agreed) continue;
-        mend(block, k, redundant, left_in(row));
-        if (redundant) sources_[row].state = Held::dropped;
+            !solver_.sources[row].on_axis && (solver_.space.equations[row].redundant ||
+                                              solver_.sources[row].state == Hold::violated);
+        if ((solver_.left_in(row) == 0 && !redundant) || absolute(solver_.left_in(row)) > agreed)
+          continue;
+        mend(block, k, redundant, solver_.left_in(row));
+        if (redundant) solver_.sources[row].state = Hold::dropped;
       }
     });
-    for (Note& note : notes_) note.stale = note.stale || !note.exact;
+    for (Note& note : notes_) note.resorted |= note.has_dropped = !note.exact;
   }
 
  private:
-  enum class Held : std::uint8_t { yes, at_bound, violated, dropped, never };
-
-  /// Where a row lies in the operator.
-  struct Source {
-    const std::byte* bias;
-    std::size_t impulse, place;
-    T lower, upper;
-    T push;             ///< Its feedback.
-    std::uint8_t rows;  ///< Of its block, if it is the first.
-    Held state;
-    bool bounded, on_axis;
-    std::uint8_t returns = 0;  ///< From its bound, in one solve.
-    T violation = 0;
-  };
-  struct Note {
-    bool closed = false;  ///< Whether its rows may be redundant.
-    bool has_bounds = false;
-    bool stale = true;  ///< Its factors.
-    bool exact = false, settled = false;
-    bool pushes = false;  ///< Whether it has fed back more than a faint error.
-  };
-
-  static constexpr T faint_push = T(0.02);  ///< Of the most that is fed back.
-  /// Of a self-stress: a row that has less is not what it is in conflict with.
-  static constexpr double least_part = 0.01;
-  static constexpr int most_solves = 32;  ///< Of one mechanism in a row.
-
   const Set& set() const { return delassus_->template bodies<0>(); }
-  T& impulse_of(int row) const { return delassus_->state().all[sources_[row].impulse]; }
-  T* velocity_of(int node) const {
-    return delassus_->state().velocities + set().first_in(space_.forest.nodes[node]);
-  }
-  T left_in(int row) const {
-    if (sources_[row].state == Held::violated) return sources_[row].violation;
-    return static_cast<T>(-space_.equations[row].give * impulse_of(row));
-  }
-  int first_row(int link) const { return space_.links[link].first; }
+  int first_row(int link) const { return solver_.first_row(link); }
 
   void for_each_block(const auto& use) const {
     for_each_linked_kind<N>([&](auto kind) {
@@ -216,21 +193,30 @@ class MechanismSolver {
 
   /// `rows_at_` holds each block's link among `found`, and then its rows.
   void connect(Arena& arena, Span<Forest::Joint> found) {
-    const Forest& forest = space_.forest;
+    const Forest& forest = solver_.space.forest;
     int rows = 0;
     for (const Forest::Link& link : forest.links) rows += found[link.joint].rows;
-    space_.allocate(arena, rows, forest.links.size(), forest.nodes.size(), forest.loop_numbers);
-    sources_ = arena.uninitialised<Source>(rows);
+    solver_.space.allocate(arena, rows, forest.links.size(), forest.nodes.size(),
+                           forest.loop_numbers);
+    solver_.sources = arena.uninitialised<Source>(rows);
+    solver_.velocities = arena.uninitialised<T*>(forest.nodes.size());
+    const auto bounded = arena.uninitialised<int>(rows);
     notes_ = arena.zeroed<Note>(forest.trees.size());
     const auto next = arena.zeroed<int>(found.size(), Arena::Use::lent);  // Counted from 1.
     if (arena.failed()) return;
-    space_.bodies[0] = {};
+    solver_.impulses = delassus_->state().all.data();
+    solver_.space.bodies[0] = {};
+    for (std::size_t i = 1; i < forest.nodes.size(); ++i) {
+      solver_.velocities[i] = delassus_->state().velocities + set().first_in(forest.nodes[i]);
+      solver_.space.bodies[i].mobility = {};
+      solver_.space.bodies[i].velocity = {};
+    }
     rows = 0;
     for (std::size_t i = 0; i < forest.links.size(); ++i) {
-      next[forest.links[i].joint] = 1 + (space_.links[i].first = rows);
+      next[forest.links[i].joint] = 1 + (solver_.space.links[i].first = rows);
       rows += found[forest.links[i].joint].rows;
     }
-    space_.links.back().first = rows;
+    solver_.space.links.back().first = rows;
 
     for_each_linked_kind<N>([&](auto kind) {
       has_all_[kind] = true;
@@ -248,7 +234,10 @@ class MechanismSolver {
       }
     });
     read();
-    for (std::size_t i = 0; i < notes_.size(); ++i) prepare(forest.trees[i], notes_[i]);
+    for_each_kind<N::Types::size>([&](auto kind) {
+      if constexpr (AxisLike<typename N::Types::template At<kind>>) read_kind<kind>();
+    });
+    for (std::size_t i = 0; i < notes_.size(); ++i) prepare(forest.trees[i], notes_[i], bounded);
   }
 
   template <class Block>
@@ -256,248 +245,92 @@ class MechanismSolver {
     const auto rho = block.rho();
     for (int k = 0; k < Block::dimension; ++k) {
       const std::ptrdiff_t offset = k * std::ptrdiff_t{Block::stride};
-      sources_[first + k] = {block.bias_bytes() + offset * sizeof(T),
-                             block.first_row() + offset,
-                             block.place(),
-                             0,
-                             huge<T>,
-                             0,
-                             static_cast<std::uint8_t>(k == 0 ? Block::dimension : 0),
-                             Held::yes,
-                             !is_free<typename Block::Cone>,
-                             AxisLike<typename Block::Constraint>};
-      Equation& row = space_.equations[first + k];
+      solver_.sources[first + k] = {
+          .bias = block.bias_bytes() + offset * sizeof(T),
+          .impulse = block.first_row() + offset,
+          .link = static_cast<int>(block.place()),  // Until `prepare`.
+          .rows = static_cast<std::uint8_t>(k == 0 ? Block::dimension : 0),
+          .on_axis = AxisLike<typename Block::Constraint>};
+      auto& row = solver_.space.equations[first + k];
+      row.number = first + k;
       row.size = 1 / rho[k];
       row.compliance = 0;
-      row.redundant = false;
+      row.jacobian = {};
       row.yields = !is_free<typename Block::Cone>;
     }
   }
 
-  /// After the first `read`.
-  void prepare(const Tree& tree, Note& note) {
+  /// After the first `read`. `bounded` has room for each row.
+  void prepare(const Tree& tree, Note& note, Span<int> bounded) {
+    note.place = solver_.sources[first_row(tree.first)].link;
     note.closed = tree.loop_rows > 0 || tree.anchors > 1;
+    int* const first = bounded.data() + first_row(tree.first);
+    std::size_t count = 0;
     for (int link = tree.first; link < tree.last; ++link) {
       // The first block of a link is a joint's, and any other joint comes next.
-      const int second = first_row(link) + sources_[first_row(link)].rows;
-      note.closed |= second < first_row(link + 1) && !sources_[second].on_axis;
+      const int second = first_row(link) + solver_.sources[first_row(link)].rows;
+      note.closed |= second < first_row(link + 1) && !solver_.sources[second].on_axis;
+      int rows = 0;
+      for (int k = first_row(link); k < first_row(link + 1); ++k) {
+        solver_.sources[k].link = link;
+        const auto& row = solver_.space.equations[k];
+        if (row.yields) first[count++] = k;
+        // A six-axis joint has rows of zeros.
+        if (!row.yields && Space::is_empty(row)) solver_.sources[k].state = Hold::never;
+        rows += solver_.sources[k].state == Hold::never ? 0 : 1;
+      }
+      if (rows > most_held_rows) has_all_ = {};
     }
-    space_.prepare(tree, note.closed);
-    for (int k = first_row(tree.first); k < first_row(tree.last); ++k) {
-      note.has_bounds |= sources_[k].bounded;
-      // A six-axis joint has rows of zeros.
-      if (!sources_[k].bounded && Space::is_empty(space_.equations[k]))
-        sources_[k].state = Held::never;
-    }
-    if (!space_.hold(tree, [&](int k) { return sources_[k].state != Held::never; })) has_all_ = {};
+    note.bounded = {first, count};
+    solver_.space.prepare(tree, note.closed);
   }
 
-  template <class Group>
-  STICTION_INLINE void read(const Group& group, int batch) const {
-    constexpr int width = Group::width, rows = Group::dimension;
-    const int* const at = &rows_at_[group.place_of(batch)];
-    bool any = false;
-    for (int lane = 0; lane < width; ++lane) any |= at[lane] >= 0;
-    if (!any) return;
-    Vec<Vec<T, 8>, width> lines{};
-    Vec<T*, width> targets{};
-    for (int lane = 0; lane < width; ++lane) targets[lane] = lines[lane].entries;
-    const auto& jacobian = group.jacobian(batch);
-    for (int row = 0; row < 2 * rows; ++row) {
-      const int end = row % 2, k = row / 2;
-      scatter(targets, end == 0 ? jacobian.block_a[k] : jacobian.block_b[k]);
+  template <class Block>
+  STICTION_INLINE void read_terms([[maybe_unused]] const Block& block,
+                                  [[maybe_unused]] int first) const {
+    if constexpr (HasCompliance<typename Block::Constraint>) {
+      const auto compliance = block.compliance();
+      for (int k = 0; k < Block::dimension; ++k)
+        solver_.space.equations[first + k].compliance = compliance[k];
+    }
+    if constexpr (AxisLike<typename Block::Constraint>) {
+      const auto [lower, upper] = block.cone();
+      solver_.sources[first].lower = finite(lower) ? lower : -huge<T>;
+      solver_.sources[first].upper = finite(upper) ? upper : huge<T>;
+    }
+  }
+
+  template <int Kind>
+  void read_kind() const {
+    delassus_->template for_each_batch<Kind>([&]<class Group>(const Group& group, int batch) {
+      constexpr int width = Group::width;
+      const int* const at = &rows_at_[group.place_of(batch)];
+      // Each lane's row 0 at the ends a and b, and the way to its next row.
+      Vec<typename Space::GivenRow, 2> sink;
+      Vec<Vec<T*, width>, 2> targets{};
+      Vec<std::ptrdiff_t, width> strides{};
+      bool any = false;
       for (int lane = 0; lane < width; ++lane) {
-        if (at[lane] < 0) continue;
-        Space::set(space_.equations[(at[lane] >> 1) + k].jacobian[end ^ (at[lane] & 1)],
-                   lines[lane]);
+        const bool has = at[lane] >= 0;
+        auto& rows = has ? solver_.space.equations[at[lane] >> 1].jacobian : sink;
+        targets[0][lane] = rows[at[lane] & 1].entries;
+        targets[1][lane] = rows[~at[lane] & 1].entries;
+        strides[lane] = has ? sizeof(typename Space::Equation) / sizeof(T) : 0;
+        any |= has;
+        if (has) this->read_terms(BlockAt(group, batch * width + lane), at[lane] >> 1);
       }
-    }
-    for (int lane = 0; lane < width; ++lane) {
-      if (at[lane] < 0) continue;
-      const BlockAt block(group, batch * width + lane);
-      const int first = at[lane] >> 1;
-      STICTION_UNROLL
-      for (int k = 0; k < rows; ++k) {
-        if (sources_[first + k].state == Held::dropped) sources_[first + k].state = Held::yes;
-        if constexpr (HasCompliance<typename Group::Constraint>)
-          space_.equations[first + k].compliance = block.compliance()[k];
+      const auto& jacobian = group.jacobian(batch);
+      for (int k = 0; any && k < Group::dimension; ++k) {
+        for (int end = 0; end < 2; ++end) {
+          for (int lane = 0; k > 0 && lane < width; ++lane) targets[end][lane] += strides[lane];
+          scatter(targets[end], end == 0 ? jacobian.block_a[k] : jacobian.block_b[k]);
+        }
       }
-      if constexpr (AxisLike<typename Group::Constraint>) {
-        const auto [lower, upper] = block.cone();
-        sources_[first].lower = finite(lower) ? lower : -huge<T>;
-        sources_[first].upper = finite(upper) ? upper : huge<T>;
-      }
-    }
-  }
-
-  /// Holds the rows that lie within their bounds. A start at a bound may have been rounded.
-  void sort_rows(const Tree& tree, Note& note) const {
-    for (int k = first_row(tree.first); k < first_row(tree.last); ++k) {
-      Source& source = sources_[k];
-      if (!source.bounded || source.state == Held::dropped) continue;
-      const T impulse = impulse_of(k), near = 4 * epsilon<T> * absolute(impulse);
-      const bool within = impulse - near > source.lower && impulse + near < source.upper;
-      const Held state = within ? Held::yes : Held::at_bound;
-      note.stale |= std::exchange(source.state, state) != state;
-      source.returns = 0;
-    }
-  }
-
-  /// Says whether more than a faint error is fed back.
-  bool set_pushes(const Tree& tree, const Feedback<T>& feedback) const {
-    T largest = 0;
-    for (int k = first_row(tree.first); k < first_row(tree.last); k += sources_[k].rows) {
-      Source* const block = &sources_[k];
-      T square = 0;
-      for (int j = 0; j < block->rows; ++j) {
-        block[j].push = feedback.rate * feedback.errors[block[j].impulse];
-        square += block[j].push * block[j].push;
-      }
-      largest = maximum(largest, square);
-      if (square <= feedback.most * feedback.most) continue;
-      for (int j = 0; j < block->rows; ++j) block[j].push *= feedback.most / square_root(square);
-    }
-    return square_root(largest) > faint_push * feedback.most;
-  }
-
-  /// The multiple of Δ at which a row comes to a bound.
-  double room_of(int k, double sign) const {
-    const double change = sign * space_.equations[k].change;
-    const T bound = change < 0 ? sources_[k].lower : sources_[k].upper;
-    if (!sources_[k].bounded || change == 0 || absolute(bound) == huge<T>) return huge<double>;
-    return maximum((double{bound} - impulse_of(k)) / change, 0.0);
-  }
-  double room_of(const Tree& tree, double sign) const {
-    double room = huge<double>;
-    for (int k = first_row(tree.first); k < first_row(tree.last); ++k)
-      room = minimum(room, room_of(k, sign));
-    return room;
-  }
-
-  /// Adds a multiple of Δ to γ and δ. If that `ends` at a bound, the rows that are at one are let
-  /// go.
-  STICTION_INLINE void advance(const Tree& tree, Note& note, double share, bool ends) const {
-    const double sign = std::signbit(share) ? -1 : 1;
-    for (int k = first_row(tree.first); k < first_row(tree.last); ++k) {
-      const double change = space_.equations[k].change;
-      if (ends && room_of(k, sign) <= sign * share) {
-        impulse_of(k) = sign * change < 0 ? sources_[k].lower : sources_[k].upper;
-        sources_[k].state = Held::at_bound;
-        note.stale = true;
-      } else {
-        impulse_of(k) = static_cast<T>(impulse_of(k) + share * change);
-      }
-    }
-    for (int i = tree.first_node; i < tree.last_node; ++i) {
-      auto& body = space_.bodies[i];
-      body.velocity = body.velocity + Space::scaled(share, body.change);
-      STICTION_UNROLL
-      for (int k = 0; k < dof; ++k) velocity_of(i)[k] = static_cast<T>(Space::at(body.velocity, k));
-    }
-  }
-
-  /// Gives the space δ, and the rest of u.
-  STICTION_INLINE void load(const Tree& tree, bool fed, bool leaks) const {
-    for (int i = tree.first_node; i < tree.last_node; ++i) {
-      Space::set(space_.bodies[i].velocity, to_vec<T, dof>(velocity_of(i)));
-    }
-    for (int k = first_row(tree.first); k < first_row(tree.last); ++k) {
-      Equation& row = space_.equations[k];
-      T bias{};
-      std::memcpy(&bias, sources_[k].bias, sizeof bias);
-      row.bias = double{bias} + (fed ? sources_[k].push : 0) +
-                 (row.compliance + (leaks ? row.give : 0)) * impulse_of(k);
-    }
-  }
-
-  /// Δ'u, and the size of its terms.
-  Vec<double, 2> slope_of(const Tree& tree) const {
-    Vec<double, 2> sums{};
-    for (int link = tree.first; link < tree.last; ++link) {
-      for (int k = first_row(link); k < first_row(link + 1); ++k) {
-        const Equation& row = space_.equations[k];
-        sums = sums + Vec{row.change * (space_.rate(link, row) + row.bias),
-                          absolute(row.change * row.bias)};
-      }
-    }
-    return sums;
-  }
-
-  /// Follows the first self-stress that lowers the objective all the way to a bound.
-  [[gnu::noinline]] void resolve_conflict(const Tree& tree, Note& note, bool fed) const {
-    const int first = first_row(tree.first), last = first_row(tree.last);
-    bool any = false;
-    for (int k = first; k < last; ++k) any |= sources_[k].bounded && sources_[k].state == Held::yes;
-    for (int k = first; any && k < last && !note.stale; ++k) {
-      Equation& redundant = space_.equations[k];
-      if (!redundant.redundant) continue;
-      space_.find_self_stress(tree, redundant);
-      load(tree, fed, false);
-      const auto [slope, size] = slope_of(tree).entries;
-      const double sign = slope < 0 ? 1 : -1;
-      double room = huge<double>;
-      for (int j = first; j < last; ++j) {
-        const Equation& row = space_.equations[j];
-        if (row.change * row.change * row.floor > least_part * least_part * redundant.floor)
-          room = minimum(room, room_of(j, sign));
-      }
-      // Along a stress that still moves something, the objective rises again after slope / pivot.
-      const double pivot = redundant.floor * square_root(redundant.floor / redundant.give);
-      if (absolute(slope) > 1e-4 * size && room * pivot < absolute(slope))
-        advance(tree, note, sign * room_of(tree, sign), true);
-    }
-  }
-
-  /// After a whole step, holds the rows that would leave their bounds.
-  void hold_violated(const Tree& tree, Note& note, bool redundant) const {
-    for (int link = tree.first; link < tree.last; ++link) {
-      for (int k = first_row(link); k < first_row(link + 1); ++k) {
-        Source& source = sources_[k];
-        if (source.state != Held::at_bound || !(source.lower < source.upper)) continue;
-        const Equation& row = space_.equations[k];
-        const double u = space_.rate(link, row) + row.bias;
-        const bool at_lower = impulse_of(k) < source.lower / 2 + source.upper / 2;
-        if ((at_lower ? -u : u) <= 8 * epsilon<T> * absolute(row.bias)) continue;
-        // Rows that give can take turns for ever. Then this one is what gives.
-        const bool cycles = redundant && ++source.returns > 2;
-        source.state = cycles ? Held::violated : Held::yes;
-        source.violation = static_cast<T>(u);
-        note.stale |= !cycles;
-        note.exact &= !cycles;
-      }
-    }
-  }
-
-  /// Returns −Δ'u.
-  [[gnu::noinline]] T solve(const Tree& tree, Note& note, const Feedback<T>& feedback,
-                            bool leaks) const {
-    const bool fed = feedback.rate > 0;
-    note.pushes = fed && set_pushes(tree, feedback);
-    if (note.has_bounds) sort_rows(tree, note);
-    double size = 0;
-    bool redundant = false;
-    for (int turn = 0; turn == 0 || (note.stale && turn < most_solves); ++turn) {
-      if (std::exchange(note.stale, false)) {
-        note.exact = space_.hold(tree, [&](int k) { return sources_[k].state == Held::yes; });
-        note.exact &= space_.factorise(tree, note.closed);
-        redundant |= !note.exact;
-        if (note.has_bounds && !note.exact) resolve_conflict(tree, note, fed);
-        if (note.stale) continue;
-      }
-      load(tree, fed, leaks);
-      space_.solve(tree);
-      const double room = note.has_bounds ? room_of(tree, 1) : huge<double>;
-      if (!leaks) size -= minimum(room, 1.0) * slope_of(tree)[0];
-      advance(tree, note, minimum(room, 1.0), room < 1);
-      if (note.has_bounds && !note.stale) hold_violated(tree, note, redundant);
-    }
-    note.settled = !note.stale;
-    return static_cast<T>(maximum(size, 0.0));
+    });
   }
 
   const N* delassus_ = nullptr;
-  Space space_;
-  Span<Source> sources_;
+  Solver solver_;
   Span<Note> notes_;  ///< One for each tree.
   Span<int>
       rows_at_;  ///< For each place: −1, or twice its first row, plus 1 if its ends are swapped.

@@ -46,19 +46,48 @@ struct JointBatch {
   unsigned kinds;              ///< A bit for each that is there.
   JointAtStart<S, Space> joint;
   JointSums<S, Space> sums;
-  Vec<S, rigid_dof<Space>> rate;  ///< u⁻ of the last substep.
-  Vec<S, Space> arm;              ///< Of b then.
+  Vec<S, rigid_dof<Space>> rates, curvature;  ///< u⁻ + u⁺ and c, of the last substep.
+  Vec<S, Space> arm;                          ///< Of b then.
 };
 
-/// What a stepper keeps of a joint that has rows which are made anew, one by one, in each substep.
+/// What a stepper keeps of a joint that has rows which are made anew, one by one.
 template <class T, int Space>
 struct RemadeJoint {
-  int kind, index;  ///< Its type, as in JointAtStart, and its place among the joints of that.
-  /// How far it may yet turn before one of its limits is near. 0 if its rows bear a load.
-  T clearance;
-  bool fresh;                       ///< Whether it has been made for this substep.
-  bool begun;                       ///< Whether the next two have values.
+  int kind, index;     ///< Its type, as in JointAtStart, and its place among the joints of that.
+  Vec<int, 2> bodies;  ///< Among the MovingBodies.
+  bool tracked;        ///< Whether it has only limits, and of angles. Those follow by TrackLimits.
+  T clearance;         ///< How far its bodies may yet turn before it is made anew.
+  bool begun;          ///< Whether the next two have values.
   JointState<T, Space> last, mean;  ///< Of the last substep, and over the step.
+};
+
+/// Of the rows of a batch that are limits, while their J stays as it is.
+template <class S>
+struct TrackedLimits {
+  S tracked;  ///< 1 for those, and 0 for others.
+  S gap;      ///< As an error.
+  S taken;    ///< Σγ since it was last reported.
+};
+
+/// After a substep, takes them through its move.
+template <class S, class T = ScalarOf<S>>
+struct TrackLimits {
+  TrackedLimits<S>* batches;
+  State<T> state, errors;
+
+  STICTION_INLINE S operator()(const auto& group, int batch) const {
+    auto& [tracked, gap, taken] = batches[batch];
+    if (!any(tracked > S(0))) return S(0);
+    taken = taken + group.impulse(state, batch)[0];
+    S& bias = group.block(batch).bias[0];
+    S closed = bias - maximum(gap, S(0));
+    gap = gap + tracked * (group.port(errors, batch).velocity()[0] + closed);
+    bias = closed + maximum(gap, S(0));
+    group.set_impulse(
+        errors, batch,
+        {select(tracked > S(0), minimum(gap, S(0)), group.impulse(errors, batch)[0])});
+    return S(0);
+  }
 };
 
 /// For a traversal of the group that holds the joints J. After the last substep, with `substep` at
@@ -85,31 +114,31 @@ struct FollowPoses {
     JointBatch<S, space>& own = batches[batch];
     if ((own.kinds >> (kind % 32) & 1U) == 0) return S(0);
     const auto follows = absolute(own.joint.kind - S(static_cast<T>(kind))) < S(T(0.5));
-    const auto set = [&](auto& to, const auto& from) STICTION_INLINE_LAMBDA {
+    const auto set = [&]<int N>(auto& to, const Vec<S, N>& from) STICTION_INLINE_LAMBDA {
       STICTION_UNROLL
-      for (int k = 0; k < from.size(); ++k) to[k] = select(follows, from[k], to[k]);
+      for (int k = 0; k < N; ++k) to[k] = select(follows, from[k], to[k]);
     };
     const bool first = substep == 0;
-    MovingBody<S, space> a, b;
-    bodies.gather(own.a, a);
-    bodies.gather(own.b, b);
-    Rows own_motion = Rows::filled(S(0)), slack = own_motion;
-    if constexpr (OfKind<J, DistanceJoint>) own_motion[0] = S(length_sign<J>) * own.joint.speed;
-
     const Rows impulse = group.impulse(state, batch);
     auto& jacobian = group.jacobian(batch);
-    Rows last = first ? rates_behind(own.joint, a, b) : jacobian.velocity(a.velocity, b.velocity);
     if (!first) {
       Vec<S, dof> on_b = jacobian.template on_b<dof>(impulse);
       Vec<S, dof> of_force = impulse_at<dof>(on_b.template segment<0, space>(), own.arm);
       STICTION_UNROLL
       for (int k = space; k < dof; ++k) on_b[k] = on_b[k] - of_force[k];
       set(own.sums.impulse, own.sums.impulse + on_b);
-      S work = dot(impulse, own.rate.template segment<0, count>() + last + own_motion);
+      S work = dot(impulse, own.rates.template segment<0, count>());
       own.sums.work = own.sums.work + select(follows, work, S(0));
     }
     if (static_cast<T>(substep) == rows.count) return S(0);
 
+    MovingBody<S, space> a, b;
+    bodies.gather(own.a, a);
+    bodies.gather(own.b, b);
+    Rows own_motion = Rows::filled(S(0)), slack = own_motion;
+    if constexpr (OfKind<J, DistanceJoint>) own_motion[0] = S(length_sign<J>) * own.joint.speed;
+
+    Rows last = first ? rates_behind(own.joint, a, b) : jacobian.velocity(a.velocity, b.velocity);
     const auto frames = frames_at(own.joint, a.at, b.at);
     auto held = held_rows(static_cast<const J*>(nullptr), frames, own.joint.number);
     set(own.arm, frames.arm_b());
@@ -141,6 +170,10 @@ struct FollowPoses {
 
     Rows now = jacobian.velocity(a.velocity, b.velocity), error;
     Rows curvature = safe_curvature(S(T(0.5)) * (now - last), now + own_motion);
+    // As an exact solve leaves them. What sweeps leave is work that a soft row stores and returns.
+    Rows before = now - last - (first ? curvature : own.curvature.template segment<0, count>());
+    set(own.rates, before - curvature);
+    set(own.curvature, curvature);
     Rows bias = jacobian.velocity(a.free, b.free) + curvature;
     if constexpr (OfKind<J, DistanceJoint>) bias = bias + own_motion + slack;
     STICTION_UNROLL
@@ -155,7 +188,6 @@ struct FollowPoses {
     set(errors, S(rows.count) * error);
     group.set_impulse(rows.errors, batch, errors);
     set(group.block(batch).bias, S(rows.count) * bias);
-    set(own.rate, now + own_motion);
     return S(0);
   }
 

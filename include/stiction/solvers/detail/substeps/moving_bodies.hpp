@@ -103,6 +103,11 @@ class MovingBodies {
     return std::bit_cast<MovingBody<T, space>>(to_vec<T, numbers>(&records_[number * stride]));
   }
 
+  /// The sum of |ω_k| after the last substep.
+  STICTION_INLINE T spin_of(int number) const {
+    return magnitude(to_vec<T, dof - space>(&records_[number * stride + numbers - (dof - space)]));
+  }
+
   /// Before a substep is solved, once the velocities w and `start` have its share of v* − v₀.
   void prepare(const auto& backend, const SubstepRows<T>& rows, T* w, bool first) const {
     backend.for_each_range(

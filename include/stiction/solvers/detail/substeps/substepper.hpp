@@ -34,7 +34,7 @@ struct NoDampers {
 struct NoFollower {
   explicit NoFollower(const auto&... /*operator, rows and what it follows*/) {}
   static void load(const auto& /*solver*/, const auto& /*mechanisms*/) {}
-  /// Before a substep is solved. Says whether J, R, a cone or a mass has changed.
+  /// Before a substep is solved. Says whether the mechanisms are to be read again.
   static constexpr bool follow(int /*substep*/, const auto&... /*as for load*/) { return false; }
   /// After it is solved.
   static void account(int /*substep*/) {}

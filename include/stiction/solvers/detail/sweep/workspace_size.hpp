@@ -114,6 +114,8 @@ class WorkspaceSize {
 
   template <class Group>
   constexpr void add_followers([[maybe_unused]] int count) {
+    if constexpr (AxisLike<typename Group::Constraint>)
+      arena_.zeroed<TrackedLimits<typename Group::Number>>(capacity_.joints > 0 ? count : 0);
     if constexpr (JointLike<typename Group::Constraint> && First::Mass::space >= 2 &&
                   First::dof == rigid_dof<First::Mass::space>) {
       if (capacity_.joints == 0) return;
