@@ -8,3 +8,4 @@
 #include "dynamics/loop/cases.hpp"
 #include "dynamics/loop/check.hpp"
 #include "dynamics/loop/laws.hpp"
+#include "dynamics/loop/machines.hpp"

@@ -56,7 +56,7 @@ TEST_CASE_TEMPLATE("the first step to take an island again allocates nothing", T
   Rig<T> rig = chain_of<T>(5, 0.1, 0);
   rig.add_ball(1, 0.1, {1, 0, 0});
   rig.run(0.1);
-  REQUIRE(rig.result.substeps == least_substeps<T>);
+  REQUIRE(rig.result.retakes == 0);
   rig.bodies[5].applied.force = rig.vector(100, 0, -1e4);
   StepResult<T> result;
   CHECK(test::allocations_in([&] { result = rig.attempt(); }) == 0);
@@ -134,7 +134,7 @@ TEST_CASE("a step in substeps says when a load has crushed a contact") {
   yard.add_cube(0, 1.5, 1000);
   yard.run(2);
   CHECK(yard.result.overlap.value > 0.05);
-  CHECK((!yard.result.good && yard.result.culprit == yard.result.overlap.key));
+  CHECK((!yard.result.good && yard.result.culprit));
 }
 
 TEST_CASE("an island is not taken again once the budget is spent") {

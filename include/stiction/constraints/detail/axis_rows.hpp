@@ -6,8 +6,7 @@
 // to the limit's row, whose efforts then start at −F and not at 0. The motion is the same.
 //
 // A spring's effort is −k (φ + h (u − ū)). With ū = 0 that is implicit, and stable for any k, but
-// damps by h k. So ū is the speed that it has kept up for two steps. That of a swing which the step
-// resolves hardly differs from u, and a stiff spring's jump leaves none.
+// damps by h k. So for a swing that the step resolves, ū is the last speed, which damps nothing.
 #pragma once
 
 #include "stiction/cones/interval.hpp"
@@ -33,9 +32,10 @@ struct AxisTerm {
 template <class T>
 T steady_speed(T last, T earlier, T error, T step, T whole_step) {
   const T phase = 2 * whole_step * whole_step * (last - earlier) / step;  // 2 (H ω)² φ
-  if (!(absolute(phase) < absolute(error))) return 0;
-  return (1 - (phase / error) * (phase / error)) *
-         maximum(minimum(last, earlier), minimum(maximum(last, earlier), T(0)));
+  const T stretch = error - step * last;  // That which changed the speed.
+  if (!(absolute(phase) < absolute(stretch) && last * earlier > 0)) return 0;
+  const T square = (phase / stretch) * (phase / stretch);
+  return (1 - square * square) * last;
 }
 
 template <class T>

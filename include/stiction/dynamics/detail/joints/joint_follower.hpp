@@ -16,6 +16,7 @@ struct JointsOfGroup {
   Joints joints;
   const Group* group;
   std::span<const int> bodies;  ///< The group's indices of the jointed ones, by their `number`.
+  int most_substeps;
 };
 
 inline namespace STICTION_ISA {
@@ -46,6 +47,9 @@ class JointFollower {
 
   STICTION_FLATTEN void load(const auto& solver, const auto& mechanisms) {
     bodies_.load(given_.bodies, delassus_->free_velocities().data(), loop_->gain(), rows().count);
+    // Mechanisms are not swept, so their rows need no steps.
+    for (int kind = 0; kind < Types::size; ++kind)
+      swept_[kind] = solver.needs_steps && !mechanisms.has_all(kind);
     for_each([&]<class J>(AddedJoint<J>& added, int kind, int index, const auto& block) {
       added.note.swept = !mechanisms.has(block);
       if (!SoftJoint<J> && added.note.swept) solver.hold(block, true);
@@ -58,16 +62,14 @@ class JointFollower {
     if (given_.bodies.empty()) return false;
     bodies_.prepare(delassus_->backend(), rows(), delassus_->state().velocities, substep == 0);
     const bool remade = remade_.follow(substep, bodies_, solver, mechanisms);
-    // Mechanisms are not swept, so their rows need no steps.
-    const auto is_swept = [&](int kind) { return solver.needs_steps && !mechanisms.has_all(kind); };
     if (remade) {
       for_each_linked_kind<N>([&](auto kind) {
-        if (!is_swept(kind)) return;
+        if (!swept_[kind]) return;
         delassus_->template for_each_batch<kind>(
             RenewSteps<T, typename N::Rule>{delassus_->state(), delassus_->rule()});
       });
     }
-    follow_in_lanes(substep, solver.own_feedback, is_swept);
+    follow_in_lanes(substep, solver.own_feedback);
     return substep > 0;
   }
 
@@ -75,7 +77,7 @@ class JointFollower {
 
   void finish() const {
     bodies_.finish(rows(), delassus_->state().velocities);
-    follow_in_lanes(static_cast<int>(rows().count), 0, [](int /*kind*/) { return false; });
+    follow_in_lanes(static_cast<int>(rows().count), 0);
   }
 
   STICTION_FLATTEN void report() const {
@@ -143,7 +145,7 @@ class JointFollower {
     });
   }
 
-  void follow_in_lanes(int substep, [[maybe_unused]] T own_feedback, const auto& is_swept) const {
+  void follow_in_lanes(int substep, [[maybe_unused]] T own_feedback) const {
     if (given_.bodies.empty()) return;
     given_.joints.for_each_type(
         [&]<class J>([[maybe_unused]] std::span<AddedJoint<J>> all, [[maybe_unused]] int kind) {
@@ -160,7 +162,8 @@ class JointFollower {
                 own_feedback,
                 kind,
                 substep,
-                is_swept(of_block)};
+                swept_[of_block],
+                rows().count >= static_cast<T>(given_.most_substeps)};
             delassus_->template traverse<of_block, of_block + 1>(kernel, {.all_islands = true});
           }
         });
@@ -187,6 +190,7 @@ class JointFollower {
     set(batch.joint.number, held_number(added.joint, pose_a, pose_b));
     if constexpr (OfKind<J, DistanceJoint>) set(batch.joint.speed, added.joint.speed);
     set(batch.joint.reach, joints.reach_of(added.note));
+    set(batch.joint.rounding, (joints.rounding_at(a) + joints.rounding_at(b)) / 16);
   }
 
   const N* delassus_;
@@ -195,6 +199,7 @@ class JointFollower {
   Bodies bodies_;
   RemadeJoints<N, Joints, Group> remade_;
   Vec<Span<Batch>, Types::size> batches_{};
+  Vec<bool, Types::size> swept_{};
 };
 
 }  // namespace STICTION_ISA

@@ -150,10 +150,11 @@ class MechanismCheck {
       const T rounding = joints_.rounding_at(a) + joints_.rounding_at(b);
       const T before = gaps_of<J>(added.note.error, link)[1];
       outcome.opens |= !at_most(opening, maximum(wanted + rounding, T(1.01) * before));
-      // A joint that was made apart passes while it closes.
+      // A joint that was made apart passes while it closes, which takes work.
       const bool closes = opening < T(0.9999) * before;
       const bool was_torn = added.note.last != nullptr && added.note.last->torn;
       const T allowed = most_gap * link + rounding;
+      if (closes && before > allowed) outcome.energy.value -= added.note.work;
       state.torn = !at_most(opening, allowed) && (was_torn || !closes);
       if (state.torn)
         outcome.tear.raise({finite(opening) ? opening / allowed : huge<T>, added.key});

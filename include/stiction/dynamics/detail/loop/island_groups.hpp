@@ -33,22 +33,17 @@ class IslandGroups {
  public:
   void reserve(const Capacity& capacity) {
     for_each_kind<Types::size>([&](auto kind) {
-      item<kind>(whole_).reserve(room_for<typename Types::template At<kind>>(capacity));
+      reserve_kind<kind>(room_for<typename Types::template At<kind>>(capacity));
     });
-    places_.reserve(capacity);
     reserve_bodies(capacity.bodies);
   }
 
   void begin(int least, [[maybe_unused]] P& problem, [[maybe_unused]] const Bodies& bodies) {
     // It grows with the step, so that the first to divide allocates nothing.
     if constexpr (!FixedStorage<TheStorage>) {
-      const auto room = [](std::size_t count) { return static_cast<int>(std::bit_ceil(count)); };
-      reserve_bodies(room(bodies.count()));
-      for_each_kind<Types::size>([&](auto kind) {
-        const int count = room(Inside::constraints<kind>(problem).size());
-        item<kind>(whole_).reserve(count);
-        places_.template of<typename Types::template At<kind>>().reserve(count);
-      });
+      reserve_bodies(bodies.count());
+      for_each_kind<Types::size>(
+          [&](auto kind) { reserve_kind<kind>(Inside::constraints<kind>(problem).size()); });
     }
     divided_ = false;
     least_ = pending_ = least;
@@ -215,7 +210,16 @@ class IslandGroups {
     return places_.template of<typename Types::template At<Kind>>().items();
   }
 
-  void reserve_bodies(int count) {
+  static int room(std::size_t count) { return static_cast<int>(std::bit_ceil(count)); }
+
+  template <int Kind>
+  void reserve_kind(std::size_t count) {
+    item<Kind>(whole_).reserve(room(count));
+    places_.template of<typename Types::template At<Kind>>().reserve(room(count));
+  }
+
+  void reserve_bodies(std::size_t bodies) {
+    const int count = room(bodies);
     for (auto* list : {&members_, &jointed}) list->reserve(count);
     parents_.reserve(count + 1);
     homes_.reserve(count);

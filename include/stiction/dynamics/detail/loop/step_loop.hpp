@@ -175,8 +175,8 @@ class StepLoop {
     };
     return substep<Solver, JointFollower<typename Solver::Operator, Joints, Groups>>(
         step_->problem_, bodies, group.motions(), SubstepCut<T>{count, range_.step, true}, wishes,
-        JointsOfGroup<Joints, Groups>{joints_, &group, group.jointed.items()}, dampers, judge,
-        keep_start);
+        JointsOfGroup<Joints, Groups>{joints_, &group, group.jointed.items(), range_.most}, dampers,
+        judge, keep_start);
   }
 
   /// Raises the count of each of the group's mechanisms by factor(mechanism), if it can be

@@ -154,12 +154,14 @@ class ToTolerance {
   }
 
   /// The u up to which a redundant row counts as met: a tenth of what a step may push out, in one
-  /// substep. Beyond it the scheme is to find a jam.
-  T agreed() const { return feed_back(1, rows_.count).most / 10; }
+  /// substep. Beyond it the scheme is to find a jam. Errors that disagree are only gaps.
+  T agreed(const Feedback<T>& feedback) const {
+    return maximum(feed_back(1, rows_.count).most / 10, wishes_.splits ? 3 * feedback.most : 0);
+  }
 
   /// Says whether that has left the scheme nothing to do.
   bool solve_directly(const Feedback<T>& feedback, const Mechanisms& mechanisms) const {
-    return mechanisms.solve(feedback) && mechanisms.disagreement() <= agreed();
+    return mechanisms.solve(feedback) && mechanisms.disagreement() <= agreed(feedback);
   }
 
   void keep_move() const {
@@ -175,7 +177,7 @@ class ToTolerance {
     bool changed = rows_.count > 1;
     if constexpr (may_have_mechanisms<Operator>) {
       // Rows that nearly agree would meet their tiny disagreement with huge forces.
-      mechanisms.reconcile(agreed(), [&](const auto& block, int k, bool redundant, T u) {
+      mechanisms.reconcile(agreed(feedback), [&](const auto& block, int k, bool redundant, T u) {
         auto bias = block.bias();
         bias[k] = redundant ? 0 : bias[k] - u;
         block.set_bias(bias);

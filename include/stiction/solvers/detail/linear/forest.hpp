@@ -11,7 +11,7 @@
 namespace stiction::detail {
 
 /// Each costs a solve of the tree in a factorisation. A mechanism with more is left to the sweeps.
-inline constexpr int most_loop_rows = 24;
+inline constexpr int most_loop_rows = 64;
 
 struct Forest {
   struct Joint {

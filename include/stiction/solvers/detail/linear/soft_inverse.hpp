@@ -5,6 +5,7 @@
 // compliance would do neither: rows that nearly agree would meet their error with a huge force.
 #pragma once
 
+#include <cstdint>
 #include <type_traits>
 #include <utility>
 
@@ -55,20 +56,20 @@ STICTION_INLINE bool invert_clear(const auto& m, auto n, const auto* const* rows
   return clear;
 }
 
-/// The clearest pivot goes first, so that a redundancy falls to one row. n is at most 32. Returns
+/// The clearest pivot goes first, so that a redundancy falls to one row. n is at most 64. Returns
 /// whether every pivot was clear.
 bool invert_softly(const auto& m, int n, auto* const* rows) {
   const auto clearness = [&](int i) {
     return m(i, i) / rows[i]->floor * (rows[i]->yields ? 1e-3 : 1);
   };
   bool clear = true;
-  for (unsigned done = 0, count = 0; std::cmp_less(count, n); ++count) {
+  for (std::uint64_t done = 0, count = 0; std::cmp_less(count, n); ++count) {
     int k = -1;
     for (int i = 0; i < n; ++i) {
       if ((done >> i & 1U) != 0) continue;
       if (k < 0 || clearness(i) > clearness(k)) k = i;
     }
-    done |= 1U << k;
+    done |= std::uint64_t{1} << k;
     SoftPivot& row = *rows[k];
     if (!(m(k, k) > clear_pivot * row.floor)) {
       const double share = maximum(m(k, k) / row.floor, square_root(row.floor / row.size));

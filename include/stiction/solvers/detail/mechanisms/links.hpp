@@ -9,7 +9,7 @@
 #include "stiction/cones/interval.hpp"
 #include "stiction/problem/detail/packed/row_role.hpp"
 #include "stiction/problem/problem.hpp"
-#include "stiction/solvers/detail/linear/forest.hpp"
+#include "stiction/solvers/detail/linear/tree_rows.hpp"
 
 namespace stiction::detail {
 
@@ -74,7 +74,7 @@ class LinkFinder {
     Node& node = nodes_[low != 0 && nodes_[low].degree < nodes_[high].degree ? low : high];
     int link = high == 0 ? -1 : node.last - 1;
     while (link >= 0 && all_[link].ends.a + all_[link].ends.b != low + high) link = earlier_[link];
-    if (link >= 0 && is_joint && all_[link].rows + rows > most_loop_rows) link = -1;
+    if (link >= 0 && is_joint && all_[link].rows + rows > 2 * most_held_rows) link = -1;
     if (link < 0 && is_joint) {
       link = count_++;
       all_[link] = {{ends[0], ends[1]}, 0};

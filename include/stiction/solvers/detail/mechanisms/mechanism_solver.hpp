@@ -46,7 +46,8 @@ class MechanismSolver {
            Arena::bytes<Source>(rows) + Arena::bytes<int>(rows) + Arena::bytes<T*>(nodes) +
            Arena::bytes<Note>(joints) + bytes_of([&](auto& arena) {
              LinkFinder(arena, joints, nodes);
-             Space().allocate(arena, rows, joints, nodes, rows * most_loop_rows);
+             Space().allocate(arena, rows, joints, nodes,
+                              rows * minimum(rows, std::size_t{most_loop_rows}));
            });
   }
 

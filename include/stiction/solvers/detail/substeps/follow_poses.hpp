@@ -3,7 +3,9 @@
 //
 //   c = (J − J_last) v / 2.
 //
-// In steady motion that is J v itself. Much more than that would add energy, so it is cut off.
+// For a point that is held, it is the bend of its arms' paths, to the third order. In steady motion
+// c is J v itself. In a substep that is too long, much more than that would add energy, so it is
+// cut off.
 #pragma once
 
 #include "stiction/constraints/joint_rows.hpp"
@@ -22,6 +24,10 @@ STICTION_INLINE Vec<S, N> safe_curvature(const Vec<S, N>& curvature, const Vec<S
   return shortened(curvature, S(ScalarOf<S>(1.25)) * norm(rate));
 }
 
+/// Whether the first rows of a joint make two points one.
+template <class J>
+inline constexpr bool holds_point = OfKind<J, BallJoint> || OfKind<J, Hinge> || OfKind<J, Weld>;
+
 /// A joint at the start of the step. Its frames are in the world's axes.
 template <class S, int Space>
 struct JointAtStart {
@@ -30,7 +36,8 @@ struct JointAtStart {
   Placed<S, Space> frame_a, frame_b;
   Vec<S, Space> apart;  ///< The centres of mass.
   S number, reach;
-  S speed;  ///< Of a winch.
+  S rounding;  ///< Of its poses.
+  S speed;     ///< Of a winch.
 };
 
 /// Over the substeps so far.
@@ -46,8 +53,8 @@ struct JointBatch {
   unsigned kinds;              ///< A bit for each that is there.
   JointAtStart<S, Space> joint;
   JointSums<S, Space> sums;
-  Vec<S, rigid_dof<Space>> rates, curvature;  ///< u⁻ + u⁺ and c, of the last substep.
-  Vec<S, Space> arm;                          ///< Of b then.
+  Vec<S, rigid_dof<Space>> before, curvature;  ///< u⁻ and c, of the last substep.
+  Vec<S, Space> arm;                           ///< Of b then.
 };
 
 /// What a stepper keeps of a joint that has rows which are made anew, one by one.
@@ -108,6 +115,7 @@ struct FollowPoses {
   T own_feedback;  ///< An error under this share of the curvature goes straight into the bias.
   int kind, substep;
   bool renews_steps;
+  bool coarse;  ///< Whether the substeps are as many as they may be.
 
   template <class Group>
   STICTION_INLINE S operator()(const Group& group, int batch) const {
@@ -127,11 +135,7 @@ struct FollowPoses {
       STICTION_UNROLL
       for (int k = space; k < dof; ++k) on_b[k] = on_b[k] - of_force[k];
       set(own.sums.impulse, own.sums.impulse + on_b);
-      S work = dot(impulse, own.rates.template segment<0, count>());
-      own.sums.work = own.sums.work + select(follows, work, S(0));
     }
-    if (static_cast<T>(substep) == rows.count) return S(0);
-
     MovingBody<S, space> a, b;
     bodies.gather(own.a, a);
     bodies.gather(own.b, b);
@@ -139,6 +143,14 @@ struct FollowPoses {
     if constexpr (OfKind<J, DistanceJoint>) own_motion[0] = S(length_sign<J>) * own.joint.speed;
 
     Rows last = first ? rates_behind(own.joint, a, b) : jacobian.velocity(a.velocity, b.velocity);
+    if (!first) {
+      // What sweeps leave in u is work that a soft row stores and returns, so it is left out.
+      Rows after = renews_steps ? -own.curvature.template segment<0, count>() : last + own_motion;
+      S work = dot(impulse, own.before.template segment<0, count>() + after);
+      own.sums.work = own.sums.work + select(follows, work, S(0));
+    }
+    if (static_cast<T>(substep) == rows.count) return S(0);
+
     const auto frames = frames_at(own.joint, a.at, b.at);
     auto held = held_rows(static_cast<const J*>(nullptr), frames, own.joint.number);
     set(own.arm, frames.arm_b());
@@ -153,9 +165,9 @@ struct FollowPoses {
     if (!first) {
       // δ holds the last substep's γ, which now acts through another J.
       const auto port = group.port(state, batch);
-      typename Group::Masses masses;
       typename Group::Gathered changes;
       port.gather(changes);
+      typename Group::Masses masses;
       port.gather(masses);
       port.apply_impulse(-impulse, masses, changes);
       STICTION_UNROLL
@@ -165,20 +177,29 @@ struct FollowPoses {
       }
       port.apply_impulse(impulse, masses, changes);
       port.scatter(changes);
-      if (renews_steps) renew_steps(group, batch, rule, port.delassus_block(masses));
+      if (renews_steps) renew_steps(group, batch, rule, port, masses);
     }
 
     Rows now = jacobian.velocity(a.velocity, b.velocity), error;
-    Rows curvature = safe_curvature(S(T(0.5)) * (now - last), now + own_motion);
-    // As an exact solve leaves them. What sweeps leave is work that a soft row stores and returns.
-    Rows before = now - last - (first ? curvature : own.curvature.template segment<0, count>());
-    set(own.rates, before - curvature);
+    Rows curvature = S(T(0.5)) * (now - last);
+    if constexpr (holds_point<J>) {
+      Vec<S, space> bend =
+          bend_of(frames.arm_b(), b.velocity) - bend_of(frames.arm_a(), a.velocity);
+      STICTION_UNROLL
+      for (int k = 0; k < space; ++k) curvature[k] = bend[k];
+    }
+    if (coarse) curvature = safe_curvature(curvature, now + own_motion);
+    set(own.before, !renews_steps ? now + own_motion
+                    : first       ? curvature
+                                  : now - last - own.curvature.template segment<0, count>());
     set(own.curvature, curvature);
     Rows bias = jacobian.velocity(a.free, b.free) + curvature;
     if constexpr (OfKind<J, DistanceJoint>) bias = bias + own_motion + slack;
     STICTION_UNROLL
-    for (int k = 0; k < count; ++k)
-      error[k] = S(stabilisation * rows.count / rows.step) * held[k].value;
+    for (int k = 0; k < count; ++k) error[k] = held[k].value;
+    // Near a dead point, to close what is only rounding would take a huge force.
+    error =
+        S(stabilisation * rows.count / rows.step) * (error - shortened(error, own.joint.rounding));
     if (own_feedback > 0) {
       S fed = select(norm(error) < S(own_feedback) * norm(curvature), S(1), S(0));
       bias = bias + fed * error;
@@ -192,6 +213,14 @@ struct FollowPoses {
   }
 
  private:
+  /// (R(hω) ρ − ρ) / h − ω × ρ, for the ω of this velocity.
+  STICTION_INLINE Vec<S, space> bend_of(const Vec<S, space>& arm, const Vec<S, dof>& v) const {
+    const S h(rows.step / rows.count);
+    Vec<S, dof> spin = join(Vec<S, space>::filled(S(0)), v.template segment<space, dof - space>());
+    Vec<S, space> second = velocity_at(spin, velocity_at(spin, arm));
+    return (S(T(0.5)) * h) * second + (S(T(1) / 6) * h * h) * velocity_at(spin, second);
+  }
+
   STICTION_INLINE static JointFrames<S, space> frames_at(const JointAtStart<S, space>& joint,
                                                          const Placed<S, space>& a,
                                                          const Placed<S, space>& b) {

@@ -25,16 +25,21 @@ struct MovingBody {
   Vec<S, rigid_dof<Space>> free, velocity;  ///< v*, and v after the last substep.
 };
 
-/// What one pass of the midpoint rule in free_motion.hpp adds to ω.
+/// What the midpoint rule in free_motion.hpp adds to ω. Two passes give it the second order,
+/// without which a gyroscope would sink.
 template <class S>
 STICTION_INLINE Vec<S, 3> precession(const Mat<S, 3>& inertia, const Vec<S, 3>& spin,
                                      const S& step) {
-  Vec<S, 3> l = (S(ScalarOf<S>(0.5)) * step) * times(inertia, spin);
-  Mat<S, 3> m =
-      inertia + Mat<S, 3>{{{S(0), l[2], -l[1]}, {-l[2], S(0), l[0]}, {l[1], -l[0], S(0)}}};
-  Mat<S, 3> cofactors{{cross(m[1], m[2]), cross(m[2], m[0]), cross(m[0], m[1])}};
-  return (S(2) * reciprocal_or(dot(m[0], cofactors[0]), S(0))) *
-         transposed_times(cofactors, cross(l, spin));
+  Vec<S, 3> half = Vec<S, 3>::filled(S(0));
+  for (int pass = 0; pass < 2; ++pass) {
+    Vec<S, 3> l = (S(ScalarOf<S>(0.5)) * step) * times(inertia, spin + half);
+    Mat<S, 3> m =
+        inertia + Mat<S, 3>{{{S(0), l[2], -l[1]}, {-l[2], S(0), l[0]}, {l[1], -l[0], S(0)}}};
+    Mat<S, 3> cofactors{{cross(m[1], m[2]), cross(m[2], m[0]), cross(m[0], m[1])}};
+    half =
+        reciprocal_or(dot(m[0], cofactors[0]), S(0)) * transposed_times(cofactors, cross(l, spin));
+  }
+  return S(2) * half;
 }
 
 inline namespace STICTION_ISA {
@@ -224,9 +229,16 @@ class MovingBodies {
       const Vec<S, 3> none = Vec<S, 3>::filled(S(0));
       Vec<S, 3> change = first ? none : turn_spin(body.now.velocity, turn);
       Vec<S, 3> spin = rotor.inverse()(v.template segment<3, 3>() + change);
-      Vec<S, 3> torque = first ? none : take_torque(body, last, after - before);
-      copy(rotor(precession(with_unit_trace(body.inertia), spin, S(rows.step / rows.count))),
-           body.precessed);
+      Vec<S, 3> torque = take_torque(body, last, after - before);
+      // It precesses halfway through an impulse like the last. One that is large beside
+      // its spin is a jolt, and no guide to the next.
+      Vec<S, 3> lead =
+          S(1 / rows.count) * rotor.inverse()((after - before).template segment<3, 3>());
+      lead = shortened(lead, S(T(0.02)) * norm(spin));
+      Vec<S, 3> precessed = precession(with_unit_trace(body.inertia), spin + S(T(0.5)) * lead,
+                                       S(rows.step / rows.count));
+      copy(rotor(precessed), body.precessed);
+      body.work = body.work - S(rows.count) * dot(times(body.inertia, lead), precessed);
       change = S(rows.count) * (change + body.precessed);
       from.set(before + join(none, change));
       if (!first) {

@@ -61,9 +61,14 @@ STICTION_INLINE S rigidity([[maybe_unused]] const Group& group, [[maybe_unused]]
   }
 }
 
-/// Makes a batch's steps B anew.
+/// Makes a batch's steps B anew, for these masses.
 template <class Group>
-STICTION_INLINE void renew_steps(const Group& group, int batch, const auto& rule, auto diagonal) {
+STICTION_INLINE void renew_steps(const Group& group, int batch, const auto& rule, const auto& port,
+                                 const typename Group::Masses& masses) {
+  if constexpr (KeepsMasses<Group>) {
+    if (!group.kept_masses.empty()) group.kept_masses[batch] = masses;
+  }
+  auto diagonal = port.delassus_block(masses);
   auto& block = group.block(batch);
   block.add_compliance(diagonal);
   block.steps = rule(block.cone, diagonal);
@@ -78,7 +83,7 @@ struct RenewSteps {
   STICTION_INLINE auto operator()(const Group& group, int batch) const {
     typename Group::Masses masses;
     group.port(any, batch).gather(masses);
-    renew_steps(group, batch, rule, group.port(any, batch).delassus_block(masses));
+    renew_steps(group, batch, rule, group.port(any, batch), masses);
     return typename Group::Number(0);
   }
 };
