@@ -67,14 +67,16 @@ class AxisRows {
       stop = last.net_effort - drive;
     }
 
-    // γ = h (stiffness (target − q − h (u − ū)) + damping (speed − u)), solved for u.
+    // γ = h (stiffness (target − q − lag (u − ū)) + damping (speed − u)), solved for u. Were the
+    // lag always h, a stiff spring would jump in one substep, however short, and tear its joint.
+    const T lag = maximum(h, step.whole_step / 16);
     const auto& [target, speed, stiffness, damping, most] = opaque(joint.motor);
-    const T gain = h * stiffness + damping;
+    const T gain = lag * stiffness + damping;
     bool driven = gain > 0;
     AxisTerm<T> motor{.efforts = {-most, most}, .start = drive};
     if (driven) {
-      const T weight = finite(gain) ? h * stiffness / gain : T(finite(h * stiffness) ? 0 : 1);
-      const T time = finite(gain) ? h : step.horizon;
+      const T weight = finite(gain) ? lag * stiffness / gain : T(finite(lag * stiffness) ? 0 : 1);
+      const T time = finite(gain) ? lag : step.horizon;
       const T error = position - target;
       const T steady = finite(gain)
                            ? steady_speed(step.speed, step.earlier_speed, error, h, step.whole_step)
