@@ -6,6 +6,7 @@
 
 #include "stiction/bodies/pose.hpp"
 #include "stiction/dynamics/step_settings.hpp"
+#include "stiction/problem/detail/diagnostics.hpp"
 #include "stiction/problem/detail/input.hpp"
 
 namespace stiction::detail {

@@ -121,8 +121,8 @@ struct ActiveSet {
     for (const int k : note.bounded) {
       Source& source = sources[k];
       if (source.state == Hold::dropped) continue;
-      const T impulse = impulse_of(k), near = 4 * epsilon<T> * absolute(impulse);
-      const bool within = impulse - near > source.lower && impulse + near < source.upper;
+      const T impulse = impulse_of(k), slack = 4 * epsilon<T> * absolute(impulse);
+      const bool within = impulse - slack > source.lower && impulse + slack < source.upper;
       const Hold state = within ? Hold::held : Hold::at_bound;
       note.resorted |= std::exchange(source.state, state) != state;
       source.returns = 0;

@@ -7,6 +7,7 @@
 
 #include <cstddef>
 
+#include "stiction/core/detail/tasks.hpp"
 #include "stiction/problem/detail/packed/kernels.hpp"
 #include "stiction/solvers/detail/mechanisms/mechanism_solver.hpp"
 
