@@ -50,6 +50,8 @@ class JointFollower {
     // Mechanisms are not swept, so their rows need no steps.
     for (int kind = 0; kind < Types::size; ++kind)
       swept_[kind] = solver.needs_steps && !mechanisms.has_all(kind);
+    for_each_kind<Types::size>(
+        [&](auto kind) { exact_ &= !swept_[kind] || delassus_->template count<kind>() == 0; });
     for_each([&]<class J>(AddedJoint<J>& added, int kind, int index, const auto& block) {
       added.note.swept = !mechanisms.has(block);
       if (!SoftJoint<J> && added.note.swept) solver.hold(block, true);
@@ -163,6 +165,7 @@ class JointFollower {
                 kind,
                 substep,
                 swept_[of_block],
+                exact_,
                 rows().count >= static_cast<T>(given_.most_substeps)};
             delassus_->template traverse<of_block, of_block + 1>(kernel, {.all_islands = true});
           }
@@ -200,6 +203,7 @@ class JointFollower {
   RemadeJoints<N, Joints, Group> remade_;
   Vec<Span<Batch>, Types::size> batches_{};
   Vec<bool, Types::size> swept_{};
+  bool exact_ = true;
 };
 
 }  // namespace STICTION_ISA

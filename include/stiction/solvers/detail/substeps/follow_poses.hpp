@@ -115,6 +115,7 @@ struct FollowPoses {
   T own_feedback;  ///< An error under this share of the curvature goes straight into the bias.
   int kind, substep;
   bool renews_steps;
+  bool exact;   ///< Whether its u is as it should be, and not as a few sweeps leave it.
   bool coarse;  ///< Whether the substeps are as many as they may be.
 
   template <class Group>
@@ -145,7 +146,7 @@ struct FollowPoses {
     Rows last = first ? rates_behind(own.joint, a, b) : jacobian.velocity(a.velocity, b.velocity);
     if (!first) {
       // What sweeps leave in u is work that a soft row stores and returns, so it is left out.
-      Rows after = renews_steps ? -own.curvature.template segment<0, count>() : last + own_motion;
+      Rows after = !exact ? -own.curvature.template segment<0, count>() : last + own_motion;
       S work = dot(impulse, own.before.template segment<0, count>() + after);
       own.sums.work = own.sums.work + select(follows, work, S(0));
     }
@@ -189,9 +190,9 @@ struct FollowPoses {
       for (int k = 0; k < space; ++k) curvature[k] = bend[k];
     }
     if (coarse) curvature = safe_curvature(curvature, now + own_motion);
-    set(own.before, !renews_steps ? now + own_motion
-                    : first       ? curvature
-                                  : now - last - own.curvature.template segment<0, count>());
+    set(own.before, exact   ? now + own_motion
+                    : first ? curvature
+                            : now - last - own.curvature.template segment<0, count>());
     set(own.curvature, curvature);
     Rows bias = jacobian.velocity(a.free, b.free) + curvature;
     if constexpr (OfKind<J, DistanceJoint>) bias = bias + own_motion + slack;
