@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <span>
 #include <vector>
 
 #include "stiction/stiction.hpp"
@@ -111,6 +112,7 @@ void check_refuses_change(auto& d) {
   CHECK(d.reverse().code == Code::changed);
   CHECK(d.jacobian().status.code == Code::changed);
   CHECK(d.kinks(1e9).empty());
+  CHECK(d.ambiguous().empty());
 }
 
 /// Rigid bodies, the last one kinematic, under one list of each constraint type.
@@ -198,6 +200,80 @@ using Brake = SparseRows<Disc<>>;
 
 /// Only the cones that have no type of constraint above.
 using Cones = AssembledProblem<Elliptic<double, 4>, Polygon<double, 5>, Coulomb<double, 2>, Exact>;
+
+template <class TheLaw>
+using BoxScene = Scene<TheLaw, Touch, Ball, Pad, Pin, Drive, Brake>;
+
+/// How a box meets the floor. The speeds are typical ones.
+struct Push {
+  double slip, spin;
+  int points;
+  bool ambiguous;  ///< Under the exact law.
+};
+/// A spin on the spot is as good for one diagonal of the box as for the other.
+constexpr Push pushes[] = {{1, 2, 4, true},  {0.3, 0.3, 4, true}, {1, 2, 7, true},
+                           {1, 0, 4, false}, {1, 0, 7, false},    {0, 0, 4, false},
+                           {0, 2, 4, false}, {1, 2, 3, false}};
+
+/// A flat box of any size, mass and friction, on a floor that is turned any way.
+test::RigidScene pushed_box(Dice& dice, const Push& push) {
+  const Eigen::Matrix3d turn = Eigen::AngleAxisd(1, dice.direction()).toRotationMatrix();
+  const Vector3d half{dice(0.3, 1), dice(0.3, 1), dice(0.05, 0.15)};
+  const double mass = std::pow(10, dice(-2, 2)), friction = dice(0.1, 0.8);
+  const double heading = dice(0, 6.28), slip = push.slip * dice(0.5, 2);
+  test::RigidScene box;
+  box.add_body(mass, Vector3d::Constant(mass * half.squaredNorm() / 3),
+               {turn * Vector3d(slip * std::cos(heading), slip * std::sin(heading), -0.0981),
+                push.spin * dice(0.5, 2) * turn.col(2)});
+  for (int k = 0; k < push.points; ++k) {
+    Vector3d corner(k % 2 == 0 ? -1 : 1, k < 2 ? -1 : 1, -1);
+    if (k > 3) corner = {dice(), dice(), -1};
+    if (k == 2 && push.points == 3) corner.x() = 0;
+    box.contacts.push_back({.b = 0,
+                            .normal = turn.col(2),
+                            .arm_b = turn * half.cwiseProduct(corner),
+                            .cone = {friction}});
+  }
+  return box;
+}
+
+/// The most that v differs between solves from random shares of the weight. A solve would drop a
+/// start that is far off.
+template <class TheLaw>
+double spread_of_solves(BoxScene<TheLaw> scene, Dice& dice) {
+  typename BoxScene<TheLaw>::TheProblem problem;
+  std::vector<Touch>& touches = std::get<0>(scene.lists);
+  const double share =
+      0.0981 / scene.bodies[0].mass.inverse_mass / static_cast<double>(touches.size());
+  VectorXd first;
+  double spread = 0;
+  for (int start = 0; start < 4; ++start) {
+    for (Touch& touch : touches) touch.impulse = dice(0.5, 1.5) * share * touch.normal;
+    const Answer answer = scene.solve(problem, scene.solved);
+    REQUIRE(answer.converged);
+    if (start == 0) first = answer.velocity;
+    spread = std::max(spread, (answer.velocity - first).norm());
+  }
+  return spread;
+}
+
+template <class TheLaw>
+BoxScene<TheLaw> scene_of(const test::RigidScene& rigid) {
+  BoxScene<TheLaw> scene{.bodies = rigid.bodies, .solved = {}, .lists = {}};
+  std::get<0>(scene.lists) = rigid.contacts;
+  return scene;
+}
+
+/// That the ambiguous constraints are `count` in a row, and are the end of kinks().
+void check_ambiguous(const auto& d, int count, int first = 0) {
+  const std::span<const ConstraintId> kinks = d.kinks(), ambiguous = d.ambiguous();
+  REQUIRE(std::ssize(ambiguous) == count);
+  REQUIRE(std::ssize(kinks) >= count);
+  for (int k = 0; k < count; ++k) {
+    CHECK((ambiguous[k].index == first + k && ambiguous[k].kind == 0));
+    CHECK(kinks.last(count)[k].index == first + k);
+  }
+}
 
 }  // namespace
 
@@ -596,5 +672,211 @@ TEST_CASE("a tilted stack of boxes on redundant contacts stays at rest, whatever
     d.impulse() = weights;
     REQUIRE(d.reverse());
     CHECK(std::abs(weights.dot(impulse) - change.dot(d.free_velocity())) < 1e-3 * impulse.norm());
+  }
+}
+
+TEST_CASE_TEMPLATE("a box is ambiguous exactly when solves from different warm starts differ in v",
+                   TheLaw, Relaxed, Exact) {
+  for (int seed = 0; seed < (test::unoptimised ? 2 : 25) * std::ssize(pushes); ++seed) {
+    CAPTURE(seed);
+    Dice dice(seed);
+    const Push push = pushes[seed % std::size(pushes)];
+    auto scene = scene_of<TheLaw>(pushed_box(dice, push));
+    const double spread = spread_of_solves(scene, dice);
+    const bool differ = spread > 1e-6;
+    CHECK((differ || spread < 1e-9));
+    CHECK(differ == (push.ambiguous && !TheLaw::convex));
+
+    typename decltype(scene)::TheProblem problem;
+    REQUIRE(scene.solve(problem, scene.solved).converged);
+    Derivatives<decltype(problem)> d;
+    for (const double smoothing : {0.0, 0.05}) {
+      REQUIRE(d.factorise(problem, scene.solved, tight, smoothing));
+      const auto before = d.jacobian();
+      REQUIRE(before.status);
+      check_ambiguous(d, differ ? push.points : 0);
+      const auto after = d.jacobian();
+      REQUIRE(after.status);
+      CHECK((before.velocity == after.velocity && before.impulse == after.impulse));
+    }
+  }
+}
+
+TEST_CASE(
+    "at any tolerance a family is reported, and the products answer with the least impulses") {
+  for (int seed = 1; seed <= (test::unoptimised ? 3 : 40); ++seed) {
+    for (const double tolerance : {1e-10, 1e-8, 1e-6, 1e-4}) {
+      CAPTURE(seed);
+      CAPTURE(tolerance);
+      Dice dice(seed);
+      const bool spins = seed % 4 != 0;
+      test::RigidScene box = pushed_box(dice, {1, spins ? 2.0 : 0.0, 4, spins});
+      BoxScene<Exact>::TheProblem problem;
+      for (const Touch& touch : box.contacts) problem.add(touch);
+      Settings<> settings = tight;
+      settings.tolerance = tolerance;
+      REQUIRE(solve(problem, box.bodies, settings, sweeps).converged());
+      Derivatives<decltype(problem)> d;
+      REQUIRE(d.factorise(problem, box.bodies, settings));
+      check_ambiguous(d, spins ? 4 : 0);
+
+      const auto whole = d.jacobian();
+      REQUIRE(whole.status);
+      CHECK(whole.velocity.cwiseAbs().maxCoeff() < 10);
+      d.clear();
+      const VectorXd loss = d.velocity() = dice.matrix(6, 1);
+      REQUIRE(d.reverse());
+      CHECK((d.free_velocity() - whole.velocity.transpose().lazyProduct(loss)).norm() < 1e-5);
+      if (tolerance > 1e-10) continue;
+
+      // A solution close by lies along the null space, and the impulses have no part in that.
+      const auto impulses = [&] {
+        VectorXd all(12);
+        for (int i = 0; i < 4; ++i)
+          all.segment<3>(3L * i) = problem.constraints<Touch>()[i].impulse;
+        return all;
+      };
+      const VectorXd here = impulses();
+      Dice again(seed);
+      box = pushed_box(again, {1, spins ? 2.0 : 0.0, 4, spins});
+      problem.clear();
+      for (int i = 0; i < 4; ++i) {
+        box.contacts[i].impulse = (i == 0 ? 1.001 : 1) * here.segment<3>(3L * i);
+        problem.add(box.contacts[i]);
+      }
+      REQUIRE(solve(problem, box.bodies, tight, sweeps).converged());
+      const VectorXd along = (impulses() - here).normalized();
+      CHECK(whole.impulse.transpose().lazyProduct(along).norm() < 1e-3 * whole.impulse.norm());
+    }
+  }
+}
+
+TEST_CASE("a family is reported at its end, where a contact bears nothing") {
+  for (int seed = 1; seed <= (test::unoptimised ? 2 : 20); ++seed) {
+    CAPTURE(seed);
+    Dice dice(seed);
+    test::RigidScene box = pushed_box(dice, pushes[0]);
+    // Two of the four sets of three corners can bear it alone.
+    int ends = 0;
+    for (int corner = 0; corner < 4; ++corner) {
+      auto scene = scene_of<Exact>(box);
+      std::get<0>(scene.lists)[corner].gap = 1;
+      BoxScene<Exact>::TheProblem three, four;
+      REQUIRE(scene.solve(three, scene.solved).converged);
+      for (Touch touch : three.constraints<Touch>()) {
+        touch.gap = 0;
+        four.add(touch);
+      }
+      Derivatives<decltype(four)> d;
+      if (!d.factorise(four, scene.solved, tight)) continue;
+      ++ends;
+      check_ambiguous(d, 4);
+      REQUIRE(d.factorise(three, scene.solved, tight));
+      check_ambiguous(d, 0);
+    }
+    CHECK(ends == 2);
+  }
+}
+
+TEST_CASE("in a stack, only the contacts under a box that slides with a spin are ambiguous") {
+  for (const int boxes : {3, 10}) {  // Dense and sparse factors.
+    for (int moved = 0; moved < boxes; ++moved) {
+      for (const double spin : {0.0, 2.0}) {
+        CAPTURE(boxes);
+        CAPTURE(moved);
+        CAPTURE(spin);
+        auto scene = scene_of<Exact>(test::box_stack(std::vector(boxes, 1.0), 4));
+        for (int i = moved; i < boxes; ++i) {
+          scene.bodies[i].velocity.linear.x() = 1;
+          scene.bodies[i].velocity.angular.z() = spin;
+        }
+        for (Touch& touch : std::get<0>(scene.lists)) {
+          touch.impulse.z() = 0.0981 * (boxes - touch.b) / 4;
+          if (touch.b == moved) touch.cone.friction = 0.04;
+        }
+        // An island of its own, with an ordinary kink.
+        scene.bodies.push_back({scene.bodies[0].mass, {}});
+        std::get<0>(scene.lists).push_back({.b = boxes, .normal = {0, 0, 1}, .cone = {0.5}});
+        BoxScene<Exact>::TheProblem problem;
+        REQUIRE(scene.solve(problem, scene.solved).converged);
+        Derivatives<decltype(problem)> d;
+        REQUIRE(d.factorise(problem, scene.solved, tight));
+        check_ambiguous(d, spin > 0 ? 4 : 0, 4 * moved);
+        CHECK((d.kinks().size() == d.ambiguous().size() + 1 && d.kinks()[0].index == 4 * boxes));
+        CHECK(d.jacobian().status);
+        CHECK(test::allocations_in([&] { d.kinks(); }) == 0);
+      }
+    }
+  }
+}
+
+TEST_CASE("assembled and generalised contacts are ambiguous as those on bodies are") {
+  for (int seed = 0; seed < (test::unoptimised ? 1 : 5) * std::ssize(pushes); ++seed) {
+    CAPTURE(seed);
+    Dice dice(seed);
+    const Push push = pushes[seed % std::size(pushes)];
+    const test::RigidScene box = pushed_box(dice, push);
+    const double friction = box.contacts[0].cone.friction;
+    const VectorXd free = test::velocities_of(box.bodies), masses = box.mass_diagonal();
+    MatrixXd rows = MatrixXd::Zero(4L * push.points, 6);  // The cones' fourth row stays empty.
+    for (int i = 0; i < push.points; ++i)
+      rows.middleRows(4L * i, 3) = box.jacobian().middleRows(3L * i, 3);
+
+    const MatrixXd response = rows * masses.cwiseInverse().asDiagonal();
+    const MatrixXd n = response.lazyProduct(rows.transpose());
+    const VectorXd r = rows.lazyProduct(free);
+    Cones assembled;
+    assembled.assign(n, r);
+    for (int i = 0; i < push.points; ++i)
+      assembled.add(Elliptic<double, 4>{{friction, friction, friction}});
+    REQUIRE(solve(assembled, tight, FixedPoint{momentum, never_dense}).converged());
+    Derivatives<Cones> of_assembled;
+    REQUIRE(of_assembled.factorise(assembled, tight));
+    check_ambiguous(of_assembled, push.ambiguous ? push.points : 0);
+    CHECK(of_assembled.jacobian().status);
+
+    GeneralisedContacts<Coulomb<double, 4>, Exact> contacts;
+    for (int i = 0; i < push.points; ++i)
+      contacts.add(i, rows.middleRows(4L * i, 4), {.cone = {friction}, .gap = 0});
+    const GeneralisedMass<> mass(MatrixXd(masses.asDiagonal()));
+    REQUIRE(contacts.solve({mass, free}, tight, FixedPoint{momentum, never_dense}).converged());
+    Derivatives<decltype(contacts)> of_contacts;
+    REQUIRE(of_contacts.factorise(contacts, mass, tight));
+    check_ambiguous(of_contacts, push.ambiguous ? push.points : 0);
+    CHECK(of_contacts.jacobian().status);
+
+    // Springs settle the shares of the load.
+    contacts.clear();
+    for (int i = 0; i < push.points; ++i) {
+      contacts.add(i, rows.middleRows(4L * i, 4),
+                   {.cone = {friction}, .gap = 0, .spring = {1e6 * masses[0], 0.01}});
+    }
+    REQUIRE(contacts.solve({mass, free}, tight, FixedPoint{momentum, never_dense}).converged());
+    REQUIRE(of_contacts.factorise(contacts, mass, tight));
+    check_ambiguous(of_contacts, 0);
+  }
+}
+
+TEST_CASE_TEMPLATE("a block on two feet is ambiguous if it slides and their frictions differ", T,
+                   float, double) {
+  using Block = Body<PointMass<T>>;
+  using Foot = Contact<Coulomb<T>>;
+  const Settings<T> settings{.step = T(0.01)};
+  for (int seed = 0; seed < 40; ++seed) {
+    CAPTURE(seed);
+    Dice dice(seed);
+    const bool slides = seed % 2 == 0, differ = seed % 4 < 2;
+    const Vector3d up = dice.direction(), velocity = (slides ? 3 : 0) * up.unitOrthogonal() - up;
+    std::vector<Block> block{{PointMass<T>::of(T(dice(0.1, 10))), velocity.cast<T>()}};
+    const double friction = dice(0.1, 0.5);
+    Problem<Block, Foot, Exact> problem;
+    for (const double own : {friction, differ ? friction + dice(0.05, 0.5) : friction})
+      problem.add(Foot{.b = 0, .normal = up.cast<T>(), .cone = {T(own)}});
+    REQUIRE(solve(problem, block, settings, sweeps).converged());
+    Derivatives<decltype(problem)> d;
+    REQUIRE(d.factorise(problem, block, settings));
+    check_ambiguous(d, slides && differ ? 2 : 0);
+    CHECK(test::allocations_in([&] { d.ambiguous(); }) == 0);
+    CHECK(d.jacobian().status);
   }
 }

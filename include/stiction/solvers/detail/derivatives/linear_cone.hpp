@@ -63,8 +63,7 @@ struct ConePoint {
   Slopes linearise(T smoothing) const {
     Slopes sum{};
     const int count = smoothing > 0 ? samples : 1;
-    for (int k = 0; k < count; ++k)
-      add_slopes(velocity + smoothing * offset(k), 1 / static_cast<T>(count), sum);
+    for (int k = 0; k < count; ++k) add_slopes(velocity + smoothing * offset(k), count, sum);
     return sum;
   }
 
@@ -74,7 +73,7 @@ struct ConePoint {
     const Rows x = impulse - each_times(rho, shifted(velocity));
     const Rows centre = project(x);
     for (int k = 0; k < rows; ++k) {
-      const T step = maximum(reach * square_root(rho[k]), 1000 * epsilon<T> * absolute(x[k]));
+      const T step = probing_step(reach, x, k);
       const Rows along = step * unit<T, rows>(k);
       const Rows bend = (project(x + along) - centre) + (project(x - along) - centre);
       for (int j = 0; j < rows; ++j) {
@@ -84,9 +83,21 @@ struct ConePoint {
     return false;
   }
 
+  /// Pressed over such an edge, to the side on which a contact is closed, or sticks.
+  ConePoint pressed(T reach) const {
+    const Rows x = impulse - each_times(rho, shifted(velocity));
+    T step = 0;
+    for (int k = 0; k < rows; ++k) step += probing_step(reach, x, k);
+    return {cone, impulse + step * unit<T, rows>(0), velocity, rho};
+  }
+
  private:
   static constexpr int samples = 64;
   static constexpr T least_bend = T(0.02);
+
+  T probing_step(T reach, const Rows& x, int row) const {
+    return maximum(reach * square_root(rho[row]), 1000 * epsilon<T> * absolute(x[row]));
+  }
 
   /// Pairs of opposite points in the cube of half-width 1, from an additive recurrence.
   static Rows offset(int sample) {
@@ -106,14 +117,21 @@ struct ConePoint {
     return steps;
   }
 
-  void add_slopes(const Rows& u, T weight, Slopes& sum) const {
+  /// As one of `count` samples.
+  void add_slopes(Rows u, int count, Slopes& sum) const {
     constexpr int all = rows + parameters;
     using J = Jet<T, all>;
     const auto varied =
         from_numbers<typename C::template With<J>>(variables_at<all, rows>(numbers_of<T>(cone)));
-    const Vec<J, rows> moved = TheLaw::velocity(varied, variables_at<all>(u));
     const Vec<J, rows> projected = project_in_metric(
-        varied, variables_at<all>(impulse - each_times(rho, values(moved))), metric<J>());
+        varied, variables_at<all>(impulse - each_times(rho, shifted(u))), metric<J>());
+    // û takes its slopes where the slip is exactly against the friction. Otherwise the solve's
+    // error gives a family of solutions a stiffness too small to sum and too large to drop.
+    if (!TheLaw::convex && count == 1) {
+      for (int r = 0; r < rows; ++r) u[r] += (projected[r].value - impulse[r]) / rho[r];
+    }
+    const Vec<J, rows> moved = TheLaw::velocity(varied, variables_at<all>(u));
+    const T weight = 1 / static_cast<T>(count);
     for (int r = 0; r < rows; ++r) {
       const Vec<T, all> own = weight * projected[r].slope;
       const Rows slope = own.template segment<0, rows>();

@@ -29,6 +29,7 @@ struct LinearIsland {
   Span<double> velocities;       ///< Scratch too.
   FieldOf<T, D> impulse, moved;  ///< γ and N γ
   T reference = 0;               ///< The residual's denominator.
+  bool slides = false;           ///< Whether `kinks` searches it for a family of solutions.
 
   /// σ, for a block whose slopes have this relative error. That gives a redundant mode a stiffness
   /// of about its square, which must still count as none.
@@ -66,6 +67,36 @@ struct LinearIsland {
       add(x, -slope / square(direction), direction);
     }
     return true;
+  }
+
+  /// y becomes Q y, for M or for M'. With `inverse_first` the two factors of Q change places.
+  /// Sparse factors pivot only within blocks, and err by up to σ / 100. So they take the second
+  /// form of Q, which costs more, but keeps the null space exactly however they err.
+  void apply_round(Field y, bool transposed, bool inverse_first) {
+    const bool dense = solver.space() == Space::dense;
+    const Field part = dense ? y : scratch[4];
+    if (!dense) copy_to(part, y);
+    if (inverse_first) apply_inverse(part, transposed);
+    dense ? apply_shift(part, transposed) : apply_matrix(part, transposed);
+    if (!inverse_first) apply_inverse(part, transposed);
+    if (!dense) add(y, -1, part);
+  }
+
+  /// With G = J W: sets `velocities` to W y, or to J'y.
+  void spread(Field y, bool transposed) const {
+    std::fill(velocities.begin(), velocities.end(), 0);
+    for (int i = 0; i < rows.size(); ++i) {
+      const auto acting = impulse_in(y, i, transposed);
+      for (const auto& [at, column] : transposed ? rows.jacobian(i) : rows.response(i))
+        velocities[at] += dot(converted<double>(column), acting);
+    }
+  }
+  /// After that, block i of G y or G'y.
+  Vec<double, D> collect(int i, bool transposed) const {
+    Vec<double, D> u{};
+    for (const auto& [at, column] : transposed ? rows.response(i) : rows.jacobian(i))
+      u = u + velocities[at] * converted<double>(column);
+    return u;
   }
 
  private:
@@ -135,22 +166,6 @@ struct LinearIsland {
     transposed ? solver.solve_transposed(y) : solver.solve(y);
   }
 
-  /// With G = J W: sets `velocities` to W y, or to J'y.
-  void spread(Field y, bool transposed) const {
-    std::fill(velocities.begin(), velocities.end(), 0);
-    for (int i = 0; i < rows.size(); ++i) {
-      const auto acting = impulse_in(y, i, transposed);
-      for (const auto& [at, column] : transposed ? rows.jacobian(i) : rows.response(i))
-        velocities[at] += dot(converted<double>(column), acting);
-    }
-  }
-  /// After that, block i of G y or G'y.
-  Vec<double, D> collect(int i, bool transposed) const {
-    Vec<double, D> u{};
-    for (const auto& [at, column] : transposed ? rows.response(i) : rows.jacobian(i))
-      u = u + velocities[at] * converted<double>(column);
-    return u;
-  }
   /// What G or G' acts on, in M y or M'y.
   Vec<double, D> impulse_in(Field y, int i, bool transposed) const {
     return transposed ? transposed_times(coefficients[i].coupling, y[i]) : y[i];
@@ -176,19 +191,6 @@ struct LinearIsland {
       scale += dot(acting, each_times(shift[i], acting));
     }
     return at_most(absolute(work), least_decay * scale);
-  }
-
-  /// y becomes Q y, for M or for M'. With `inverse_first` the two factors of Q change places.
-  /// Sparse factors pivot only within blocks, and err by up to σ / 100. So they take the second
-  /// form of Q, which costs more, but keeps the null space exactly however they err.
-  void apply_round(Field y, bool transposed, bool inverse_first) {
-    const bool dense = solver.space() == Space::dense;
-    const Field part = dense ? y : scratch[4];
-    if (!dense) copy_to(part, y);
-    if (inverse_first) apply_inverse(part, transposed);
-    dense ? apply_shift(part, transposed) : apply_matrix(part, transposed);
-    if (!inverse_first) apply_inverse(part, transposed);
-    if (!dense) add(y, -1, part);
   }
 
   bool sum_series(bool transposed) {

@@ -12,6 +12,7 @@
 #include <span>
 
 #include "stiction/core/detail/in_place.hpp"
+#include "stiction/solvers/detail/derivatives/family_search.hpp"
 #include "stiction/solvers/detail/derivatives/fingerprint.hpp"
 #include "stiction/solvers/detail/derivatives/linear_cone.hpp"
 #include "stiction/solvers/detail/derivatives/linear_island.hpp"
@@ -164,13 +165,26 @@ class Linearisation {
                        [](Island& island) { return island.keep_least_norm(); });
   }
 
-  std::span<const ConstraintId> kinks(T margin) const {
+  /// `ambiguous` is the end of `all`.
+  struct Kinks {
+    std::span<const ConstraintId> all, ambiguous;
+  };
+  Kinks kinks(T margin) const {
+    if constexpr (!P::Law::convex) search_for_families(margin);
+    const auto in_family = [&](int kind, int i) {
+      return block(kind, i).island->slides && magnitude(*block(kind, i).x) > 0;
+    };
     std::size_t count = 0;
     for_each([&](const auto& constraint, auto kind, int i) {
-      const T reach = margin * maximum(block(kind, i).island->reference, square_root(tiny<T>));
-      if (point(constraint, kind, i).near_kink(reach)) kinks_[count++] = {i, kind};
+      if (!in_family(kind, i) && point(constraint, kind, i).near_kink(reach(kind, i, margin)))
+        kinks_[count++] = {i, kind};
     });
-    return {kinks_.data(), count};
+    const std::size_t on_edges = count;
+    for_each([&](const auto& /*constraint*/, auto kind, int i) {
+      if (in_family(kind, i)) kinks_[count++] = {i, kind};
+    });
+    const std::span<const ConstraintId> all(kinks_.data(), count);
+    return {all, all.subspan(on_edges)};
   }
 
  private:
@@ -189,6 +203,15 @@ class Linearisation {
   auto point(const auto& constraint, auto kind, int i) const {
     return Point<kind>{constraint.cone, constraint.row_impulse(), velocity(kind, i),
                        delassus_->template block<kind>(i).rho()};
+  }
+
+  static auto widened(auto kind, const auto& given) {
+    return WidePoint<kind>{widen<T, WideCone<kind>, double>(given.cone),
+                           converted<double>(given.impulse), converted<double>(given.velocity),
+                           converted<double>(given.rho)};
+  }
+  T reach(int kind, int i, T margin) const {
+    return margin * maximum(block(kind, i).island->reference, square_root(tiny<T>));
   }
 
   /// Exports each island, and analyses its matrix.
@@ -248,20 +271,53 @@ class Linearisation {
     const Vec<T, D> impulse = island.impulse[own.place] = resized<D>(constraint.row_impulse());
     own.velocity =
         resized<D>(moved + constraint.row_bias(step())) + each_times(compliance, impulse);
-    const auto given = point(constraint, kind, i);
-    const WidePoint<kind> at{widen<T, WideCone<kind>, double>(given.cone),
-                             converted<double>(given.impulse), converted<double>(given.velocity),
-                             converted<double>(given.rho)};
-    const auto& slopes = slopes_of(kind, i) = at.linearise(double{smoothing});
-    const double error = slopes.oblique() ? double{settings_.tolerance} : 0;
+    const auto at = widened(kind, point(constraint, kind, i));
+    slopes_of(kind, i) = at.linearise(double{smoothing});
     island.mobility[own.place] = resized<D>(reciprocals(at.rho));
-    island.shift[own.place] = Island::regularisation(error) * island.mobility[own.place];
-    const Vec<double, D> softness = converted<double>(compliance) + island.shift[own.place];
+    set_for_products(kind, i);
+  }
+
+  void set_for_products(auto kind, int i) const {
+    const auto& slopes = slopes_of(kind, i);
+    const double error = slopes.oblique() ? double{settings_.tolerance} : 0;
+    set_coefficients(block(kind, i), slopes, Island::regularisation(error));
+  }
+  /// Its part of M + S. One copy of its code, so that they are rounded alike each time.
+  [[gnu::noinline]] static void set_coefficients(const Block& own, const auto& slopes,
+                                                 double regularisation) {
+    Island& island = *own.island;
+    island.shift[own.place] = regularisation * island.mobility[own.place];
+    const Vec<double, D> softness =
+        converted<double>(island.rows.blocks[own.place].compliance) + island.shift[own.place];
     auto& [diagonal, coupling] = island.coefficients[own.place] = {identity<double, D>(), {}};
-    for (int r = 0; r < Point<kind>::rows; ++r) {
+    for (int r = 0; r < slopes.coupling.size(); ++r) {
       coupling[r] = resized<D>(slopes.coupling[r]);
       diagonal[r] =
           (diagonal[r] - resized<D>(slopes.projection[r])) + each_times(coupling[r], softness);
+    }
+  }
+
+  /// Leaves x nonzero on the blocks of a family, in each island that slides. It needs factors of
+  /// its own: without smoothing, and with a contact that just touches taken as closed, since a
+  /// solve often stops at that end of a family. Afterwards it restores those of the products.
+  void search_for_families(T margin) const {
+    using Search = FamilySearch<T, D>;
+    for (Island& island : islands_) island.slides = false;
+    for_each([&](const auto& constraint, auto kind, int i) {
+      auto at = point(constraint, kind, i);
+      if (at.near_kink(reach(kind, i, margin))) at = at.pressed(reach(kind, i, margin));
+      const auto slopes = widened(kind, at).linearise(0);
+      block(kind, i).island->slides |= slopes.oblique();
+      set_coefficients(block(kind, i), slopes, Search::regularisation);
+    });
+    for (Island& island : islands_) {
+      if (!island.slides) continue;
+      std::fill(island.x.begin(), island.x.end(), Vec<double, D>{});
+      if (island.solver.factorise(island.coefficients)) Search(island, settings_.tolerance).run();
+    }
+    for_each([&](const auto& /*constraint*/, auto kind, int i) { set_for_products(kind, i); });
+    for (Island& island : islands_) {
+      if (island.slides) island.solver.factorise(island.coefficients);  // As it did before.
     }
   }
 

@@ -21,6 +21,7 @@ template <class Own, class P>
 class Products {
   using T = typename P::Number;
   using Values = Eigen::Map<Vector<T, Eigen::Dynamic>>;
+  static constexpr T usual_margin = sizeof(T) > sizeof(float) ? T(1e-5) : T(1e-3);
 
  public:
   using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>;
@@ -74,11 +75,16 @@ class Products {
   }
 
   /// The constraints that are within this share of their island's ‖F(0)‖ of opening, closing,
-  /// sticking or slipping. There a derivative is that of one side. The list holds until the next
-  /// call, and is empty unless status() is ok.
-  std::span<const ConstraintId> kinks(T margin = sizeof(T) > sizeof(float) ? T(1e-5)
-                                                                           : T(1e-3)) const {
-    return status() ? linear_.kinks(margin) : std::span<const ConstraintId>{};
+  /// sticking or slipping, where a derivative is that of one side; and then the ambiguous ones. The
+  /// list holds until the next call of either with another margin, and is empty unless status() is
+  /// ok.
+  std::span<const ConstraintId> kinks(T margin = usual_margin) const {
+    return status() ? linear_.kinks(margin).all : std::span<const ConstraintId>{};
+  }
+  /// The end of kinks(): redundant constraints that can share their load in many ways, each with
+  /// another v. No derivative is then the true one.
+  std::span<const ConstraintId> ambiguous(T margin = usual_margin) const {
+    return status() ? linear_.kinks(margin).ambiguous : std::span<const ConstraintId>{};
   }
 
  protected:
