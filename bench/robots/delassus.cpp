@@ -18,14 +18,15 @@ std::optional<Delassus> delassus_of(const mjModel* m, mjData* d, const Eigen::Ve
   const double h = m->opt.timestep;
   Eigen::MatrixXd transposed = Eigen::MatrixXd::Zero(m->nv, 3L * contacts);
   Delassus problem{{}, Eigen::VectorXd::Zero(3L * contacts), Eigen::VectorXd(contacts)};
+  Eigen::MatrixX3d jacobian(m->nv, 3);
   long found = 0;
   for (int i = 0; i < d->ncon && found < contacts; ++i) {
     const mjContact& contact = d->contact[i];
     if (contact.efc_address < 0 || contact.dim < 3) continue;
-    for (int k = 0; k < 3; ++k) {
-      const int row = contact.efc_address + k, first = d->efc_J_rowadr[row];
-      for (int e = first; e < first + d->efc_J_rownnz[row]; ++e)
-        transposed(d->efc_J_colind[e], 3 * found + k) = d->efc_J[e];
+    for (int end = 0; end < 2; ++end) {
+      mj_jac(m, d, jacobian.data(), nullptr, contact.pos, m->geom_bodyid[contact.geom[end]]);
+      transposed.middleCols<3>(3 * found) +=
+          (end == 0 ? -1 : 1) * jacobian.lazyProduct(Eigen::Matrix3d(contact.frame));
     }
     problem.r[3 * found] = std::max(contact.dist - contact.includemargin, 0.0) / h;
     problem.friction[found++] = contact.friction[0];

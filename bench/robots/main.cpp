@@ -106,11 +106,11 @@ void run_ours(const Robot& robot, Entrant& ours, Samples* samples) {
 }
 
 struct Outcome {
-  double lead, worst_in_means, allocations;
+  double lead, lead_on_defaults, worst_in_means, allocations;
 };
 
 Outcome compare(const Robot& robot, const std::filesystem::path& folder, int rounds,
-                Samples& samples) {
+                Samples* samples) {
   const auto load = [&] {
     MujocoScene scene = MujocoScene::from_file(folder / robot.file);
     // RK4 would have MuJoCo solve four times a step.
@@ -121,7 +121,7 @@ Outcome compare(const Robot& robot, const std::filesystem::path& folder, int rou
   noslip.scene.model->opt.cone = mjCONE_ELLIPTIC;
   noslip.scene.model->opt.noslip_iterations = 10;
   for (int round = 0; round < rounds; ++round) {
-    run_ours(robot, ours, round == 0 ? &samples : nullptr);
+    run_ours(robot, ours, round == 0 ? samples : nullptr);
     for (Entrant* peer : {&plain, &noslip}) {
       RandomDrive drive(peer->scene, robot.drive);
       peer->run(
@@ -130,7 +130,8 @@ Outcome compare(const Robot& robot, const std::filesystem::path& folder, int rou
     }
   }
   for (const Entrant* entrant : {&ours, &plain, &noslip}) entrant->print(robot);
-  return {noslip.steps.mean() / ours.steps.mean(), ours.steps.percentile(100) / ours.steps.mean(),
+  return {noslip.steps.mean() / ours.steps.mean(), plain.steps.mean() / ours.steps.mean(),
+          ours.steps.percentile(100) / ours.steps.mean(),
           static_cast<double>(ours.allocations) / robot.steps};
 }
 
@@ -140,14 +141,17 @@ void compare_all(const std::filesystem::path& folder, int rounds) {
   std::printf("%-9s %-14s %9s %9s %9s %8s %8s %8s %12s\n", "", "", "mean, us", "99 %", "worst",
               "ours, %", "allocs", "overlap", "unconverged");
   Samples samples{{4, {}}, {8, {}}, {16, {}}};
-  std::map<std::string, double> leads;
-  double product = 1, worst = 0, allocations = 0;
+  std::vector<Outcome> outcomes;
+  double product = 1, on_defaults = 1, worst = 0, allocations = 0;
+  double slowest = std::numeric_limits<double>::infinity();
   for (const Robot& robot : robots) {
-    const Outcome outcome = compare(robot, folder, rounds, samples);
-    leads[robot.name] = outcome.lead;
+    const bool single = std::ssize(outcomes) < bench::single_robots;
+    const Outcome& outcome =
+        outcomes.emplace_back(compare(robot, folder, rounds, single ? &samples : nullptr));
+    product *= single ? outcome.lead : 1;
+    on_defaults *= single ? outcome.lead_on_defaults : 1;
+    slowest = std::min(slowest, outcome.lead_on_defaults);
     worst = std::max(worst, outcome.worst_in_means);
-    if (&robot == &robots.back()) break;
-    product *= outcome.lead;
     allocations = std::max(allocations, outcome.allocations);
   }
   std::printf("\n");
@@ -159,9 +163,13 @@ void compare_all(const std::filesystem::path& folder, int rounds) {
     example::print_figure(name + "_us", 1e6 * times.dense);
     example::print_figure(name + "_never_dense_us", 1e6 * times.never_dense);
   }
-  for (const Robot& robot : robots)
-    example::print_figure(robot.name + std::string("_vs_mujoco_noslip"), leads[robot.name]);
-  example::print_figure("step_vs_mujoco_noslip", std::pow(product, 1.0 / (robots.size() - 1)));
+  for (std::size_t i = 0; i < robots.size(); ++i) {
+    example::print_figure(robots[i].name + std::string("_vs_mujoco"), outcomes[i].lead_on_defaults);
+    example::print_figure(robots[i].name + std::string("_vs_mujoco_noslip"), outcomes[i].lead);
+  }
+  example::print_figure("step_vs_mujoco", std::pow(on_defaults, 1.0 / bench::single_robots));
+  example::print_figure("step_vs_mujoco_noslip", std::pow(product, 1.0 / bench::single_robots));
+  example::print_figure("slowest_model_vs_mujoco", slowest);
   example::print_figure("worst_step_in_means", worst);
   example::print_figure("allocations_per_step", allocations);
 }

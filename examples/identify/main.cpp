@@ -1,10 +1,6 @@
 // Recovers a pushed block's friction and mass from its noisy path, by gradients through every step.
-#include <lbfgs.h>
-
 #include <algorithm>
 #include <cmath>
-#include <exception>
-#include <memory>
 #include <random>
 #include <span>
 #include <stdexcept>
@@ -12,6 +8,7 @@
 #include <vector>
 
 #include "block.hpp"
+#include "support/minimise.hpp"
 #include "support/output.hpp"
 #include "support/plot.hpp"
 #include "support/program.hpp"
@@ -30,9 +27,8 @@ struct Fit {
   PushedBlock block;
   std::vector<double> measured;
   int evaluations = 0;
-  std::exception_ptr failure;
 
-  double evaluate(const double* logarithms, double* gradient) {
+  double evaluate(std::span<const double> logarithms, std::span<double> gradient) {
     ++evaluations;
     const Parameters guess{std::exp(logarithms[0]), std::exp(logarithms[1])};
     const auto path = block.simulate(guess);
@@ -47,27 +43,9 @@ struct Fit {
   }
 
   Parameters from(const Parameters& start) {
-    const std::unique_ptr<double, decltype(&lbfgs_free)> memory(lbfgs_malloc(2), lbfgs_free);
-    const std::span logarithms(memory.get(), 2);
-    logarithms[0] = std::log(start.friction);
-    logarithms[1] = std::log(start.mass);
-    const auto call = [](void* self, const double* x, double* gradient, int /*count*/,
-                         double /*step*/) {
-      auto& fit = *static_cast<Fit*>(self);
-      try {
-        return fit.evaluate(x, gradient);
-      } catch (...) {  // Nothing may be thrown through C.
-        fit.failure = std::current_exception();
-        return gradient[0] = gradient[1] = 0.0;
-      }
-    };
-    // The loss has a kink wherever a stop moves to another step, so take the weak Wolfe condition.
-    lbfgs_parameter_t settings;
-    lbfgs_parameter_init(&settings);
-    settings.linesearch = LBFGS_LINESEARCH_BACKTRACKING_WOLFE;
-    // It often ends on a line search that rounding has stopped, so its answer is judged by the fit.
-    lbfgs(2, logarithms.data(), nullptr, call, nullptr, this, &settings);
-    if (failure) std::rethrow_exception(failure);
+    const std::vector<double> logarithms =
+        example::minimise([this](auto x, auto gradient) { return evaluate(x, gradient); },
+                          {std::log(start.friction), std::log(start.mass)});
     return {std::exp(logarithms[0]), std::exp(logarithms[1])};
   }
 };

@@ -24,7 +24,7 @@ struct Options {
   std::string model;
   int steps = 1000;
   double drive = 0, slope = 20, friction = 0.8, tolerance = stiction::Settings<>{}.tolerance;
-  bool gripper = false;
+  bool gripper = false, soft = false;
 };
 
 /// Gravity is tilted in place of the floor, so −x is downhill.
@@ -53,7 +53,7 @@ void step_model(const Options& options) {
   constexpr int settling_steps = 20;  // A model may start beyond its limits.
   const MujocoScene scene = MujocoScene::from_file(options.model);
   RandomDrive drive(scene, options.drive);
-  MujocoStepper stepper(scene.model.get(), scene.data.get());
+  MujocoStepper stepper(scene.model.get(), scene.data.get(), {.soft_contacts = options.soft});
   int unconverged = 0;
   double violation = 0, speed = 0, overlap = 0;
   const auto start = std::chrono::steady_clock::now();
@@ -92,11 +92,13 @@ int main(int argc, char** argv) {
       .option("--steps", options.steps, "Of that model", 1)
       .option("--drive", options.drive,
               "The share of each control's range over which it is drawn at random", 0, 1)
+      .flag("--soft", options.soft, "Gives that model's contacts and limits their own softness")
       .flag("--gripper", options.gripper, "Holds a part for a minute, in place of the quadruped")
       .option("--slope", options.slope, "In degrees", 0, 60)
       .option("--friction", options.friction, "Of the feet or the fingers", 0.01, 10)
       .option("--tolerance", options.tolerance, "Of stiction", 0, 1)
       .run(argc, argv, [&](const std::string& /*folder*/) {
+        mj_loadAllPluginLibraries(STICTION_MUJOCO_PLUGINS, nullptr);
         if (options.model.empty())
           return (options.gripper ? gripper : quadruped)(options).compare(options.tolerance);
         if (options.gripper) throw std::runtime_error("--gripper takes no model");

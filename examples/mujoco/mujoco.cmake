@@ -5,6 +5,8 @@ if(NOT TARGET own_mujoco)
   if(mujoco_FOUND)
     add_library(own_mujoco INTERFACE)
     target_link_libraries(own_mujoco INTERFACE mujoco::mujoco)
+    get_filename_component(plugins ${mujoco_DIR}/../../../bin/mujoco_plugin ABSOLUTE)
+    target_compile_definitions(own_mujoco INTERFACE STICTION_MUJOCO_PLUGINS="${plugins}")
     # It needs the newer C++ runtime that lies beside it.
     target_link_directories(own_mujoco INTERFACE ${prefix}/lib)
   elseif(STICTION_ONLY)

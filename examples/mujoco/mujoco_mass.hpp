@@ -1,6 +1,8 @@
-// A = M + h D for a MuJoCo model. D is diagonal, and holds the damping of joints, tendons and
-// servos. A damper on several coordinates with the moments m gets |m_i| Σ|m_j|, which is no less
-// than its own matrix, and so is stable too.
+// Stage one for a MuJoCo model: A (v* − v₀) = h k, with A = M + h D.
+//
+// D holds the damping of joints, tendons and actuators. Where a damper joins two branches of a
+// tree, M has no entry for it. The size of that entry then goes onto both diagonals, which is no
+// less than the damper's own matrix, and so is stable too.
 #pragma once
 
 #include <mujoco/mujoco.h>
@@ -9,25 +11,50 @@
 #include <cmath>
 #include <vector>
 
+#include "mujoco_geoms.hpp"
 #include "stiction/bodies/tree.hpp"
 
-class MujocoMass {
- public:
-  explicit MujocoMass(const mjModel* m) : tree_(parents_in(m)), damping_(m->nv) {}
+namespace mujoco_adapter {
 
-  /// Needs M, and the velocities and forces of tendons and actuators.
-  const stiction::TreeMass<>& factorise(const mjModel* m, const mjData* d) {
-    std::ranges::fill(damping_, 0);
-    if ((m->opt.disableflags & mjDSBL_DAMPER) == 0) add_passive(m, d);
-    add_actuators(m, d);
-    // A row of M has the ancestors from the root on, and then the diagonal.
-    tree_.factorise([&](int i, int j) {
-      return d->M[m->M_rowadr[i] + m->M_rownnz[j] - 1] +
-             (i == j ? m->opt.timestep * damping_[i] : 0);
-    });
+class Mass {
+ public:
+  Mass(const mjModel* model, mjData* data)
+      : m_(model), d_(data), tree_(parents_in(model)), matrix_(model->nC), impulse_(model->nv) {
+    for (auto* values : {&speeds_, &forces_}) values->resize(model->nout);
+  }
+
+  /// In place of mj_fwdActuation and mj_fwdAcceleration. Sets A and h k.
+  void assemble() {
+    std::copy_n(d_->M, m_->nC, matrix_.begin());
+    if ((m_->opt.disableflags & mjDSBL_DAMPER) == 0) add_passive();
+    actuate();
+    mj_fwdAcceleration(m_, d_);
+    impulse_ = m_->opt.timestep * Eigen::Map<Eigen::VectorXd>(d_->qfrc_smooth, m_->nv);
+    for (int tree = 0; tree < m_->ntree; ++tree) {
+      const int first = m_->tree_dofadr[tree];
+      if (m_->tree_dofnum[tree] == 6 && m_->jnt_type[m_->dof_jntid[first]] == mjJNT_FREE)
+        tumble(first);
+    }
+  }
+
+  const stiction::TreeMass<>& factorise() {
+    tree_.factorise([&](int i, int j) { return matrix_[place(i, j)]; });
     return tree_;
   }
   const stiction::TreeMass<>& factors() const { return tree_; }
+  /// h k
+  const Eigen::VectorXd& impulse() const { return impulse_; }
+
+  /// sum −= A x
+  void subtract_product(const Eigen::VectorXd& x, Eigen::Ref<Eigen::VectorXd> sum) const {
+    for (int i = 0; i < m_->nv; ++i) {
+      for (int e = m_->M_rowadr[i]; e <= place(i, i); ++e) {
+        const int j = m_->M_colind[e];
+        sum[i] -= matrix_[e] * x[j];
+        if (j != i) sum[j] -= matrix_[e] * x[i];
+      }
+    }
+  }
 
  private:
   /// Not dof_parentid, since M leaves out the zeros of a simple free body.
@@ -39,6 +66,12 @@ class MujocoMass {
     return parents;
   }
 
+  /// A row of M has the ancestors from the root on, and then the diagonal.
+  int place(int i, int j) const { return m_->M_rowadr[i] + m_->M_rownnz[j] - 1; }
+  bool has_entry(int i, int j) const {
+    return m_->M_rownnz[j] <= m_->M_rownnz[i] && m_->M_colind[place(i, j)] == j;
+  }
+
   /// The slope of the force (linear + poly₀ |v| + poly₁ v² + ...) v.
   static double slope(double linear, const double* poly, double speed) {
     double power = 1;
@@ -47,47 +80,103 @@ class MujocoMass {
   }
 
   void add(double damping, const double* moments, const int* columns, int count) {
-    if (!(damping > 0)) return;
-    const double sum = mju_L1(moments, count);
-    for (int k = 0; k < count; ++k) damping_[columns[k]] += damping * std::abs(moments[k]) * sum;
-  }
-
-  void add_passive(const mjModel* m, const mjData* d) {
-    for (long i = 0; i < m->nv; ++i) {
-      damping_[i] = slope(m->dof_damping[i], m->dof_dampingpoly + mjNPOLY * i, d->qvel[i]);
-    }
-    for (long i = 0; i < m->ntendon; ++i) {
-      const int first = m->ten_J_rowadr[i];
-      add(slope(m->tendon_damping[i], m->tendon_dampingpoly + mjNPOLY * i, d->ten_velocity[i]),
-          d->ten_J + first, m->ten_J_colind + first, m->ten_J_rownnz[i]);
+    for (int k = 0; k < count && damping > 0; ++k) {
+      for (int l = 0; l <= k; ++l) {
+        const auto [j, i] = std::minmax(columns[k], columns[l]);
+        const double entry = m_->opt.timestep * damping * moments[k] * moments[l];
+        if (has_entry(i, j)) {
+          matrix_[place(i, j)] += entry;
+        } else {
+          for (const int own : {i, j}) matrix_[place(own, own)] += std::abs(entry);
+        }
+      }
     }
   }
+  void add_at_output(double damping, int out) {
+    const int at = d_->moment_rowadr[out];
+    add(damping, d_->actuator_moment + at, d_->moment_colind + at, d_->moment_rownnz[out]);
+  }
 
-  void add_actuators(const mjModel* m, const mjData* d) {
-    const int flags = m->opt.disableflags;
-    for (int i = 0; i < m->nactuator; ++i) {
-      const int first = m->actuator_outadr[i];
-      for (int out = first; out < first + m->actuator_outnum[i]; ++out) {
-        double damping = 0;
-        if ((flags & mjDSBL_DAMPER) == 0) {
-          damping = slope(m->actuator_damping[i], m->actuator_dampingpoly + long{mjNPOLY} * i,
-                          d->actuator_velocity[out]);
-        }
-        const double* const range = m->actuator_forcerange + 2L * i;
-        const double force = d->actuator_force[out];
-        const bool saturated =
-            m->actuator_forcelimited[i] && (force <= range[0] || force >= range[1]);
-        const int bias = m->actuator_biastype[i];
-        if ((bias == mjBIAS_AFFINE || bias == mjBIAS_SO3) && !saturated &&
-            (flags & mjDSBL_ACTUATION) == 0) {
-          damping += std::max(-m->actuator_biasprm[mjNBIAS * i + 2], 0.0);
-        }
-        const int at = d->moment_rowadr[out];
-        add(damping, d->actuator_moment + at, d->moment_colind + at, d->moment_rownnz[out]);
+  void add_passive() {
+    for (int i = 0; i < m_->nv; ++i) {
+      matrix_[place(i, i)] +=
+          m_->opt.timestep *
+          slope(m_->dof_damping[i], m_->dof_dampingpoly + long{mjNPOLY} * i, d_->qvel[i]);
+    }
+    for (long i = 0; i < m_->ntendon; ++i) {
+      const int first = m_->ten_J_rowadr[i];
+      add(slope(m_->tendon_damping[i], m_->tendon_dampingpoly + mjNPOLY * i, d_->ten_velocity[i]),
+          d_->ten_J + first, m_->ten_J_colind + first, m_->ten_J_rownnz[i]);
+    }
+    for (long i = 0; i < m_->nactuator; ++i) {
+      const int first = m_->actuator_outadr[i];
+      for (int out = first; out < first + m_->actuator_outnum[i]; ++out) {
+        add_at_output(slope(m_->actuator_damping[i], m_->actuator_dampingpoly + mjNPOLY * i,
+                            d_->actuator_velocity[out]),
+                      out);
       }
     }
   }
 
+  /// An actuator's damping is the fall of its force at a slightly higher speed. That holds for
+  /// every type and plugin, and is zero for one that is disabled or saturated.
+  void actuate() {
+    constexpr double nudge = 0x1p-12;
+    bool any = false;
+    for (int i = 0; i < m_->nactuator; ++i) {
+      any = any || m_->actuator_gaintype[i] != mjGAIN_FIXED ||
+            m_->actuator_biastype[i] != mjBIAS_NONE || m_->actuator_plugin[i] >= 0;
+    }
+    if (!any) return mj_fwdActuation(m_, d_);
+    Eigen::Map<Eigen::VectorXd> speeds(d_->actuator_velocity, m_->nout);
+    speeds_ = speeds;
+    speeds.array() += nudge;
+    mj_fwdActuation(m_, d_);
+    forces_ = Eigen::Map<Eigen::VectorXd>(d_->actuator_force, m_->nout);
+    speeds = speeds_;
+    mj_fwdActuation(m_, d_);
+    for (int out = 0; out < m_->nout; ++out)
+      add_at_output((d_->actuator_force[out] - forces_[out]) / nudge, out);
+  }
+
+  /// Taken at the old spin, a free body's torque −ω × I ω adds energy. It is taken at the step's
+  /// end if the model asks for an implicit integrator, and else at its middle, which keeps the
+  /// energy.
+  void tumble(int first) {
+    const auto entry = [&](int i, int j) {
+      const auto [low, high] = std::minmax({first + i, first + j});
+      return has_entry(high, low) ? d_->M[place(high, low)] : 0;
+    };
+    Matrix3 inertia, offset;
+    for (int k = 0; k < 9; ++k) {
+      inertia(k) = entry(3 + k / 3, 3 + k % 3);
+      offset(k) = entry(k / 3, 3 + k % 3);
+    }
+    inertia -= offset.transpose() * offset / entry(0, 0);  // About the centre of mass.
+    const Vector3 start(d_->qvel + first + 3), torque = start.cross(inertia * start);
+    if (torque.isZero(0)) return;
+    const bool implicit =
+        m_->opt.integrator == mjINT_IMPLICIT || m_->opt.integrator == mjINT_IMPLICITFAST;
+    const double time = implicit ? m_->opt.timestep : m_->opt.timestep / 2;
+    // Newton's method on I (ω − ω₀) + t ω × I ω = 0. MuJoCo takes one step of it.
+    Vector3 spin = start;
+    for (int steps = implicit ? 1 : 2; steps > 0; --steps) {
+      const Vector3 momentum = inertia * spin;
+      Matrix3 slopes;
+      for (int k = 0; k < 3; ++k) {
+        slopes.col(k) =
+            inertia.col(k) + time * (spin.cross(inertia.col(k)) + Vector3::Unit(k).cross(momentum));
+      }
+      spin -= slopes.inverse() * (inertia * (spin - start) + time * spin.cross(momentum));
+    }
+    impulse_.segment<3>(first + 3) += m_->opt.timestep * (torque + inertia * (spin - start) / time);
+  }
+
+  const mjModel* m_;
+  mjData* d_;
   stiction::TreeMass<> tree_;
-  std::vector<double> damping_;
+  std::vector<double> matrix_;  ///< A, laid out like M.
+  Eigen::VectorXd impulse_, speeds_, forces_;
 };
+
+}  // namespace mujoco_adapter

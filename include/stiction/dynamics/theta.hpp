@@ -2,7 +2,7 @@
 //
 //   stage one    M(q^θq) (v* − v₀) = h k(q^θq, v*^θv)
 //   stage two    A (v − v*) = J'γ with the contacts,    A = M + h² θ_q θ_vq K + h θ_v D
-//   positions    q = q₀ + h N(q^θq) v^θvq
+//   positions    q = q₀ + h N(q^θq) (v^θvq + w), where w removes overlap
 //
 // theta_model.hpp lists what a model supplies.
 #pragma once
@@ -63,8 +63,8 @@ struct ThetaMethod {
     const bool at_limit = result.stage == ThetaStage::contact && result.status.usable() &&
                           result.status.code != Code::stopped;
     if (!result.converged() && !(at_limit && advance_at_limit)) return result;
-    const auto finished =
-        finish(result, move(model, state, contacts.attempted(), settings.step, scratch));
+    const auto finished = finish(result, move(model, state, contacts.attempted(), settings.step,
+                                              scratch, contacts.attempted_push()));
     if (finished.advanced) contacts.keep(settings.step);
     return finished;
   }
@@ -84,11 +84,13 @@ struct ThetaMethod {
     return std::move(find_free_motion(model, state, h, scratch));
   }
 
-  /// The end of a step alone: moves the positions, and sets the velocity to v.
+  /// The end of a step alone: moves the positions, and sets the velocity to v. `push` is the
+  /// contacts' `push_velocities`.
   template <class Model>
-  ThetaResult<T> advance(Model&& model, State& state, const Values& v, T h) const {
+  ThetaResult<T> advance(Model&& model, State& state, const Values& v, T h,
+                         const Values& push = {}) const {
     Scratch scratch;
-    return move(model, state, v, h, scratch);
+    return move(model, state, v, h, scratch, push);
   }
 
  private:
@@ -113,17 +115,18 @@ struct ThetaMethod {
   }
 
   template <class Model>
-  ThetaResult<T> move(Model& model, State& state, const auto& v, T h, Scratch& scratch) const {
+  ThetaResult<T> move(Model& model, State& state, const auto& v, T h, Scratch& scratch,
+                      const auto& push) const {
     detail::CheckedModel<Model, T> checked{model, scratch, ThetaStage::input};
     if (!check(checked, state, h)) return checked.failure;
     checked.stage = ThetaStage::position;
     Values& q = scratch.position;
     const bool moved =
-        (v.size() == state.velocity.size() ||
+        ((v.size() == state.velocity.size() && (push.size() == 0 || push.size() == v.size())) ||
          checked.fail(Code::bad_size, "the new velocity is not of the size of the old")) &&
-        (detail::all_finite(v) ||
+        ((detail::all_finite(v) && detail::all_finite(push)) ||
          checked.fail(Code::bad_velocity, "the new velocity is not finite")) &&
-        position(checked, state, v, h, 1, q);
+        position(checked, state, v, h, 1, q, push);
     if (!moved) return checked.failure;
     state.position = q;
     state.velocity = v;
@@ -163,9 +166,10 @@ struct ThetaMethod {
 
   /// q₀ + weight (q − q₀), for the final velocity v.
   bool position(auto& checked, const State& state, const auto& v, T h, double weight,
-                Values& result) const {
-    const Values& moving = checked.scratch.moving =
+                Values& result, const Eigen::Ref<const Values>& push = Values()) const {
+    Values& moving = checked.scratch.moving =
         state.velocity + static_cast<T>(theta.vq) * (v - state.velocity);
+    if (push.size() > 0) moving += push;
     if (!checked.displacement(state.position, moving, h, static_cast<T>(theta.q), result)) {
       return false;
     }

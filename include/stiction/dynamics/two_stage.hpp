@@ -144,6 +144,7 @@ struct [[nodiscard]] ThetaResult {
   int sweeps = 0;
   T residual = 0;
   T velocity_error = 0;
+  T work = 0;
 
   bool converged() const { return status.code == Code::ok; }
 };

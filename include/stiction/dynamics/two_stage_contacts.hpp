@@ -1,21 +1,18 @@
 // Stage two: A (v − v*) = J'γ and u = J v + b + R γ, for contacts given by their rows of J.
-//
-// Positions move with θ_vq v + (1 − θ_vq) v₀, so part of a gap's change is settled before the step.
-// The gap that counts is ψ = φ + h (1 − θ_vq) u_n, which changes by exactly h u_n a step for every
-// θ_vq. With φ in its place, a rigid impact would first sink in and then rebound.
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <type_traits>
 
 #include "stiction/core/detail/bounded_vector.hpp"
-#include "stiction/dynamics/contact_spring.hpp"
+#include "stiction/dynamics/detail/theta/gap_row.hpp"
 #include "stiction/dynamics/detail/theta/key_set.hpp"
+#include "stiction/dynamics/detail/theta/push_out.hpp"
 #include "stiction/dynamics/detail/theta/scratch.hpp"
+#include "stiction/dynamics/generalised_contact.hpp"
 #include "stiction/dynamics/keyed_cache.hpp"
 #include "stiction/dynamics/two_stage.hpp"
 #include "stiction/problem/assembled.hpp"
@@ -26,29 +23,6 @@ namespace stiction {
 
 template <class T>
 struct ThetaMethod;
-
-/// All of a contact, limit or motor but its rows of J.
-template <Cone C>
-struct GeneralisedContact {
- private:
-  using T = typename C::Number;
-  using InRows = Vector<T, C::dimension>;
-
- public:
-  C cone{};
-  /// φ₀, along the first row. A motor, which bounds a velocity and not a position, has none.
-  std::optional<T> gap{};
-  ContactSpring<T> spring{};
-  /// Added to J v: minus the velocity of a moving surface, or of a motor's target.
-  InRows bias = InRows::Zero();
-  /// Added to the spring's R. Along a tangent it lets a loaded contact creep at R γ.
-  InRows compliance = InRows::Zero();
-  /// The fastest that a rigid row's error is removed, in the units of its velocity.
-  T max_push_speed = 1;
-  /// Row k of γ is this times row k of a point in the cone. So Coulomb<T, 6>{1} with the scales
-  /// (1, μ₁ ... μ₅) is an elliptic cone, which keeps the round one's projection in closed form.
-  InRows scale = InRows::Ones();
-};
 
 /// `First` and `Parts` are cone types and, if wanted, a law and a Fixed storage. Keep one for the
 /// whole run, and clear and fill it each step: it carries each key's force to the next solve as a
@@ -98,9 +72,10 @@ class GeneralisedContacts {
     }
     if (contact.gap && !detail::finite(*contact.gap)) return refuse(Code::bad_value);
     if (!detail::at_most(T(0), contact.max_push_speed) ||
+        !detail::finite_non_negative(contact.slop) ||
         !detail::all_finite_non_negative(detail::to_vec(contact.scale))) {
       return refuse(Code::bad_setting,
-                    "a scale or the largest push speed is negative or not a number");
+                    "a scale, the slop or the largest push speed is negative or not a number");
     }
     if (keys_.contains(key)) return refuse(Code::same_key);
     if (!problem_.template pool<C>().has_room(jacobian.cols())) return refuse(Code::out_of_storage);
@@ -116,9 +91,13 @@ class GeneralisedContacts {
     }
     const bool pulls = contact.cone.project(-detail::unit<T, C::dimension>(0))[0] < 0;
     keys_.insert(key);
-    notes_[kind].push_back({key, jacobian.cols(), contact.gap, contact.spring, contact.bias[0],
-                            compliance[0], contact.max_push_speed, pulls,
-                            detail::resized<Rows::size()>(scale), rows_, count_++});
+    notes_[kind].push_back({key,
+                            jacobian.cols(),
+                            {contact.gap, contact.spring, scale[0], bias[0], compliance[0],
+                             contact.max_push_speed, scale[0] * contact.slop, pulls},
+                            detail::resized<Rows::size()>(scale),
+                            rows_,
+                            count_++});
     rows_ += C::dimension;
     differentiable_ = {Code::not_a_solution};
     return {};
@@ -149,11 +128,12 @@ class GeneralisedContacts {
     if (contacts < 0 || contacts > 1 << 24 || reach < 0 || velocities < reach)
       return {Code::bad_size};
     bool room = !fixed || (contacts <= most_contacts && velocities <= Pooled::most_velocities);
-    if (room && velocities_.size() == 0) velocities_.setZero(velocities);
+    if (room && velocities_.size() == 0) velocities_ = push_.setZero(velocities);
     if constexpr (!fixed) {
       problem_.reserve_all(contacts, reach, velocities);
       for (auto& notes : notes_) notes.reserve(contacts);
       keys_.reserve(contacts);
+      push_out_.reserve(contacts, velocities);
       room = forces_.reserve(contacts) &&
              detail::Inside::workspace(problem_.rows())
                  .reserve(detail::pooled_workspace_bytes<Types, T>(contacts, reach, velocities));
@@ -201,6 +181,8 @@ class GeneralisedContacts {
 
   /// v after the last solve.
   const Values& velocities() const { return velocities_; }
+  /// What removes overlap. Add it to v where you move the positions, and nowhere else.
+  const Values& push_velocities() const { return push_; }
 
   /// γ / h after the last solve, in the contact's rows. Empty if that solve had no such key.
   Values force(std::uint64_t key) const {
@@ -218,28 +200,20 @@ class GeneralisedContacts {
   friend ThetaMethod<T>;
   friend detail::Inside;
 
-  /// What the first row's bias and compliance are made from, once h is known.
   struct Note {
     std::uint64_t key;
     Eigen::Index columns;
-    std::optional<T> gap;
-    ContactSpring<T> spring;
-    T bias, compliance, max_push_speed;
-    bool pulls;  ///< Whether an open gap is an error too.
+    detail::GapRow<T> row;
     Rows scale;
     int first_row, number;  ///< In the order added.
-    T gap_rate = 0;         ///< ∂b_n / ∂gap
   };
 
-  /// v₀, and its share in the change of position.
-  struct Start {
-    const T* velocity = nullptr;
-    T weight = 0;
-  };
+  using Start = typename detail::GapRow<T>::Start;
 
   struct Force {
     int rows;
     Rows values;
+    T overlap;  ///< That the step has left.
   };
 
   static ThetaResult<T> failure(Status status, const char* cause = nullptr) {
@@ -272,27 +246,12 @@ class GeneralisedContacts {
   }
 
   /// Sets b_n, R_n and the warm start.
-  void prepare(auto& block, const auto& jacobian, Note& note, Start start, T step) const {
-    const T scale = note.scale[0];
-    T gap = scale * note.gap.value_or(0);
-    if (note.gap && start.weight > 0) {
-      T speed = scale * note.bias;
-      for (const auto& entry : jacobian)
-        speed += entry.column[0] * start.velocity[entry.coordinate];
-      gap += step * start.weight * speed;
-    }
-    const T uncapped = note.spring.bias(gap, step);
-    T push = uncapped;
-    if (!detail::finite(note.spring.stiffness) && detail::finite(note.max_push_speed)) {
-      const T most = scale * note.max_push_speed;
-      push = maximum(note.pulls ? minimum(push, most) : push, -most);
-    }
-    note.gap_rate = note.gap && push == uncapped ? note.spring.bias(scale, step) : 0;
-    block.bias[0] = scale * note.bias + push;
-    block.compliance[0] = note.compliance + scale * scale * note.spring.compliance(step);
-
+  void prepare(auto& block, const auto& jacobian, Note& note, const T* free, Start start,
+               T step) const {
     const Force* const last = forces_.find(note.key);
     const bool warm = last != nullptr && last->rows == block.impulse.size();
+    const T left = warm && last->values[0] > 0 ? last->overlap : detail::huge<T>;
+    note.row.prepare(block, jacobian, free, start, left, step);
     for (int k = 0; k < block.impulse.size(); ++k) {
       block.impulse[k] = warm && note.scale[k] > 0 ? step * last->values[k] / note.scale[k] : 0;
     }
@@ -329,7 +288,7 @@ class GeneralisedContacts {
     problem_.for_each_block([&](auto& block, const auto& jacobian, int kind, int index) {
       Note& note = notes_[kind][index];
       if (note.columns != velocity.size() && sized) sized = {Code::bad_size, index, kind};
-      if (sized) prepare(block, jacobian, note, start, settings.step);
+      if (sized) prepare(block, jacobian, note, velocity.data(), start, settings.step);
     });
     if (!sized) return failure(sized, "a Jacobian does not have a column for each velocity");
     if (!problem_.load(mass, static_cast<int>(velocity.size()))) {
@@ -341,23 +300,29 @@ class GeneralisedContacts {
     const Result<T> solved =
         stiction::solve(problem_.rows(), problem_.bodies(velocity.data()), settings, scheme);
     problem_.finish();
+    if (solved.status.usable()) {
+      push_out_.solve(
+          problem_, [&](int kind, int i) -> auto& { return notes_[kind][i].row; }, settings);
+    }
     // With a share of v₀ in it, a gap depends on more than the data of this solve.
     if (solved.status.usable()) differentiable_ = {start.weight > 0 ? Code::bad_setting : Code::ok};
     return {.status = solved.status,
             .stage = ThetaStage::contact,
             .sweeps = solved.sweeps,
             .residual = solved.residual,
-            .velocity_error = solved.velocity_error};
+            .velocity_error = solved.velocity_error,
+            .work = solved.work};
   }
 
   template <class Made>
   Made source_of(int kind, int i) const {
     const Note& note = notes_[kind][i];
-    return {note.first_row, note.number, note.gap_rate,
+    return {note.first_row, note.number, note.row.gap_rate,
             detail::resized<decltype(Made::scale)::size()>(note.scale)};
   }
 
   auto attempted() const { return problem_.velocities(); }
+  auto attempted_push() const { return push_out_.velocities(); }
 
   ThetaResult<T> kept(const ThetaResult<T>& result, T step) {
     if (result.stage == ThetaStage::contact && result.status.usable()) keep(step);
@@ -366,10 +331,12 @@ class GeneralisedContacts {
 
   void keep(T step) {
     velocities_ = attempted();
+    push_ = attempted_push();
     problem_.for_each_block([&](const auto& block, const auto& /*jacobian*/, int kind, int index) {
       const Note& note = notes_[kind][index];
       Force& force = *forces_.open(note.key);
       force.rows = static_cast<int>(block.impulse.size());
+      force.overlap = note.row.overlap;
       for (int k = 0; k < force.rows; ++k)
         force.values[k] = note.scale[k] * block.impulse[k] / step;
     });
@@ -380,7 +347,8 @@ class GeneralisedContacts {
   std::array<detail::BoundedVector<Note, most_contacts>, Types::size> notes_;
   detail::KeySet<most_contacts> keys_;  ///< So that `add` itself can refuse a key.
   KeyedCache<Force, std::conditional_t<fixed, detail::InPlace<most_contacts>, Growing>> forces_;
-  Values velocities_;
+  detail::OverlapPush<T, most_contacts, Rows::size(), Pooled::most_velocities> push_out_;
+  Values velocities_, push_;
   ThetaResult<T> refusal_;
   int rows_ = 0, count_ = 0;
   Status differentiable_{Code::not_a_solution};

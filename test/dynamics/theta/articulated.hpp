@@ -125,20 +125,59 @@ TEST_CASE("a tree that no row touches keeps its v* exactly") {
   CHECK(std::abs(contacts.velocities()[12]) < 1e-10);
 }
 
-TEST_CASE("a ball that starts deep in the floor leaves it no faster than the push speed") {
+TEST_CASE("a ball that starts deep in the floor is moved out at the push speed, and gains none") {
   for (const double speed : {1.0, 0.1}) {
     State state = at_rest(-0.01);
     Contacts contacts;
-    double highest = -1;
     for (int k = 0; k < 150; ++k) {
+      const double before = state.position[0];
       contacts.clear();
-      contacts.add(0, Matrix(Matrix::Identity(2, 2)),
-                   {.gap = state.position[0], .max_push_speed = speed});
+      contacts.add(0, Matrix(Matrix::Identity(2, 2)), {.gap = before, .max_push_speed = speed});
       REQUIRE(Method{}.step(particle(), state, contacts, {.step = 0.002}, sweeps).converged());
-      highest = std::max(highest, state.position[0]);
+      REQUIRE(state.velocity.norm() < 1e-3 * gravity * 0.002);
+      REQUIRE(state.position[0] - before <= 0.002 * speed);
     }
-    CHECK((highest >= -1e-12 && highest <= speed * speed / 2 / gravity));
+    CHECK(std::abs(state.position[0]) < 1e-8);
   }
+}
+
+TEST_CASE("an overlap that no motion removes is no jam, and holds nothing back") {
+  const Eigen::Matrix2d unit = Eigen::Matrix2d::Identity();
+  const Eigen::Matrix2d facing{{-1, 0}, {0, 1}}, on_rails{{0, 0}, {0, 1}};
+  for (const auto& [first, second] : {std::pair{unit, facing}, {on_rails, on_rails}}) {
+    State state{.position = Values::Zero(2), .velocity = Eigen::Vector2d(0, 1)};
+    Contacts contacts;
+    for (int k = 0; k < 50; ++k) {
+      contacts.clear();
+      for (const int side : {0, 1}) {
+        const Matrix rows = side == 0 ? first : second;
+        contacts.add(side, rows, {.cone = {1}, .gap = rows(0, 0) * state.position[0] - 0.001});
+      }
+      const FreeMotion<> motion{GeneralisedMass<>(unit), state.velocity};
+      REQUIRE(contacts.solve(motion, {.step = 0.002}, sweeps).converged());
+      REQUIRE(
+          Method{}
+              .advance(particle(), state, contacts.velocities(), 0.002, contacts.push_velocities())
+              .advanced);
+    }
+    CHECK(state.velocity == Eigen::Vector2d(0, 1));
+    CHECK(std::abs(state.position[0]) < 0.001);
+    CHECK(contacts.force(0).norm() == 0);
+  }
+}
+
+TEST_CASE("a bead that slides in a bowl keeps its energy") {
+  State state{.position = Eigen::Vector2d(-0.8, 0.6), .velocity = Values::Zero(2)};
+  Contacts contacts;
+  for (int k = 0; k < 1000; ++k) {
+    const Eigen::Vector2d normal = -state.position.normalized();
+    contacts.clear();
+    contacts.add(0, Matrix{{normal[0], normal[1]}, {-normal[1], normal[0]}},
+                 {.cone = {0}, .gap = 1 - state.position.norm()});
+    REQUIRE(Method{}.step(particle(), state, contacts, {.step = 0.005}, sweeps).converged());
+  }
+  CHECK(state.velocity.squaredNorm() / 2 + gravity * (1 + state.position[0]) ==
+        doctest::Approx(0.2 * gravity).epsilon(0.01));
 }
 
 TEST_CASE("fixed contacts refuse what passes their capacity, and keep nothing of it") {

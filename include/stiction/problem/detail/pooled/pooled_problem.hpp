@@ -40,6 +40,7 @@ class PooledProblem {
   using As = typename AsPooled<Part, First>::type;
 
  public:
+  using Number = T;
   static constexpr int most_velocities =
       (std::max)({unbounded, AsPooled<Parts, First>::velocities...});
   static constexpr bool fixed = most_velocities != unbounded;
@@ -165,13 +166,35 @@ class PooledProblem {
   /// exactly.
   void finish() {
     if (form_ != Form::whitened) return;
-    for (int k = size() - 1; k >= 0; --k) {
-      unit_[k] -= free_unit_[k];
-      factor_.substitute(k, unit_.data());
-    }
-    for (int i = 0; i < size(); ++i) velocities_[i] += unit_[factor_.positions[i]];
+    for (int k = 0; k < size(); ++k) unit_[k] -= free_unit_[k];
+    add_change(velocities_.data());
   }
   Values velocities() const { return {velocities_.data(), std::ssize(velocities_)}; }
+
+  // After finish(), impulses can be tried one at a time, on a change of velocity that starts at 0.
+
+  void clear_change() { unit_.assign(size(), 0); }
+  /// Row k of J times that change.
+  T rate_of_change(const auto& block, int k) const {
+    T sum = 0;
+    for (const auto& entry : block.entries) sum += entry.column[k] * unit_[entry.coordinate];
+    return sum;
+  }
+  void change_by(const auto& block, int k, T impulse) {
+    for (const auto& entry : block.known_response)
+      unit_[entry.coordinate] += impulse * entry.column[k];
+    if (form_ != Form::listed) return;
+    for (const auto& entry : block.entries) {
+      listed_.column(entry.coordinate,
+                     [&](int i, T value) { unit_[i] += impulse * entry.column[k] * value; });
+    }
+  }
+  /// Adds it to these velocities, which uses it up.
+  void add_change(T* velocities) {
+    const bool whitened = form_ == Form::whitened;
+    for (int k = size() - 1; whitened && k >= 0; --k) factor_.substitute(k, unit_.data());
+    for (int i = 0; i < size(); ++i) velocities[i] += unit_[whitened ? factor_.positions[i] : i];
+  }
 
  private:
   enum class Form : std::uint8_t { listed, whitened, responses, given_responses };

@@ -7,15 +7,18 @@
 
 #include <cstddef>
 #include <type_traits>
+#include <utility>
 
 #include "stiction/solvers/detail/convex/convex_island.hpp"
+#include "stiction/solvers/detail/convex/pooled_island.hpp"
 #include "stiction/solvers/detail/sweep/monitor.hpp"
 
 namespace stiction::detail {
 
 template <class Run>
 concept TriesConvexForm =
-    seals_islands && Run::may_allocate && HasConvexForm<typename Run::Operator>;
+    seals_islands && Run::may_allocate &&
+    (HasConvexForm<typename Run::Operator> || HasPooledConvexForm<typename Run::Operator>);
 template <class Run>
 concept Seals = TriesConvexForm<Run> && std::is_same_v<typename Run::Number, float>;
 
@@ -24,9 +27,15 @@ inline constexpr std::size_t small_convex_bytes = 48 << 10;
 
 inline namespace STICTION_ISA {
 
+template <HasConvexForm N>
+ConvexIsland<N> convex_island_of(const N& delassus);
+template <HasPooledConvexForm N>
+PooledIsland<N> convex_island_of(const N& delassus);
+
 template <TriesConvexForm Run>
 class ConvexAttempt {
   using T = typename Run::Number;
+  using N = typename Run::Operator;
 
  public:
   ConvexAttempt(Run& run, IslandState<T>& state, Effort<T>& effort, const Selection& chosen)
@@ -35,12 +44,17 @@ class ConvexAttempt {
   /// If it is `worth` so many sweeps. Returns those that it must be worth for another attempt.
   [[gnu::noinline]] T solve(Arena& arena, Budget& budget, T worth, bool polish) {
     auto& newton = island_.newton;
-    const T* const free = run_->delassus().free_velocities().data();
-    const auto bias = [](const auto& block, const auto& /*rate*/) { return block.bias(); };
-    const auto rest = [free](int at) { return -free[at]; };
-    if (!island_.load(arena, bias, rest, [free](int at) { return free[at]; })) return huge<T>;
-    effort_->work += loading;
-    if (!bears_load(*state_) && island_.mass_ratio() < least_load) return 0;
+    if constexpr (N::pooled) {
+      if (!island_.load(arena)) return huge<T>;
+      effort_->work += pooled_loading;
+    } else {
+      const T* const free = run_->delassus().free_velocities().data();
+      const auto bias = [](const auto& block, const auto& /*rate*/) { return block.bias(); };
+      const auto rest = [free](int at) { return -free[at]; };
+      if (!island_.load(arena, bias, rest, [free](int at) { return free[at]; })) return huge<T>;
+      effort_->work += loading;
+      if (!bears_load(*state_) && island_.mass_ratio() < least_load) return 0;
+    }
     before_ = state_->now;
 
     // Bodies that rest have no errors to gather.
@@ -67,7 +81,7 @@ class ConvexAttempt {
   static constexpr T least_load = 10;
   /// Of the tolerance. In double the run confirms it, with other rounding.
   static constexpr T enough = Seals<Run> ? T(0.9) : T(0.3);
-  static constexpr T loading = 15;  ///< In sweeps.
+  static constexpr T loading = 15, pooled_loading = 4;  ///< In sweeps.
   static constexpr double usual_steps = 6;
   /// The steps in which the residual must halve, or the load double. In float nothing else could
   /// converge.
@@ -139,7 +153,7 @@ class ConvexAttempt {
   Run* run_;
   IslandState<T>* state_;
   Effort<T>* effort_;
-  ConvexIsland<typename Run::Operator> island_;
+  decltype(convex_island_of(std::declval<const N&>())) island_;
   Figures<T> before_{};
 };
 

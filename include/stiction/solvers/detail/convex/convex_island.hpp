@@ -1,11 +1,11 @@
-// Between one island of an operator and convex_newton.hpp.
+// Between one island of bodies and convex_newton.hpp.
 #pragma once
 
 #include <cstddef>
 
 #include "stiction/constraints/sparse_rows.hpp"
-#include "stiction/problem/detail/block_rows.hpp"
-#include "stiction/solvers/detail/convex/convex_newton.hpp"
+#include "stiction/solvers/detail/convex/convex_blocks.hpp"
+#include "stiction/solvers/detail/linear/symmetric_space.hpp"
 #include "stiction/solvers/detail/substeps/substep_rows.hpp"
 
 namespace stiction::detail {
@@ -17,12 +17,12 @@ concept HasConvexForm =
 
 inline namespace STICTION_ISA {
 
-template <int V, class TheLaw, class... Xs>
-ConvexNewton<V, TheLaw, typename ConeOf<Xs>::template With<double>...> convex_newton_for(
-    TypeList<Xs...> /*constraints*/);
-
 template <HasConvexForm N>
-class ConvexIsland {
+class ConvexIsland : public ConvexBlocks<N, SymmetricSpace<N::Sets::template At<0>::dof>> {
+  using Base = ConvexBlocks<N, SymmetricSpace<N::Sets::template At<0>::dof>>;
+  using Base::chosen_;
+  using Base::counts_;
+  using Base::delassus_;
   using T = typename N::Number;
   using Types = typename N::Types;
   using Set = typename N::Sets::template At<0>;
@@ -30,9 +30,8 @@ class ConvexIsland {
   using Motion = Vec<double, dof>;
 
  public:
-  /// The selection's `numbers` are left as they were.
-  ConvexIsland(const N& delassus, const Selection& chosen)
-      : delassus_(&delassus), chosen_(chosen) {}
+  using Base::Base;
+  using Base::newton;
 
   /// The impulses are the operator's. bias(block, J) gives a block's r, where J(velocities)
   /// multiplies an array that is laid out like δ. guess(at) is δ at one velocity, and free(at) is
@@ -66,38 +65,6 @@ class ConvexIsland {
       for (int k = 0; k < dof; ++k) use(bodies_[i].first + k, change[k]);
     }
   }
-
-  /// Calls use(block, its PenaltyBlocks, its index there).
-  void for_each_block(const auto& use) const {
-    Vec<int, Types::size> next{};
-    chosen_.for_each(*delassus_, [&]<class Block>(const Block& block) {
-      constexpr int kind = Types::template find<typename Block::Constraint>();
-      use(block, item<kind>(newton.blocks), next[kind]++);
-    });
-  }
-
-  /// The place of the largest error, or −1.
-  int worst() const {
-    int place = -1;
-    for_each_block([&](const auto& block, const auto& blocks, int index) {
-      const double error = blocks.error(index);
-      if (error > 0 && error >= newton.errors().figures.error)
-        place = static_cast<int>(block.place());
-    });
-    return place;
-  }
-
-  /// Gives the operator the centre, within its cones.
-  void store_impulses() const {
-    for_each_block([&](const auto& block, const auto& blocks, int index) {
-      const auto impulse = converted<T>(blocks.centre(index));
-      const auto cone = block.cone();
-      block.set_impulse(delassus_->state(),
-                        cone.contains(impulse, T(0)) ? impulse : into_cone(cone, impulse));
-    });
-  }
-
-  decltype(convex_newton_for<dof, typename N::Law>(Types{})) newton;
 
  private:
   struct Body {
@@ -175,14 +142,10 @@ class ConvexIsland {
           return jacobian.velocity(of(ends[0]), of(ends[1]));
         }
       };
-      auto& blocks = item<Types::template find<X>()>(newton.blocks);
-      const int slot = blocks.add(
-          widen<T, typename ConeOf<X>::template With<double>, double>(block.cone()),
-          converted<double>(bias(block, rate)), converted<double>(block.compliance()),
-          converted<double>(block.rho()), converted<double>(block.impulse(delassus_->state())),
-          excess<X>(maximum(newton.mass * mobility, static_cast<double>(fixed))));
+      const int slot = this->add(block, bias(block, rate),
+                                 maximum(newton.mass * mobility, static_cast<double>(fixed)));
       newton.rows.template add_block<Block::dimension>(
-          ends, slot, blocks.width, [&](auto end, int k) STICTION_INLINE_LAMBDA {
+          ends, slot, Base::width, [&](auto end, int k) STICTION_INLINE_LAMBDA {
             const auto row = unit<T, Block::dimension>(k);
             if constexpr (!OnOneBody<X>) {
               if (end == 0) return jacobian.template on_a<dof>(row);
@@ -190,13 +153,6 @@ class ConvexIsland {
             return jacobian.template on_b<dof>(row);
           });
     }
-  }
-
-  /// The most of a block's penalty over its own mass, if the island has so many times that. A
-  /// slender tower needs far more than the island's mass. Joints always take their most.
-  template <class X>
-  static double excess(double ratio) {
-    return maximum(minimum((is_free<ConeOf<X>> ? 100 : 1e4) * ratio, 1e7), 10 * ratio);
   }
 
   /// A joint's rows may have followed the poses.
@@ -209,10 +165,7 @@ class ConvexIsland {
     }
   }
 
-  const N* delassus_;
-  Selection chosen_;
   Span<Body> bodies_;
-  Vec<std::size_t, Types::size> counts_{};
 };
 
 }  // namespace STICTION_ISA

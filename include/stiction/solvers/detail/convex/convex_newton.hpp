@@ -3,9 +3,9 @@
 //
 //   ½ ‖y‖² + Σ φ_i(G y),     ∇φ_i = −γ_i(u),
 //
-// for the G of pair_rows.hpp and the γ(u) of penalty_blocks.hpp, and its impulses are the centre of
-// the next. The velocities are unknowns of their own, so a load on a light body blurs nothing, and
-// each step lowers the cost of its round.
+// for the G of pair_rows.hpp or tiled_rows.hpp, and the γ(u) of penalty_blocks.hpp, and its
+// impulses are the centre of the next. The velocities are unknowns of their own, so a load on a
+// light body blurs nothing, and each step lowers the cost of its round.
 //
 // A whole step ends a round. The play then falls, the more the easier that was, and it grows again
 // after a step that is blocked.
@@ -16,7 +16,6 @@
 
 #include "stiction/solvers/detail/convex/penalty_blocks.hpp"
 #include "stiction/solvers/detail/line_search.hpp"
-#include "stiction/solvers/detail/linear/symmetric_space.hpp"
 
 namespace stiction::detail {
 
@@ -32,11 +31,11 @@ constexpr std::size_t convex_bytes(std::size_t bodies, std::size_t blocks, std::
 
 inline namespace STICTION_ISA {
 
-/// Bodies have V velocities, and the blocks of kind k have cone k.
-template <int V, class TheLaw, class... Cones>
+/// `TheSpace` factorises I + G'D G, and the blocks of kind k have cone k.
+template <class TheSpace, class TheLaw, class... Cones>
 class ConvexNewton {
  public:
-  using Rows = PairRows<V>;
+  using Rows = typename TheSpace::Rows;
   using Field = typename Rows::Field;
   static constexpr int kinds = sizeof...(Cones);
 
@@ -72,7 +71,7 @@ class ConvexNewton {
     renew(false);
     first_closing_ = errors_.closing;
     first_impulse_ = impulse();
-    play_ = play_share * maximum(errors_.closing, square_root(errors_.unbalanced / mass) / 10);
+    play_ = play_share * maximum(closing(), square_root(errors_.unbalanced / mass) / 10);
     least_speed_ = speed_of(y);
     // With less, the rounding of J v would stress the blocks that are redundant.
     for (int i = 0; i < rows.body_count(); ++i) direction_[i] = y[i] + free[i];
@@ -136,8 +135,8 @@ class ConvexNewton {
     if (length < 0.5) along_ = minimum(8 * along_, most_along);
     if (length > 0.9) {
       renew(true);
-      play_ = steps_ == 1 ? maximum(play_share * errors_.closing, play_) / 4
-                          : maximum(play_share * errors_.closing, steps_ == 2 ? play_ / 4 : play_);
+      play_ = steps_ == 1 ? maximum(play_share * closing(), play_) / 4
+                          : maximum(play_share * closing(), steps_ == 2 ? play_ / 4 : play_);
       steps_ = 0;
     } else if (length < 0.1) {
       play_ *= 5;
@@ -177,12 +176,17 @@ class ConvexNewton {
 
   static constexpr double most_along = 0.5;
 
+  /// Rows of one's own have limits and dry friction among their intervals, so any error counts.
+  double closing() const {
+    return Rows::of_bodies ? errors_.closing : square_root(errors_.figures.error);
+  }
+
   // In rough nanoseconds.
-  double row_count() const { return static_cast<double>(rows.rows.size()); }
-  double sweep() const { return 40 + 1.5 * row_count(); }
-  double iteration() const { return (200 + 12 * row_count() + 20 * space_.entries()) / sweep(); }
+  double row_count() const { return static_cast<double>(rows.places.size()); }
+  double sweep() const { return rows.sweep_time(); }
+  double iteration() const { return (200 + 12 * rows.weight() + 20 * space_.entries()) / sweep(); }
   double factorisation() const {
-    return (8 * row_count() + 120.0 * rows.body_count() + 30 * space_.entries() +
+    return (8 * rows.weight() + 120.0 * rows.body_count() + 30 * space_.entries() +
             12 * space_.products()) /
            sweep();
   }
@@ -245,7 +249,7 @@ class ConvexNewton {
 
   RowFields fields_;
   Field gradient_, direction_;
-  SymmetricSpace<V> space_;
+  TheSpace space_;
   ConvexErrors errors_{};
   double rounding_ = 0, rho_sum_ = 0, play_ = 0, least_play_ = 0, least_speed_ = 0;
   double first_closing_ = 0, first_impulse_ = 0;

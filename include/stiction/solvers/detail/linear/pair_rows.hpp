@@ -19,6 +19,7 @@ inline namespace STICTION_ISA {
 template <int V>
 class PairRows {
  public:
+  static constexpr bool of_bodies = true;
   using Lines = PaddedLine<double, V, native_width<double>>;
   using Line = typename Lines::Line;
   using Field = Span<Line>;  ///< A line for each body.
@@ -75,6 +76,10 @@ class PairRows {
     }
     pairs_[pair_count_ - 1].last = row_count_;
   }
+
+  /// What a sweep takes, in rough nanoseconds; and the rows of pairs that a product costs.
+  double sweep_time() const { return 40 + 1.5 * weight(); }
+  double weight() const { return static_cast<double>(rows.size()); }
 
   int body_count() const { return body_count_; }
   Span<const Pair> pairs() const { return {pairs_.data(), static_cast<std::size_t>(pair_count_)}; }

@@ -1,0 +1,10 @@
+# Left out where MuJoCo or libLBFGS is absent, unless it is asked for by name.
+include(${PROJECT_SOURCE_DIR}/examples/mujoco/mujoco.cmake)
+if(STICTION_ONLY)
+  set(needed REQUIRED)
+endif()
+find_library(STICTION_LBFGS lbfgs ${needed})
+if(STICTION_LBFGS AND TARGET own_mujoco)
+  stiction_add_program(example_optimise)
+  target_link_libraries(example_optimise PRIVATE own_mujoco ${STICTION_LBFGS})
+endif()
