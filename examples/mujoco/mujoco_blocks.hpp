@@ -128,8 +128,7 @@ class Blocks {
     }
     const Contact& contact = contacts_->all[block.id];
     const auto [a, b] = touch_of(block).geom;
-    return contact.frame.row(0).dot(motion.at(b, contact.position) -
-                                    motion.at(a, contact.position));
+    return contact.frame.row(0).dot((motion.of(b) - motion.of(a)).at(contact.position));
   }
 
   void make(const Block& block, Rows& rows) const {
@@ -225,28 +224,30 @@ class Blocks {
           m_->body_dofnum[body] > 0 ? m_->body_dofadr[body] + m_->body_dofnum[body] - 1 : -1;
       arms[end] = contact.position - vector_at(d_->subtree_com, m_->body_rootid[body]);
     }
-    // What moves both bodies drops out.
-    const auto climb = [&](const auto& use) {
-      for (std::array<int, 2> at = last; at[0] != at[1];) {
-        const int end = at[1] > at[0] ? 1 : 0;
-        use(at[end], end);
-        at[end] = m_->dof_parentid[at[end]];
-      }
+    // What moves both bodies drops out. For the moment, a column also says which end it moves.
+    while (last[0] != last[1]) {
+      const int end = last[1] > last[0] ? 1 : 0;
+      rows.columns.push_back(2 * last[end] + end);
+      last[end] = m_->dof_parentid[last[end]];
+    }
+    std::ranges::reverse(rows.columns);
+    const int count = rows.count();
+    // Row k is axis · slide + (arm × axis) · spin, or axis · spin.
+    const Matrix3& axes = contact.frame;
+    std::array<Matrix3, 2> levers;
+    for (int k = 0; k < 6; ++k) levers[k / 3].row(k % 3) = arms[k / 3].cross(axes.row(k % 3));
+    const auto dot = [](const Matrix3& matrix, int k, const double* x) {
+      return matrix(k, 0) * x[0] + matrix(k, 1) * x[1] + matrix(k, 2) * x[2];
     };
-    int count = 0;
-    climb([&](int /*column*/, int /*end*/) { ++count; });
-    rows.columns.resize(count);
-    int e = count;
-    climb([&](int column, int end) {
-      const Vector3 spin = vector_at(d_->cdof, 2L * column);
-      const double sign = end == 0 ? -1 : 1;
-      Rows::Values entries;
-      entries.head<3>() =
-          contact.frame * (vector_at(d_->cdof, 2L * column + 1) + spin.cross(arms[end]));
-      entries.tail<3>() = block.size > 3 ? Vector3(contact.frame * spin) : Vector3::Zero();
-      rows.columns[--e] = column;
-      for (int k = 0; k < block.size; ++k) rows.entries[k * count + e] = sign * entries[k];
-    });
+    for (int e = 0; e < count; ++e) {
+      const int end = rows.columns[e] % 2, column = rows.columns[e] /= 2;
+      const double *const spin = d_->cdof + 6L * column, sign = end == 0 ? -1 : 1;
+      for (int k = 0; k < block.size; ++k) {
+        rows.entries[k * count + e] =
+            sign *
+            (k < 3 ? dot(axes, k, spin + 3) + dot(levers[end], k, spin) : dot(axes, k - 3, spin));
+      }
+    }
     for (int end = 0; end < 2 && m_->flg_surfacevel; ++end) {
       const int geom = geoms[end];
       const double sign = end == 0 ? -1 : 1;

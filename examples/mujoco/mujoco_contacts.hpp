@@ -152,7 +152,7 @@ class Contacts {
     if (m_->geom_type[a] <= mjGEOM_HFIELD) return;
     const double h = m_->opt.timestep, deepest = touch.margin - 2 * touch.slop;
     for (const Point& point : points_) {
-      const Vector3 travel = h * (motion.at(b, point.position) - motion.at(a, point.position));
+      const Vector3 travel = h * (motion.of(b) - motion.of(a)).at(point.position);
       const double closing = -point.normal.dot(travel);
       if (closing < std::max(point.distance - touch.margin, 0.0) + touch.slop / 100) continue;
       // A collider chooses another face only once the overlap is clear.

@@ -5,6 +5,7 @@
 
 #include <vector>
 
+#include "stiction/core/config.hpp"
 #include "stiction/core/eigen.hpp"
 // The rest of Eigen comes after it.
 #include <Eigen/Geometry>
@@ -26,14 +27,10 @@ inline Eigen::Map<Matrix3> axes_of(const mjData* d, long geom) {
 
 /// A geom's bounding box, along its own axes.
 struct Bounds {
-  Bounds(const mjModel* m, const mjData* d, int geom)
+  STICTION_INLINE Bounds(const mjModel* m, const mjData* d, int geom)
       : axes(axes_of(d, geom)),
         centre(centre_of(d, geom) + axes * vector_at(m->geom_aabb, 2L * geom)),
         half(vector_at(m->geom_aabb, 2L * geom + 1)) {}
-
-  double half_along(const Vector3& direction) const {
-    return (axes.transpose() * direction).cwiseAbs().dot(half);
-  }
 
   Matrix3 axes;
   Vector3 centre, half;
@@ -47,33 +44,40 @@ struct Point {
 };
 using Points = std::vector<Point>;
 
+/// The motion of a body, or of one against another.
+struct Twist {
+  Vector3 spin = Vector3::Zero(), slide = Vector3::Zero();  ///< The latter at the world's origin.
+
+  STICTION_INLINE Vector3 at(const Vector3& point) const { return slide + spin.cross(point); }
+  STICTION_INLINE Twist operator-(const Twist& other) const {
+    return {spin - other.spin, slide - other.slide};
+  }
+};
+
 /// Of every body, under some v. MuJoCo's own `cvel` is that of `qvel` alone.
 class BodyVelocities {
  public:
   BodyVelocities(const mjModel* model, const mjData* data)
-      : m_(model), d_(data), twists_(model->nbody, Twist::Zero()) {}
+      : m_(model), d_(data), twists_(model->nbody) {}
 
   void set(const double* velocity) {
     for (int body = 1; body < m_->nbody; ++body) {
-      Twist sum = twists_[m_->body_parentid[body]];
+      Vector3 spin = Vector3::Zero(), slide = spin;
       const long first = m_->body_dofadr[body];
-      for (long i = first; i < first + m_->body_dofnum[body]; ++i)
-        sum += velocity[i] * Eigen::Map<Twist>(d_->cdof + 6 * i);
-      twists_[body] = sum;
+      for (long i = first; i < first + m_->body_dofnum[body]; ++i) {
+        spin += velocity[i] * vector_at(d_->cdof, 2 * i);
+        slide += velocity[i] * vector_at(d_->cdof, 2 * i + 1);
+      }
+      // `cdof` is about the tree's centre of mass.
+      slide -= spin.cross(vector_at(d_->subtree_com, m_->body_rootid[body]));
+      const Twist& parent = twists_[m_->body_parentid[body]];
+      twists_[body] = {parent.spin + spin, parent.slide + slide};
     }
   }
 
-  Vector3 spin(int geom) const { return twists_[m_->geom_bodyid[geom]].head<3>(); }
-  /// Of the geom's body, at this point.
-  Vector3 at(int geom, const Vector3& point) const {
-    const int body = m_->geom_bodyid[geom];
-    return twists_[body].tail<3>() +
-           spin(geom).cross(point - vector_at(d_->subtree_com, m_->body_rootid[body]));
-  }
+  const Twist& of(int geom) const { return twists_[m_->geom_bodyid[geom]]; }
 
  private:
-  using Twist = Eigen::Matrix<double, 6, 1>;
-
   const mjModel* m_;
   const mjData* d_;
   std::vector<Twist> twists_;

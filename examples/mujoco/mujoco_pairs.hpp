@@ -26,7 +26,9 @@ struct Pair {
 
 class Pairs {
  public:
-  Pairs(const mjModel* model, const mjData* data) : m_(model), d_(data), boxes_(model->ngeom) {
+  Pairs(const mjModel* model, const mjData* data)
+      : m_(model), d_(data), boxes_(model->ngeom), travels_(model->ngeom) {
+    geoms_.reserve(model->ngeom);
     bodies_.reserve(model->nbody);
     met_.reserve(16 * model->nbody);
     pairs_.reserve(32 * model->ngeom + model->npair);
@@ -39,7 +41,9 @@ class Pairs {
     motion_ = &motion;
     earlier_ = earlier;
     if ((m_->opt.disableflags & (mjDSBL_CONSTRAINT | mjDSBL_CONTACT)) != 0) return {};
+    if (earlier == nullptr) list_geoms();
     if (earlier != nullptr && !any_surprise()) return {};
+    for (const int geom : geoms_) bound_geom(geom);
     for (int k = 0; k < m_->npair; ++k) try_pair(m_->pair_geom1[k], m_->pair_geom2[k], k);
     bound_bodies();
     sweep_bodies();
@@ -50,7 +54,7 @@ class Pairs {
  private:
   using Box = Eigen::AlignedBox3d;
   struct Body {
-    int id;
+    int id, type, affinity;
     Box box;
   };
 
@@ -69,43 +73,50 @@ class Pairs {
                ? std::min(m_->opt.timestep * sudden_speed, sudden_share * m_->geom_rbound[geom])
                : 0;
   }
-  /// In a step, of the fastest point of a geom's surface, if its centre has this velocity.
-  double travel(int geom, const Vector3& velocity, const Vector3& spin) const {
+  /// In a step, of the fastest point of a geom's surface.
+  STICTION_INLINE double travel(int geom, const Twist& twist) const {
     const double radius = m_->geom_type[geom] == mjGEOM_SPHERE ? 0 : m_->geom_rbound[geom];
-    return m_->opt.timestep * (velocity.norm() + radius * spin.norm());
+    return m_->opt.timestep * (twist.at(centre_of(d_, geom)).norm() + radius * twist.spin.norm());
   }
   /// Of the smaller geom, as the larger sees it.
   double travel(const BodyVelocities& motion, int a, int b) const {
     if (m_->geom_rbound[a] > 0 && m_->geom_rbound[a] < m_->geom_rbound[b]) std::swap(a, b);
-    const Vector3 centre = centre_of(d_, b);
-    return travel(b, motion.at(b, centre) - motion.at(a, centre), motion.spin(b) - motion.spin(a));
+    return travel(b, motion.of(b) - motion.of(a));
   }
 
+  /// Whether any geom has changed its course by more than its allowance.
   bool any_surprise() const {
-    for (int geom = 0; geom < m_->ngeom; ++geom) {
-      if (!moves(geom) || (m_->npair == 0 && !collides(geom))) continue;
-      const Vector3 centre = centre_of(d_, geom);
-      if (travel(geom, motion_->at(geom, centre) - earlier_->at(geom, centre),
-                 motion_->spin(geom) - earlier_->spin(geom)) > allowance(geom)) {
-        return true;
-      }
-    }
-    return false;
+    return std::ranges::any_of(geoms_, [this](int geom) {
+      return moves(geom) && travel(geom, motion_->of(geom) - earlier_->of(geom)) > allowance(geom);
+    });
   }
 
   bool overridden() const { return (m_->opt.enableflags & mjENBL_OVERRIDE) != 0; }
 
-  Box swept_box(int geom) const {
-    if (m_->geom_type[geom] == mjGEOM_PLANE)
-      return {Vector3::Constant(-endless), Vector3::Constant(endless)};
-    const Bounds bounds(m_, d_, geom);
-    double more = (overridden() ? m_->opt.o_margin : m_->geom_margin[geom]) + m_->geom_gap[geom];
-    if (moves(geom)) {
-      more += allowance(geom) +
-              travel(geom, motion_->at(geom, centre_of(d_, geom)), motion_->spin(geom));
+  void list_geoms() {
+    geoms_.clear();
+    for (int geom = 0; geom < m_->ngeom; ++geom) {
+      boxes_[geom].setEmpty();
+      travels_[geom] = collides(geom) ? 0 : -1;
     }
+    for (int k = 0; k < m_->npair; ++k)
+      travels_[m_->pair_geom1[k]] = travels_[m_->pair_geom2[k]] = 0;
+    for (int geom = 0; geom < m_->ngeom; ++geom) {
+      if (travels_[geom] == 0) geoms_.push_back(geom);
+    }
+  }
+
+  void bound_geom(int geom) {
+    travels_[geom] = moves(geom) ? allowance(geom) + travel(geom, motion_->of(geom)) : 0;
+    if (m_->geom_type[geom] == mjGEOM_PLANE) {
+      boxes_[geom] = {Vector3::Constant(-endless), Vector3::Constant(endless)};
+      return;
+    }
+    const Bounds bounds(m_, d_, geom);
+    const double more = (overridden() ? m_->opt.o_margin : m_->geom_margin[geom]) +
+                        m_->geom_gap[geom] + travels_[geom];
     const Vector3 half = (bounds.axes.cwiseAbs() * bounds.half).array() + more;
-    return {bounds.centre - half, bounds.centre + half};
+    boxes_[geom] = {bounds.centre - half, bounds.centre + half};
   }
 
   void bound_bodies() {
@@ -113,11 +124,9 @@ class Pairs {
     for (int body = 0; body < m_->nbody; ++body) {
       if ((m_->body_contype[body] | m_->body_conaffinity[body]) == 0) continue;
       Box all;
-      for (int k = 0, geom = m_->body_geomadr[body]; k < m_->body_geomnum[body]; ++k, ++geom) {
-        boxes_[geom] = collides(geom) ? swept_box(geom) : Box();
-        all.extend(boxes_[geom]);
-      }
-      bodies_.push_back({body, all});
+      for (int k = 0; k < m_->body_geomnum[body]; ++k)
+        all.extend(boxes_[m_->body_geomadr[body] + k]);
+      bodies_.push_back({body, m_->body_contype[body], m_->body_conaffinity[body], all});
     }
   }
 
@@ -129,7 +138,11 @@ class Pairs {
       const Box& box = bodies_[a].box;
       for (int b = a + 1; b < std::ssize(bodies_) && bodies_[b].box.min().x() <= box.max().x();
            ++b) {
-        if (!box.intersects(bodies_[b].box)) continue;
+        if (((bodies_[a].type & bodies_[b].affinity) | (bodies_[b].type & bodies_[a].affinity)) ==
+                0 ||
+            !meet(box, bodies_[b].box)) {
+          continue;
+        }
         const auto pair = bodies_[a].id < bodies_[b].id ? std::pair(a, b) : std::pair(b, a);
         if (may_collide(bodies_[pair.first].id, bodies_[pair.second].id)) met_.push_back(pair);
       }
@@ -139,6 +152,10 @@ class Pairs {
     });
   }
 
+  /// Without branches, which would be hard to predict.
+  static bool meet(const Box& a, const Box& b) {
+    return (a.min() - b.max()).cwiseMax(b.min() - a.max()).maxCoeff() <= 0;
+  }
   static int signature(int low, int high) { return (low << 16) + high; }
 
   bool may_collide(int low, int high) const {
@@ -147,8 +164,6 @@ class Pairs {
     const bool related = a != 0 && b != 0 && (parent(a) == b || parent(b) == a) &&
                          (m_->opt.disableflags & mjDSBL_FILTERPARENT) == 0;
     return a != b && !related && std::max(m_->body_treeid[a], m_->body_treeid[b]) >= 0 &&
-           ((m_->body_contype[low] & m_->body_conaffinity[high]) |
-            (m_->body_contype[high] & m_->body_conaffinity[low])) != 0 &&
            !std::binary_search(m_->exclude_signature, m_->exclude_signature + m_->nexclude,
                                signature(low, high));
   }
@@ -157,7 +172,7 @@ class Pairs {
     const auto list = [this](int body, const Box& other, std::vector<int>& geoms) {
       geoms.clear();
       for (int k = 0, geom = m_->body_geomadr[body]; k < m_->body_geomnum[body]; ++k, ++geom) {
-        if (boxes_[geom].intersects(other)) geoms.push_back(geom);
+        if (meet(boxes_[geom], other)) geoms.push_back(geom);
       }
     };
     list(low.id, high.box, near_[0]);
@@ -170,7 +185,7 @@ class Pairs {
           const auto k = &entry - m_->pair_signature;
           return std::minmax(m_->pair_geom1[k], m_->pair_geom2[k]) == std::minmax(a, b);
         };
-        if (boxes_[a].intersects(boxes_[b]) && !filtered(a, b) &&
+        if (meet(boxes_[a], boxes_[b]) && !filtered(a, b) &&
             std::ranges::none_of(listed, is_this)) {
           try_pair(a, b, -1);
         }
@@ -194,21 +209,25 @@ class Pairs {
     if (overridden()) margin = m_->opt.o_margin;
     const double range =
         margin + (listed < 0 ? m_->geom_gap[a] + m_->geom_gap[b] : m_->pair_gap[listed]);
+    if (spheres_apart(a, b) > range + travels_[a] + travels_[b]) return;
     const double allowed = range + allowance(a) + allowance(b);
     const double from = earlier_ == nullptr ? -endless : allowed + travel(*earlier_, a, b);
     const double to = (earlier_ == nullptr ? allowed : range) + travel(*motion_, a, b);
-    if (to > from && !further_than(a, b, to))
+    if (to > from && !faces_apart(a, b, to))
       pairs_.push_back({{a, b}, listed, margin, range, from, to});
   }
 
-  /// By their bounding spheres, and the faces of their bounding boxes.
-  bool further_than(int a, int b, double distance) const {
+  /// The distance of their bounding spheres.
+  double spheres_apart(int a, int b) const {
     const Vector3 offset = centre_of(d_, b) - centre_of(d_, a);
     if (m_->geom_type[a] == mjGEOM_PLANE)
-      return axes_of(d_, a).col(2).dot(offset) > distance + m_->geom_rbound[b];
-    const double reach = distance + m_->geom_rbound[a] + m_->geom_rbound[b];
-    if (offset.squaredNorm() > reach * reach) return true;
-    if (m_->geom_type[b] <= mjGEOM_CAPSULE) return false;  // The collider is as quick.
+      return axes_of(d_, a).col(2).dot(offset) - m_->geom_rbound[b];
+    return offset.norm() - m_->geom_rbound[a] - m_->geom_rbound[b];
+  }
+  /// Whether a face of their bounding boxes shows them to be further apart than this.
+  bool faces_apart(int a, int b, double distance) const {
+    // For these the collider is as quick.
+    if (m_->geom_type[a] == mjGEOM_PLANE || m_->geom_type[b] <= mjGEOM_CAPSULE) return false;
     const Bounds first(m_, d_, a), second(m_, d_, b);
     const Matrix3 cosines = (first.axes.transpose() * second.axes).cwiseAbs();
     const Vector3 between = second.centre - first.centre;
@@ -222,7 +241,9 @@ class Pairs {
   const mjModel* m_;
   const mjData* d_;
   const BodyVelocities *motion_ = nullptr, *earlier_ = nullptr;
+  std::vector<int> geoms_;  ///< Those that can collide.
   std::vector<Box> boxes_;
+  std::vector<double> travels_;  ///< In the world, with their allowances.
   std::vector<Body> bodies_;
   std::vector<std::pair<int, int>> met_;  ///< Places in `bodies_`.
   std::array<std::vector<int>, 2> near_;

@@ -4,7 +4,9 @@
 
 #include <array>
 #include <limits>
+#include <numeric>
 #include <span>
+#include <vector>
 
 #include "mujoco_blocks.hpp"
 #include "stiction/cones/coulomb.hpp"
@@ -34,7 +36,11 @@ class Problem {
 
   /// It has room for four constraints a velocity, each between two trees. Beyond that it grows.
   Problem(const mjModel* model, Blocks& blocks)
-      : m_(model), blocks_(&blocks), rows_(static_cast<int>(model->nv)) {
+      : m_(model),
+        blocks_(&blocks),
+        rows_(static_cast<int>(model->nv)),
+        islands_(model->ntree),
+        island_rows_(model->ntree) {
     const auto velocities = static_cast<int>(m_->nv);
     const int largest =
         m_->ntree > 0 ? *std::max_element(m_->tree_dofnum, m_->tree_dofnum + m_->ntree) : 0;
@@ -48,6 +54,8 @@ class Problem {
     solver.clear_forces();
     row_count_ = 0;
     counts_ = {};
+    std::iota(islands_.begin(), islands_.end(), 0);
+    std::ranges::fill(island_rows_, 0);
   }
   int row_count() const { return row_count_; }
 
@@ -75,6 +83,13 @@ class Problem {
   /// In its own frame. Empty for one that was not handed over.
   std::span<const double> force(const Block& block) const {
     return block.first_row < 0 ? std::span<const double>() : solver.force_view(key(block));
+  }
+
+  /// The share of the rows that its largest island has.
+  double largest_share() const {
+    return row_count_ == 0
+               ? 1
+               : std::max(std::ranges::max(island_rows_), 1) / static_cast<double>(row_count_);
   }
 
   Solver solver;
@@ -111,15 +126,27 @@ class Problem {
     return {-m_->opt.timestep * loss[block.id], m_->opt.timestep * loss[block.id]};
   }
 
+  void join(int a, int b, int rows) {
+    for (int* tree : {&a, &b}) {
+      while (islands_[*tree] != *tree) *tree = islands_[*tree] = islands_[islands_[*tree]];
+    }
+    islands_[b] = a;
+    rows += std::exchange(island_rows_[b], 0);
+    island_rows_[a] += rows;
+  }
+
   void add(Block& block) {
     block.first_row = std::exchange(row_count_, row_count_ + block.size);
     block.index = counts_[block.size]++;
     blocks_->make(block, rows_);
     const int count = rows_.count();
+    if (count > 0)
+      join(m_->dof_treeid[rows_.columns.front()], m_->dof_treeid[rows_.columns.back()], block.size);
     std::array<int, 7> starts{};
     for (int k = 1; k <= block.size; ++k) starts[k] = k * count;
-    for (int e = count; e < starts[block.size]; ++e)
-      rows_.columns.push_back(rows_.columns[e - count]);
+    rows_.columns.resize(starts[block.size]);
+    for (int k = 1; k < block.size; ++k)
+      std::copy_n(rows_.columns.data(), count, rows_.columns.data() + starts[k]);
     const Eigen::Map<const Eigen::SparseMatrix<double, Eigen::RowMajor>> jacobian(
         block.size, m_->nv, starts[block.size], starts.data(), rows_.columns.data(),
         rows_.entries.data());
@@ -149,6 +176,8 @@ class Problem {
   const mjModel* m_;
   Blocks* blocks_;
   Rows rows_;
+  std::vector<int> islands_,
+      island_rows_;  ///< Of each tree: one that it is joined to, and the rows.
   int row_count_ = 0;
   std::array<int, 7> counts_{};  ///< Of the blocks of each size.
 };

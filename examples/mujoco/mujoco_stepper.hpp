@@ -50,8 +50,8 @@ class MujocoStepper {
  public:
   using Contacts = mujoco_adapter::Problem::Solver;
 
-  /// The `work_limit` of a step whose settings have none.
-  static constexpr double usual_work_limit = 1000;
+  /// The work of a step whose settings have no `work_limit`, in sweeps of all its rows.
+  static constexpr double usual_work_limit = 900;
 
   MujocoStepper(const mjModel* model, mjData* data, MujocoOptions options = {})
       : m_(model),
@@ -169,7 +169,8 @@ class MujocoStepper {
     problem.add_likely(free.data(), after);
     settings.step = m_->opt.timestep;
     const double time_limit = settings.time_limit;
-    const double work_limit = settings.work_limit.value_or(usual_work_limit);
+    const double work_limit =
+        settings.work_limit.value_or(usual_work_limit / problem.largest_share());
     double work = 0;
     bool searched = false;
     for (int solves = 1, sweeps = 0;; ++solves) {

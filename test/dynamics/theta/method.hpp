@@ -400,8 +400,8 @@ TEST_CASE("on a fixed budget the step is taken, and the status still says that i
 
 TEST_CASE("contacts that contradict each other still give a step, and their error") {
   Contacts contacts;
-  contacts.add(0, Matrix{{1, 0}, {0, 1}}, {.gap = -0.01});
-  contacts.add(1, Matrix{{-1, 0}, {0, 1}}, {.gap = -0.01});
+  contacts.add(0, Matrix{{1, 0}, {0, 1}}, {.bias = {-1, 0}});
+  contacts.add(1, Matrix{{-1, 0}, {0, 1}}, {.bias = {-1, 0}});
   State state = at_rest(0);
   CHECK_FALSE(Method{}.step(particle(), state, contacts, tight, sweeps).advanced);
   CHECK(contacts.force(0).size() == 0);

@@ -18,7 +18,7 @@ namespace stiction::detail {
 inline namespace STICTION_ISA {
 
 /// For so many pooled blocks of up to D rows, which each reach so many velocities, under any of the
-/// library's schemes. It leaves out a sparse factorisation.
+/// library's schemes. It leaves out a sparse factorisation that has much fill.
 template <class Types, class T>
 constexpr std::size_t pooled_workspace_bytes(std::size_t blocks, std::size_t reach,
                                              std::size_t velocities) {
@@ -44,7 +44,8 @@ constexpr std::size_t pooled_workspace_bytes(std::size_t blocks, std::size_t rea
       Arena::bytes<AutoNote<T>>(blocks + 1);
   return groups + arrays + Group::list_bytes(blocks, reach, strips, velocities) +
          FormedMatrix<T>::bytes(least(blocks, formed), formed, velocities, reach) +
-         factoriser_bytes(blocks + 1, size) +
+         active_set_bytes(formed) + factoriser_bytes(blocks + 1, size) + small_convex_bytes +
+         2 * convex_bytes(velocities / 6, blocks, most_rows) +
          ProximalRun<T, most_rows, never_sparse>::bytes(size, true);
 }
 

@@ -95,6 +95,8 @@ class BlockAt {
   void entries(const auto& jacobian, const auto& response) const {
     group_->entries(place_, jacobian, response);
   }
+  /// If G is formed: its entry in this block's column k, at a row of the problem.
+  STICTION_INLINE T formed_entry(int k, int row) const { return group_->entry(place_, k, row); }
   std::size_t jacobian_entries() const { return group_->jacobian_entries(place_); }
   /// Of J and A⁻¹ J' together.
   std::size_t most_entries() const { return group_->most_entries(place_); }

@@ -84,6 +84,13 @@ class DenseGroup : public ListedGroup<X, T, Rule, FormedBlock<T>> {
     return this->with_compliance(batch, port(State<T>{}, batch).delassus_block({}));
   }
 
+  STICTION_INLINE T entry(int batch, int column, unsigned row) const {
+    const FormedBlock<T>& block = this->rows(batch);
+    return row >= block.first && row < block.last
+               ? columns_[(first_row(batch) + column) * stride_ + row]
+               : 0;
+  }
+
   /// As SparseGroup's.
   Status pack(Arena& arena, int count, FormedMatrix<T>& matrix, const auto& list) {
     return this->list_all(arena, count, [&](int i, FormedBlock<T>& block) STICTION_INLINE_LAMBDA {

@@ -84,8 +84,8 @@ class ConvexAttempt {
   static constexpr T loading = 15, pooled_loading = 4;  ///< In sweeps.
   static constexpr double usual_steps = 6;
   /// The steps in which the residual must halve, or the load double. In float nothing else could
-  /// converge.
-  static constexpr int patience = Seals<Run> ? 80 : 12;
+  /// converge, and for many pooled rows all else is far dearer.
+  static constexpr int patience = Seals<Run> ? 80 : N::pooled && !N::dense ? 25 : 12;
 
   T iterate(bool polish) {
     auto& newton = island_.newton;

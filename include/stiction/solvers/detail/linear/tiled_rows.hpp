@@ -143,7 +143,13 @@ class TiledSpace : public TileMatrix<TiledRows::size> {
 
   bool analyse(Arena& arena, const Rows& rows, Budget& budget) {
     rows_ = &rows;
-    return Base::analyse(arena, rows.body_count(), edges(), budget);
+    if (rows.body_count() > most_nodes_in_bits)
+      return Base::analyse(arena, rows.body_count(), edges(), budget);
+    return Base::analyse(arena, rows.body_count(), edges(), budget,
+                         [&](const auto& neighbours, auto order) {
+                           order_in_bits(arena, neighbours, order);  // It does not allocate.
+                           return true;
+                         });
   }
   bool allocate(Arena& arena) {
     std::size_t count = 0;

@@ -11,12 +11,13 @@
 #include "stiction/core/detail/elementary.hpp"
 #include "stiction/solvers/admm.hpp"
 #include "stiction/solvers/detail/convex/convex_attempt.hpp"
+#include "stiction/solvers/detail/passes/active_set_turns.hpp"
 #include "stiction/solvers/newton.hpp"
 
 namespace stiction::detail {
 
 /// Predicts the sweeps to a tolerance from the fall of the error since an earlier look.
-template <class T>
+template <class T, int FirstLook>
 class Forecast {
  public:
   /// Looks are a factor 1.5 apart. Between them there is no forecast, and it returns −1.
@@ -36,12 +37,12 @@ class Forecast {
  private:
   T least_ = huge<T>, then_ = huge<T>;
   int at_ = 0;
-  long long next_ = 10;
+  long long next_ = FirstLook;
 };
 
-template <class T>
+template <class T, int FirstLook = 10>
 struct AutoNote : IslandNote<T> {
-  Forecast<T> forecast;
+  Forecast<T, FirstLook> forecast;
   T cost;  ///< Of Newton's method, in sweeps: 0, then a lower bound, and then from the analysis.
   T convex_cost;  ///< Likewise of its convex form.
 };
@@ -64,8 +65,12 @@ void finish_by_factorising(ProximalRun<T, D, V>& work) {
 template <class Run>
 class AutoChoice {
   using T = typename Run::Number;
-  using Factoriser = IslandFactoriser<Run, AutoNote<T>>;
   using N = typename Run::Operator;
+  /// A list of pooled rows is swept a block at a time, and its convex form works in lanes. So that
+  /// pays far sooner.
+  static constexpr bool eager = TriesConvexForm<Run> && N::pooled && !N::dense;
+  using Note = AutoNote<T, eager ? 4 : 10>;
+  using Factoriser = IslandFactoriser<Run, Note>;
 
  public:
   AutoChoice(Run& run, const auto& /*wishes*/)
@@ -85,6 +90,13 @@ class AutoChoice {
 
   bool watch(Run& /*run*/, T change) {
     const int done = run_->shared_sweeps();
+    if constexpr (TakesActiveSetSteps<Run>) {
+      if (active_sets_.are_due(*run_, change, aim_)) {
+        const bool going = active_sets_.take(*run_, factoriser_);
+        aim_ = run_->aim();
+        return going;
+      }
+    }
     const T left = forecast_.sweeps_left(done, square_root(change), aim_);
     const bool slow = left >= 0 && worth(left) > least_cost;
     const bool jam =
@@ -113,8 +125,9 @@ class AutoChoice {
 
  private:
   static constexpr T newton_iterations = 20;  // Typical of a whole solve.
-  static constexpr T least_cost = 150;        // In sweeps. No island is cheaper to factorise.
-  static constexpr T most_spare = 500;        // In sweeps.
+  static constexpr T least_cost =
+      eager ? 20 : 150;                 // In sweeps. No island is cheaper to factorise.
+  static constexpr T most_spare = 500;  // In sweeps.
   /// The dearest Newton solve that is spent on an island at rest.
   static constexpr T most_polish_cost = 6000;
 
@@ -202,7 +215,7 @@ class AutoChoice {
   bool solve_convex([[maybe_unused]] int k, [[maybe_unused]] T worth,
                     [[maybe_unused]] bool polish) {
     if constexpr (TriesConvexForm<Run>) {
-      AutoNote<T>& note = factoriser_.note(k);
+      Note& note = factoriser_.note(k);
       IslandState<T>& island = run_->islands().all[k];
       if (island.jammed || !(note.convex_cost < worth)) return false;
       ConvexAttempt<Run> attempt(*run_, island, note.attempts.effort, factoriser_.selection(k));
@@ -221,7 +234,7 @@ class AutoChoice {
   }
 
   [[gnu::noinline]] void consider(int k, T worth, bool polish = false) {
-    AutoNote<T>& note = factoriser_.note(k);
+    Note& note = factoriser_.note(k);
     IslandState<T>& island = run_->islands().all[k];
     const RowCounts size = factoriser_.counts(k);
     const auto price = [](const ProximalCosts<T>& costs) {
@@ -267,7 +280,8 @@ class AutoChoice {
 
   Run* run_;
   Factoriser factoriser_;
-  Forecast<T> forecast_;
+  decltype(Note::forecast) forecast_;
+  [[no_unique_address]] ActiveSetTurns<Run> active_sets_;
   T aim_;
   int course_changes_ = 0;
   std::size_t polished_ = 0;  ///< Blocks.
