@@ -193,3 +193,28 @@ TEST_CASE("a bad renumbering is refused, and changes nothing") {
   scene.stepper.snapshot(after);
   CHECK(before == after);
 }
+
+TEST_CASE("a key may pass from a sleeper to another pair, but that excuses no repeated key") {
+  for (const bool watch : {true, false}) {
+    CAPTURE(watch);
+    Living scene(watch);
+    const int sleeper = scene.add_cube(0, 0, 0.5F);
+    scene.run(60);
+    REQUIRE(scene.asleep(sleeper));
+    const int awake = scene.add_cube(5, 0, 9);
+    const Key passed = contact_key(0, sleeper), other = 7;
+    const auto step_with = [&](std::vector<Key> contacts, std::vector<Key> blocks) {
+      scene.add_more = [&](Game::Step& step) {
+        for (const Key key : contacts)
+          step.add(key, Touch{.b = awake, .normal = Vector3f::UnitZ(), .gap = 1});
+        for (const Key key : blocks) step.add(key, rope_on(awake));
+      };
+      return scene.step();
+    };
+    CHECK(step_with({passed}, {}).advanced);
+    CHECK(step_with({passed, passed}, {}).status.code == Code::same_key);
+    CHECK(step_with({}, {passed, passed}).status.code == Code::same_key);
+    const auto result = step_with({passed}, {other, other});
+    CHECK((result.status.code == Code::same_key && result.culprit == other));
+  }
+}

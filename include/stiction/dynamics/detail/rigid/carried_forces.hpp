@@ -96,7 +96,7 @@ struct CarriedForces {
   [[no_unique_address]] Cache<Manifold, &Capacity::manifolds,
                               any_contact && has_room<&Capacity::manifolds>> manifolds;
 
-  void for_each(const auto& use) {
+  void for_each(auto use) {
     use(contacts);
     use(joints);
     use(blocks);
@@ -114,13 +114,24 @@ struct CarriedForces {
     manifolds.reserve(capacity.manifolds);
   }
 
-  /// The first among those that were put, or null.
-  const Key* repeated_key() {
+  /// How many keys have been put into each cache.
+  using Counts = Vec<int, 4>;
+  Counts counts() {
+    Counts counts{};
+    for_each([&, k = 0]<class TheCache>(TheCache& cache) mutable {
+      if constexpr (InUse<TheCache>) counts[k++] = static_cast<int>(cache.pending().size());
+    });
+    return counts;
+  }
+
+  /// The first among so many of those that were put, or null.
+  const Key* repeated_key(const Counts& among) {
     const Key* key = nullptr;
-    for_each([&]<class TheCache>(TheCache& cache) {
+    for_each([&, k = 0]<class TheCache>(TheCache& cache) mutable {
       if constexpr (InUse<TheCache>) {
         const Status status = cache.check();
-        if (!status && key == nullptr) key = &cache.pending()[status.index].key;
+        if (status.index < among[k++] && !status && key == nullptr)
+          key = &cache.pending()[status.index].key;
       }
     });
     return key;

@@ -28,12 +28,12 @@ class StepOutcome {
     if constexpr (Step::has_joints) StepJoints<Step>(step).report();
     const bool has_starts = step.rule.push_out == PushOut::soft;
     read_forces(step, carried.forces, has_starts ? Purpose::report : Purpose::both);
+    // The sleepers' keys are not checked, since one made of indices may have passed to other
+    // bodies.
+    const auto added = carried.forces.counts();
     if constexpr (Step::may_sleep) step.fail(nullptr, step.sleep.report(carried.forces).code);
-    const Key* const repeated = carried.forces.repeated_key();
+    const Key* const repeated = carried.forces.repeated_key(added);
     if (repeated == nullptr) return false;
-    if constexpr (Step::may_sleep) {
-      if (step.sleep.has_parked(*repeated)) return false;
-    }
     step.note(repeated, Code::same_key, step.settings.skip_refused);
     return true;
   }

@@ -225,12 +225,6 @@ class SleepKeeper : public Sleepers<T, Space, TheStorage> {
   Status report(auto& forces) const {
     return {!watches_ || parked_.report(forces) ? Code::ok : Code::out_of_storage};
   }
-  /// A key that was made of indices may have passed to other bodies.
-  bool has_parked(Key key) const {
-    bool found = false;
-    parked_.for_each([&](const auto& record) { found = found || record.key == key; });
-    return found;
-  }
 
   /// After a step that is taken, and its forces committed.
   void settle(auto& step) {
