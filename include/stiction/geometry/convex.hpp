@@ -9,6 +9,7 @@
 #include <span>
 #include <vector>
 
+#include "stiction/core/detail/elementary.hpp"
 #include "stiction/core/eigen.hpp"
 #include "stiction/core/vec.hpp"
 #include "stiction/geometry/convex_surfaces.hpp"
@@ -98,7 +99,7 @@ class PlacedSurface {
     if constexpr (requires { surface.hessian(to_eigen(at)); }) {
       s.hessian = to_mat(Eigen::Matrix<T, D, D>(surface.hessian(to_eigen(at))));
     } else {
-      const T step = std::cbrt(epsilon<T>) * (size + norm(at));
+      const T step = third_root_of_epsilon<T> * (size + norm(at));
       for (int k = 0; k < D; ++k) {
         const Vec<T, D> shift = step * unit<T, D>(k);
         s.hessian[k] = (1 / (2 * step)) * (gradient(at + shift) - gradient(at - shift));

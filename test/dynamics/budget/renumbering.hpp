@@ -178,6 +178,20 @@ TEST_CASE("unwatched, a sleeper wakes when it is hit or reported, and a fixed bo
   CHECK(scene.step().status.index == crate);
 }
 
+TEST_CASE("unwatched, a bad index beside a sleeper is refused, and does not wake it") {
+  Living scene(false);
+  const int crate = scene.add_cube(0, 0, 0.5F);
+  scene.run(60);
+  SUBCASE("contact") {
+    scene.add_more = [&](Game::Step& step) { step.add(1, Touch{crate, 9, Vector3f::UnitZ()}); };
+  }
+  SUBCASE("joint") {
+    scene.add_more = [&](Game::Step& step) { step.add(1, Hinge<float>{.at = {crate, 9}}); };
+  }
+  CHECK(scene.step().status.code == Code::bad_index);
+  CHECK(scene.asleep(crate));
+}
+
 TEST_CASE("a bad renumbering is refused, and changes nothing") {
   Living scene;
   scene.add_cube(0, 0, 0.5F);

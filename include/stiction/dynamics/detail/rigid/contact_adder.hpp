@@ -166,18 +166,14 @@ class ContactAdder {
                                    [[maybe_unused]] const auto& in_reach) const {
     if (left_asleep(key, a, b, surface)) return false;
     if constexpr (Step::may_sleep) {
+      const auto both = [&](const auto& use) STICTION_INLINE_LAMBDA {
+        use(a);
+        use(b);
+      };
       const auto& sleep = step_->sleep;
-      const Vec places{sleep.place_of(a), sleep.place_of(b)};
-      const Vec known{places[0] == absent ? world : places[0],
-                      places[1] == absent ? world : places[1]};
-      if ((places[0] == absent || places[1] == absent) && step_->bodies.known(known[0]) &&
-          step_->bodies.known(known[1])) [[unlikely]] {
-        if ((sleep.body_stirs(a) || sleep.body_stirs(b)) && in_reach(known))
-          call_for(places[0] == absent ? a : b);
-        return false;
-      }
-      a = known[0];
-      b = known[1];
+      return sleep.find_places(both, [&](int body) {
+        if (in_reach(Vec{sleep.place_or_world(a), sleep.place_or_world(b)})) call_for(body);
+      });
     }
     return true;
   }
@@ -193,7 +189,7 @@ class ContactAdder {
     if constexpr (!FixedStorage<typename Step::TheStorage>) {
       if (made_ != nullptr) return made_->called.push_back(body);
     }
-    step_->sleep.call_for(body);
+    step_->sleep.wake(body);
   }
 
   STICTION_FLATTEN void take(Key key, X& contact, const auto& surface) const {
@@ -234,7 +230,8 @@ class ContactAdder {
       return step_->maker(trail_).in_reach(a, b, point, surface);
     };
     Shape shape;
-    if (shape.take(moving_pair(a, b), points, in_reach, lighter, step_->settings.margin))
+    if (shape.take(moving(step_->maker(trail_).pair_of(a, b)), points, in_reach, lighter,
+                   step_->settings.margin))
       put_shape(key, shape);
   }
 
@@ -248,9 +245,9 @@ class ContactAdder {
     if (!may_keep(a, b) || !cone.valid()) return false;
     const Shape* const shape = trail_->shapes.find(step_->carried.shapes, key);
     if (shape == nullptr) return false;
-    const auto pair = moving_pair(a, b);
+    const auto pair = step_->maker(trail_).pair_of(a, b);
     FollowedPoints<T, space> points;
-    if (!shape->follow(pair, points)) return false;
+    if (!shape->follow(moving(pair), points)) return false;
     watch(surface);
     const auto deliver_kept = [&](const Note& note, const X& contact) STICTION_INLINE_LAMBDA {
       if constexpr (!FixedStorage<typename Step::TheStorage>) {
@@ -258,7 +255,7 @@ class ContactAdder {
       }
       push(*step_, note, Code::ok, contact);
     };
-    if (!step_->maker(trail_).template remake_manifold<X>(key, a, b, *shape, points, cone, surface,
+    if (!step_->maker(trail_).template remake_manifold<X>(key, pair, *shape, points, cone, surface,
                                                           deliver_kept))
       return false;
     put_shape(key, *shape);
@@ -273,10 +270,10 @@ class ContactAdder {
            !step_->sleep.sleeps(a) && !step_->sleep.sleeps(b);
   }
 
-  STICTION_INLINE MovingPair<T, space> moving_pair(int a, int b) const {
+  STICTION_INLINE MovingPair<T, space> moving(const auto& pair) const {
     const auto& bodies = step_->bodies;
     const T step = step_->settings.step;
-    const auto pair = step_->maker(trail_).pair_of(a, b);
+    const int a = pair.a, b = pair.b;
     return {{step_->sleep.handle_at(a).name, step_->sleep.handle_at(b).name},
             {Rotor<T, space>::of(bodies.pose(a)), Rotor<T, space>::of(bodies.pose(b))},
             {{step * resized<rigid_dof<space>>(bodies.motion(a)),
@@ -340,7 +337,7 @@ class ContactAdder {
       for (const auto& [key, shape] : made.shapes) step.carried.shapes.put(key, shape);
     }
     if constexpr (Step::may_sleep) {
-      for (const int body : made.called) step.sleep.call_for(body);
+      for (const int body : made.called) step.sleep.wake(body);
     }
   }
 

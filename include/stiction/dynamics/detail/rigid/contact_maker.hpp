@@ -45,6 +45,12 @@ class ContactMaker {
   ContactTrail<T>* trail;
   [[no_unique_address]] Cell cell;  ///< A PeriodicCell, or NoCell.
 
+  struct Pair {
+    int a, b;
+    Vec<T, space> centre_a, centre_b;
+    T share;  ///< Of the way from a's point to b's.
+  };
+
   template <class X>
   STICTION_INLINE void make(Key key, X& contact, const auto& surface, const auto& deliver) const {
     ContactNote<T> note(key);
@@ -98,14 +104,14 @@ class ContactMaker {
   /// The same for a KeptManifold, with deliver(note, contact). False, and nothing is delivered, if
   /// the surface is bad or the points are not those of the last step.
   template <class X>
-  bool remake_manifold(Key key, int a, int b, const auto& shape,
+  bool remake_manifold(Key key, const Pair& pair, const auto& shape,
                        const FollowedPoints<T, space>& points, const ConeOf<X>& cone,
                        const auto& surface, const auto& deliver) const {
     if (shape.count() == 0) return true;
+    const int a = pair.a, b = pair.b;
     const auto* const last = carried->start(&Forces::manifolds, key, trail->manifolds.entries);
     if (last == nullptr || last->count != shape.count() || check<X>(a, b, surface) != Code::ok)
       return false;
-    const Pair pair = pair_of(a, b);
     for (int k = 0; k < shape.count(); ++k) {
       Closest point{.gap = points.gaps[k]};
       STICTION_UNROLL
@@ -130,12 +136,6 @@ class ContactMaker {
     const T ahead = settings->step + absolute(T(surface.dissipation_time));
     return !below(opaque(settings->margin) + ahead * speed, closest.gap);
   }
-
-  struct Pair {
-    int a, b;
-    Vec<T, space> centre_a, centre_b;
-    T share;  ///< Of the way from a's point to b's.
-  };
 
   /// One point for both bodies keeps angular momentum. Against a fixed body it is the other's own.
   STICTION_INLINE Pair pair_of(int a, int b) const {

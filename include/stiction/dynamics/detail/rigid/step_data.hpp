@@ -80,12 +80,16 @@ struct StepData {
     return {&settings, &rule, &bodies, &carried, own, cell};
   }
 
+  bool find_places(const auto& for_each_body) {
+    return sleep.find_places(for_each_body, [this](int body) { sleep.wake(body); });
+  }
+
   template <class J>
   void add_joint(Key key, const J& joint) {
     if constexpr (may_sleep) {
       if (!sleep.watches()) {
         J placed = joint;
-        if (sleep.find_places([&](const auto& use) { change_joint_ends(placed, use); }))
+        if (find_places([&](const auto& use) { change_joint_ends(placed, use); }))
           StepJoints<StepData>(*this).add(key, placed);
         return;
       }
@@ -99,7 +103,7 @@ struct StepData {
     if constexpr (may_sleep) {
       if (!sleep.watches()) {
         X placed = constraint;
-        return sleep.find_places([&](const auto& use) { change_each_body(placed, use); }) &&
+        return find_places([&](const auto& use) { change_each_body(placed, use); }) &&
                add_placed(key, placed);
       }
     }

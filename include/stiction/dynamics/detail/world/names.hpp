@@ -23,8 +23,6 @@ struct Handle {
 
 /// For fixed storage with no part that needs them.
 struct NoNames {
-  static constexpr bool enabled = false;
-
   Handle operator[](int body) const { return {body, body}; }
   static void reserve(int /*bodies*/) {}
   static void archive(auto& /*self*/, auto& /*use*/) {}
@@ -33,8 +31,6 @@ struct NoNames {
 template <class TheStorage>
 class Names {
  public:
-  static constexpr bool enabled = true;
-
   int count() const { return bodies_.size(); }
   bool has(int body) const { return body >= 0 && body < count(); }
   /// An index that it does not have is its own name.

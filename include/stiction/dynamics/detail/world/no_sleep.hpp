@@ -20,7 +20,6 @@ class NoSleep {
   static bool body_sleeps(int /*body*/) { return false; }
   static bool body_stirs(int /*body*/) { return true; }
   static bool sleeps(int /*place*/) { return false; }
-  static bool stirs(int /*place*/) { return true; }
   static bool wakes(int /*place*/) { return false; }
   static bool waking() { return false; }
   static bool take_wakes(const auto& /*carried*/) { return false; }

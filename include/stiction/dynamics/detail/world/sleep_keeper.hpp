@@ -59,6 +59,11 @@ class SleepKeeper : public Sleepers<T, Space, TheStorage> {
     if (watches_ || !names_.has(body)) return body;
     return is_loaded(of(body).rank) ? of(body).rank : absent;
   }
+  /// The world stands in for a body that is absent.
+  STICTION_INLINE int place_or_world(int body) const {
+    const int place = place_of(body);
+    return place == absent && names_.has(body) ? world : place;
+  }
   int body_at(int place) const { return is_loaded(place) ? loaded_.items()[place].body : place; }
   Handle handle_at(int place) const {
     return is_loaded(place) ? loaded_.items()[place].handle : Handle{};
@@ -68,19 +73,25 @@ class SleepKeeper : public Sleepers<T, Space, TheStorage> {
   std::span<const ThePose> poses() const { return poses_.items().first(names_.count()); }
 
   /// Gives a constraint's bodies their places. for_each_body(use) calls use(int&). If one is absent
-  /// it returns false, and calls for it unless nothing stirs.
-  bool find_places(const auto& for_each_body) {
-    bool any_absent = false, any_stirs = false;
-    for_each_body([&](int body) {
-      any_absent = any_absent || place_of(body) == absent;
-      any_stirs = any_stirs || body_stirs(body);
-    });
-    if (!any_absent) for_each_body([&](int& body) { body = place_of(body); });
-    if (any_absent && any_stirs) for_each_body([&](int body) { call_for(body); });
-    return !any_absent;
-  }
-  void call_for(int body) {
-    if (place_of(body) == absent) wake(body);
+  /// it returns false, and calls call_for(body) unless nothing stirs. A bad index goes on, to be
+  /// refused.
+  STICTION_INLINE bool find_places(const auto& for_each_body, const auto& call_for) const {
+    if (watches_) return true;
+    bool any_absent = false;
+    for_each_body([&](int body) { any_absent = any_absent || place_of(body) == absent; });
+    if (any_absent) [[unlikely]] {
+      bool any_stirs = false, any_bad = false;
+      for_each_body([&](int body) {
+        any_stirs = any_stirs || body_stirs(body);
+        any_bad = any_bad || (body != world && !names_.has(body));
+      });
+      for_each_body([&](int body) {
+        if (any_stirs && !any_bad && place_of(body) == absent) call_for(body);
+      });
+      if (!any_bad) return false;
+    }
+    for_each_body([&](int& body) { body = place_or_world(body); });
+    return true;
   }
 
   /// Notes what a joint does to its bodies. Returns its JointState::targets.

@@ -92,8 +92,8 @@ class TreeRows {
   /// J v
   STICTION_INLINE T rate(int link, const Equation& row, Row Body::* v = &Body::velocity) const {
     const auto [a, b] = forest.links[link].ends.entries;
-    return sum(each_times(widened(row.jacobian[0]), bodies[a].*v) +
-               each_times(widened(row.jacobian[1]), bodies[b].*v));
+    return add_halves(each_times(widened(row.jacobian[0]), bodies[a].*v) +
+                      each_times(widened(row.jacobian[1]), bodies[b].*v));
   }
 
   /// Once, with the sizes, J and the mobilities. `closed` says that rows may be redundant.
@@ -121,7 +121,6 @@ class TreeRows {
     }
   }
 
-  STICTION_INLINE static T sum(const Row& row) { return add_halves(row); }
   /// W p, in two chains of sums.
   STICTION_INLINE static Row respond(const Vec<Row, Dof>& w, const Row& p) {
     Vec<Row, 2> parts{S(at(p, 0)) * w[0], Row::filled(S(0))};
@@ -174,7 +173,8 @@ class TreeRows {
         T size = 0;
         for (int end = 0; end < 2; ++end) {
           const Row row = widened(equations[k].jacobian[end]);
-          size += sum(each_times(row, respond(bodies[forest.links[i].ends[end]].mobility, row)));
+          size +=
+              add_halves(each_times(row, respond(bodies[forest.links[i].ends[end]].mobility, row)));
         }
         equations[k].size = size > square_root(tiny<T>) ? size : 1;
       }

@@ -24,7 +24,7 @@ template <class U, int Dof, int Space>
 class TreeSpace : public TreeRows<U, Dof, Space> {
   using Base = TreeRows<U, Dof, Space>;
   using T = double;
-  using Base::equations_of, Base::swap_masses, Base::sum, Base::respond;
+  using Base::equations_of, Base::swap_masses, Base::respond;
   using typename Base::S;
   using Tree = Forest::Tree;
 
@@ -176,7 +176,8 @@ class TreeSpace : public TreeRows<U, Dof, Space> {
       const Row child = respond(*bodies[link.ends[down]].left, below[k]);
       for_each_below(n, [&](int j) STICTION_INLINE_LAMBDA {
         if (j < k) return;
-        d[k][j] = d[j][k] = sum(each_times(parent[k], above[j]) + each_times(child, below[j]));
+        d[k][j] = d[j][k] =
+            add_halves(each_times(parent[k], above[j]) + each_times(child, below[j]));
       });
       d[k][k] += rows[k]->compliance + rows[k]->give;
     });
@@ -247,7 +248,7 @@ class TreeSpace : public TreeRows<U, Dof, Space> {
     Row parent = later, child = Row::filled(S(0));
     for_each_below(n, [&](int k) STICTION_INLINE_LAMBDA {
       Equation& row = *rows[k];
-      const T change = row.first_part - sum(each_times(row.gain, later));
+      const T change = row.first_part - add_halves(each_times(row.gain, later));
       row.change += change;
       parent = parent + S(change) * widened(row.jacobian[up]);
       child = child + S(change) * widened(row.jacobian[down]);
