@@ -83,6 +83,10 @@ struct Lanes {
     if constexpr (is<float, 8>) return Lanes(_mm256_max_ps(a.value, b.value));
     if constexpr (is<double, 4>) return Lanes(_mm256_max_pd(a.value, b.value));
 #endif
+#if STICTION_REGISTER_BYTES >= 64
+    if constexpr (is<float, 16>) return Lanes(_mm512_maskz_max_ps(0xFFFF, a.value, b.value));
+    if constexpr (is<double, 8>) return Lanes(_mm512_maskz_max_pd(0xFF, a.value, b.value));
+#endif
     return select(a > b, a, b);
   }
 

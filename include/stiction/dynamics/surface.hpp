@@ -172,15 +172,15 @@ STICTION_INLINE void add_to_bias(X& contact, const Vec<T, Space>& velocity) {
   }
 }
 
-/// All of a checked surface but the gap of a rigid contact, and its bounce.
-template <int Dof, class X, class Velocity, class T, int Space>
-STICTION_INLINE void write_surface(X& contact, const Surface<T, Space>& surface,
-                                   const Approach<Velocity>& a, const Approach<Velocity>& b,
+/// All of a checked surface but the gap of a rigid contact, and its bounce. Few surfaces need the
+/// contact's velocity at the start of the step, so before() gives it.
+template <class X, class T, int Space>
+STICTION_INLINE void write_surface(X& contact, const Surface<T, Space>& surface, const auto& before,
                                    const StepSettings<T, Space>& settings) {
   add_to_bias(contact, to_vec(surface.velocity_b) - to_vec(surface.velocity_a));
   if constexpr (ScalableFriction<ConeOf<X>>) {
     if (surface.sliding_ratio != 1) {
-      const auto u = contact_velocity<Dof>(contact, a.before, b.before);
+      const auto u = before();
       const T slip = norm(u.template segment<1, Space - 1>()) / surface.slip_speed;
       const T ratio = surface.sliding_ratio;
       contact.cone.friction =
@@ -239,7 +239,8 @@ Status apply_surface(X& contact, const std::type_identity_t<Surface<T, Space>>& 
     if (contact.gap <= surface.cohesion_range)
       contact.cone.cohesion += settings.step * surface.cohesion;
   }
-  write_surface<Dof>(contact, surface, a, b, settings);
+  const auto before = [&] { return contact_velocity<Dof>(contact, a.before, b.before); };
+  write_surface(contact, surface, before, settings);
   if (!finite(surface.stiffness)) {
     const T bounce = bounce_of<Dof>(contact, surface.restitution, a, b, settings);
     contact.gap = rigid_gap(contact.gap, bounce, surface.dissipation_time, settings);

@@ -167,6 +167,7 @@ STICTION_INLINE void clear(Record& record) {
 template <class To, class From, int N>
 STICTION_INLINE Vec<To, N> converted(const Vec<From, N>& x) {
   Vec<To, N> result{};
+  STICTION_UNROLL_LONG
   for (int k = 0; k < N; ++k) result[k] = static_cast<To>(x[k]);
   return result;
 }

@@ -175,8 +175,7 @@ class ContactMaker {
   template <class X>
   T stand_off(const X& contact) const {
     if constexpr (HasFriction<ConeOf<X>> && !ExactLaw<Law>) {
-      const auto u =
-          contact_velocity<dof>(contact, bodies->motion(contact.a), bodies->motion(contact.b));
+      const auto u = velocity_before(contact);
       const T lift = contact.cone.support(u) + u[0] - Law::velocity(contact.cone, u)[0];
       return settings->step * maximum(lift, T(0));
     }
@@ -198,6 +197,10 @@ class ContactMaker {
       count += own == nullptr ? 1 : 0;
     }
     return (1 / static_cast<T>(count)) * left;
+  }
+
+  STICTION_INLINE auto velocity_before(const auto& contact) const {
+    return contact_velocity<dof>(contact, bodies->motion(contact.a), bodies->motion(contact.b));
   }
 
   STICTION_INLINE const Force* earlier_force(Key key) const {
@@ -293,12 +296,12 @@ class ContactMaker {
         cohesion = contact.cone.cohesion + cohesion_of(contact, surface, earlier);
         contact.cone.cohesion += settings->step * surface.cohesion;  // For the warm start.
       }
-      const auto a = bodies->approach(contact.a), b = bodies->approach(contact.b);
-      write_surface<dof>(contact, surface, a, b, *settings);
+      write_surface(contact, surface, [&] { return velocity_before(contact); }, *settings);
       if (has_passes() && !soft) {
         restitution = surface.restitution;
-      } else {
-        bounce = bounce_of<dof>(contact, surface.restitution, a, b, *settings);
+      } else if (surface.restitution > 0) {
+        bounce = bounce_of<dof>(contact, surface.restitution, bodies->approach(contact.a),
+                                bodies->approach(contact.b), *settings);
       }
     }
     if (earlier != nullptr) warm_start(contact, *earlier, settings->warm_start * settings->step);

@@ -166,7 +166,7 @@ struct ProjectedUpdate {
                                 const typename Group::Rows& old) const {
       const auto& cone = group.block(batch).cone;
       const auto projected = [&]() STICTION_INLINE_LAMBDA {
-        auto velocity = TheLaw::velocity(cone, rows_);
+        auto velocity = TheLaw::velocity(cone, copied(rows_));
         if constexpr (Holds && HasFriction<ConeOf<typename Group::Constraint>>) {
           if (kernel.hold.sticking) velocity[0] = held(kernel, group, batch, old, velocity[0]);
         }
