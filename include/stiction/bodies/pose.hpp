@@ -119,7 +119,8 @@ Code check_pose(const Pose<T, Space>& pose) {
   if constexpr (Space == 2) {
     return finite(pose.angle) ? Code::ok : Code::bad_value;
   } else {
-    const bool unit = at_most(absolute(pose.orientation.squaredNorm() - 1), T(2e-3));
+    const auto q = to_vec<T, 4>(pose.orientation.coeffs());
+    const bool unit = at_most(absolute(dot(q, q) - 1), T(2e-3));
     return unit ? Code::ok : Code::bad_normal;
   }
 }
@@ -141,6 +142,24 @@ Pose<T, Space> inverse_pose(const Pose<T, Space>& pose) {
     return {back, -pose.angle};
   } else {
     return {back, pose.orientation.conjugate()};
+  }
+}
+
+/// In place and number by number, since a copy of a whole pose would wait for those.
+template <class T, int Space>
+STICTION_INLINE void advance(Pose<T, Space>& pose, const auto& velocity, T step) {
+  STICTION_UNROLL
+  for (int k = 0; k < Space; ++k) pose.position[k] += step * velocity[k];
+  if constexpr (Space == 2) {
+    pose.angle += step * velocity[2];
+  } else {
+    const Vec<T, 3> half = (step / 2) * Vec<T, 3>{velocity[3], velocity[4], velocity[5]};
+    if (is_zero(dot(half, half))) return;
+    const auto [cosine, sinc] = cos_and_sinc(dot(half, half)).entries;
+    const Eigen::Quaternion<T> turn(cosine, sinc * half[0], sinc * half[1], sinc * half[2]);
+    const Eigen::Quaternion<T> next = of_unit_length(turned_by(turn, pose.orientation));
+    STICTION_UNROLL
+    for (int k = 0; k < 4; ++k) pose.orientation.coeffs()[k] = next.coeffs()[k];
   }
 }
 
@@ -175,16 +194,7 @@ struct BodyIn<Arrays> {
 template <class T, int Space, class Velocity>
 Pose<T, Space> advanced(Pose<T, Space> pose, const Velocity& velocity,
                         std::type_identity_t<T> step) {
-  for (int k = 0; k < Space; ++k) pose.position[k] += step * velocity[k];
-  if constexpr (Space == 2) {
-    pose.angle += step * velocity[2];
-  } else {
-    const Vec<T, 3> half = (step / 2) * Vec<T, 3>{velocity[3], velocity[4], velocity[5]};
-    if (detail::is_zero(dot(half, half))) return pose;
-    const auto [cosine, sinc] = detail::cos_and_sinc(dot(half, half)).entries;
-    const Eigen::Quaternion<T> turn(cosine, sinc * half[0], sinc * half[1], sinc * half[2]);
-    pose.orientation = detail::of_unit_length(detail::turned_by(turn, pose.orientation));
-  }
+  detail::advance(pose, velocity, step);
   return pose;
 }
 

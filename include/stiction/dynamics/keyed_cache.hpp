@@ -10,6 +10,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "stiction/core/detail/hints.hpp"
 #include "stiction/core/detail/shrinking_list.hpp"
 #include "stiction/core/status.hpp"
 #include "stiction/core/storage.hpp"
@@ -183,6 +184,9 @@ class KeyedCache {
   /// In `next_`, after a check: an earlier entry has this key.
   static constexpr int repeated = -2;
 
+  /// How many entries ahead the last commit is prefetched.
+  static constexpr std::size_t ahead = 512 / sizeof(Entry) + 2;
+
   using List = typename TheStorage::template List<Entry>;
 
   STICTION_INLINE Value* name_last(Key key) {
@@ -194,6 +198,7 @@ class KeyedCache {
     if (repeats_) {
       entry.first_ = entries()[index].first_;
       entry.next_ = entries()[index].next_;
+      if (index + ahead < entries().size()) detail::prefetch(entries()[index + ahead]);
     }
     checked_ = false;
     return &entry.value;

@@ -25,6 +25,7 @@ Vec<T, 2> cos_and_sinc(T square) {
   int halvings = 0;
   for (; finite(square) && square > T(0.25); ++halvings) square /= 4;
   T cosine = 1, sinc = 1;
+  STICTION_UNROLL_LONG
   for (int k = sizeof(T) > sizeof(float) ? 14 : 8; k > 0; k -= 2) {
     cosine = 1 - square * (1 / static_cast<T>(k * (k - 1))) * cosine;
     sinc = 1 - square * (1 / static_cast<T>(k * (k + 1))) * sinc;

@@ -210,7 +210,11 @@ class Overload {
       }
       T& bar = bars_.items()[slot];
       const Mass& mass = bodies.solved.items()[i].mass;
-      Load load{.slot = slot, .bar = bar, .jointed = step.jointed.has(i)};
+      if (!loads_.push({})) return false;
+      Load& load = loads_.items()[i];
+      load.slot = slot;
+      load.bar = bar;
+      load.jointed = step.jointed.has(i);
       bar = maximum(fading * bar, T(1));
       // One that cannot turn tells nothing of its size.
       load.size = 40 * minimum(settings.margin, T(0.01));
@@ -229,7 +233,6 @@ class Overload {
         load.thrust = 2 * norm(gain);
         load.reach = step_ * load.thrust;
       }
-      if (!loads_.push(load)) return false;
     }
     return true;
   }

@@ -6,6 +6,7 @@
 // within a step. A second solve, for the poses, sees both. No solve sees the slack of slack.hpp.
 #pragma once
 
+#include <iterator>
 #include <type_traits>
 #include <utility>
 
@@ -79,6 +80,8 @@ class ContactMaker {
                      const auto& surface, const auto& deliver) const {
     if (const Code code = check<X>(a, b, surface); code != Code::ok)
       return deliver(ContactNote<T>(key), code, X{});
+    // Many pairs are only near, and a key that is not there takes longest to look for.
+    if (std::begin(points) == std::end(points)) return;
     using Numbers = typename Forces::Manifold::Force;
     const auto* const last = carried->start(&Forces::manifolds, key, trail->manifolds.entries);
     const Force* const whole = last == nullptr ? earlier_force(key) : nullptr;

@@ -12,10 +12,10 @@ concept HasRadii = ContactType<X> && requires(X x) { x.radius_a; };
 
 template <class X, class Place = Mat<NumberOf<X>, 3, space_of<X>>>
 STICTION_INLINE Place place_of(const X& contact) {
-  const auto normal = to_vec(contact.normal);
   if constexpr (HasArms<X>) {
-    return {{normal, to_vec(contact.arm_a), to_vec(contact.arm_b)}};
+    return {{to_vec(contact.normal), to_vec(contact.arm_a), to_vec(contact.arm_b)}};
   } else {
+    const auto normal = to_vec(contact.normal);
     return {{normal, contact.radius_a * normal, -contact.radius_b * normal}};
   }
 }

@@ -37,13 +37,15 @@ STICTION_FLATTEN const Key* read_contacts(std::span<const ContactNote<T>> notes,
       if (notes[i].role() != Role::alone && purpose != Purpose::report) {
         auto* const points = carried.manifolds.open(key);
         if (points == nullptr) return &key;
+        int count = 0;
         for (Force force = whole;; force = force_of(++i), whole = whole + force) {
-          if (points->count < most_points) {
-            points->features[points->count] = notes[i].feature();
-            copy(force, points->forces[points->count++]);
+          if (count < most_points) {
+            points->features[count] = notes[i].feature();
+            copy(force, points->forces[count++]);
           }
           if (!follows(notes, i + 1)) break;
         }
+        points->count = count;
         copy(whole, points->whole);
         if (purpose == Purpose::start) continue;
       }

@@ -71,7 +71,7 @@ class StepBodies {
     motions.items()[body] = motion(body) + change;
     set_velocity(body, velocity(body) + change);
   }
-  Motion motion(int body) const { return body < 0 ? Motion{} : motions.items()[body]; }
+  Motion motion(int body) const { return copied(body < 0 ? still : motions.items()[body]); }
   Approach<Motion> approach(int body) const { return {motion(body), velocity(body)}; }
   bool moves(int body) const { return body >= 0 && (moving_.items()[body] & 1U) != 0; }
   T speed_at(int body, const Vec<T, space>& point) const {
@@ -175,7 +175,7 @@ class StepBodies {
       if constexpr (dof == 6) {
         if ((marks()[i] & turned_mark) != 0) twist[3] = twist[4] = twist[5] = 0;
       }
-      at = advanced(at, twist, step);
+      detail::advance(at, twist, step);
       // The impulses that changed ω came in the middle of the step, on average.
       if constexpr (Tumbles<Mass>) carry_spin(i, twist, step, T(0.5));
       if (check_pose(at) != Code::ok) return {Code::out_of_range, i};
@@ -272,6 +272,7 @@ class StepBodies {
   struct Spin {
     Vec<T, 3> free, precession;
   };
+  static constexpr Motion still{};
   /// As shares of ω.
   static constexpr T slight_precession = T(0.05), slight_push = T(0.01);
   /// Beside bit 0, which says whether a body moves.

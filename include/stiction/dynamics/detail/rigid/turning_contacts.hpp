@@ -77,10 +77,11 @@ class TurningContacts {
         const auto notes = std::get<AddedList<X, typename P::Storage>>(added).items();
         const auto contacts = Inside::constraints<kind>(problem);
         KeyCursor cursor;
+        const T least = least_turn * least_turn / (step * step);
         bool lively = false;
         for (int i = 0; i < std::ssize(notes); ++i) {
           const X& contact = contacts[i];
-          if (notes[i].role() != Role::later_point) lively = is_lively(contact, bodies);
+          if (notes[i].role() != Role::later_point) lively = is_lively(contact, bodies, least);
           if (!lively || (contact.gap > 0 && is_zero(magnitude(to_vec(contact.impulse))))) continue;
           note(contact, {i, kind}, notes[i].key + mix_bits(notes[i].feature()), bodies, cursor);
         }
@@ -133,9 +134,10 @@ class TurningContacts {
     return velocity_at(motion, arm) - motion.template segment<0, space>();
   }
 
-  /// Whether one of its bodies turns, or passes the other by that share of the shorter arm.
+  /// Whether one of its bodies turns, or passes the other by that share of the shorter arm. `least`
+  /// is the square of the rate.
   template <class X>
-  STICTION_INLINE bool is_lively(const X& contact, const Bodies& bodies) const {
+  STICTION_INLINE static bool is_lively(const X& contact, const Bodies& bodies, T least) {
     const auto a = bodies.motion(contact.a), b = bodies.motion(contact.b);
     const auto spins = [](const Vec<T, dof>& v) {
       T square = 0;
@@ -143,7 +145,6 @@ class TurningContacts {
       for (int k = space; k < dof; ++k) square += v[k] * v[k];
       return square;
     };
-    const T least = least_turn * least_turn / (step_ * step_);
     if (spins(a) + spins(b) > least) return true;
     const Place place = place_of(contact);
     const V u = (b - a).template segment<0, space>();

@@ -46,8 +46,10 @@ class SleepKeeper : public Sleepers<T, Space, TheStorage> {
   bool body_sleeps(int body) const { return phase_of(body) == Phase::asleep; }
   bool body_stirs(int body) const { return is_stirring(phase_of(body)); }
   /// Whether one sleeps, and the other sleeps or is fixed.
-  bool rests(int a, int b) const {
-    const Phase first = phase_of(a), second = phase_of(b);
+  STICTION_INLINE bool rests(int a, int b) const {
+    // The places lie closer together than the states.
+    const Phase first = watches_ ? phase_at(a) : phase_of(a);
+    const Phase second = watches_ ? phase_at(b) : phase_of(b);
     return !is_stirring(first) && !is_stirring(second) &&
            (first == Phase::asleep || second == Phase::asleep);
   }
