@@ -56,12 +56,13 @@ Manifold<T, D> closest_points(const Box<T, D>& a, const Box<T, D>& b,
     return manifold;
   }
   int best_face = 0;
+  STICTION_UNROLL
   for (int k = 1; k < 2 * D; ++k) best_face = faces[k] > faces[best_face] ? k : best_face;
   if (below(margin, faces[best_face])) return manifold;
 
   const T rounding = 4 * epsilon<T> * magnitude(pair.own_half + pair.other_half);
   EdgeAxis<T> edges;
-  if constexpr (D == 3) edges = best_edge_axis(pair, rounding);
+  if constexpr (D == 3) edges = best_edge_axis(pair, rounding, faces[best_face]);
   const T separation = maximum(faces[best_face], edges.separation);
   if (below(margin, separation)) return manifold;
 

@@ -48,22 +48,27 @@ struct SignedDistance {
   Vec<T, D> gradient;
 };
 
-/// The length and direction of an offset; the direction is `otherwise` if it has none.
+/// For an offset whose square has overflowed, or lost digits to underflow.
 template <class T, int D>
-SignedDistance<T, D> polar_form(const Vec<T, D>& offset, const Vec<T, D>& otherwise) {
-  const T squared = dot(offset, offset);
-  if (finite(squared) && squared > tiny<T> / epsilon<T>) {
-    const T length = square_root(squared);
-    return {length, (1 / length) * offset};
-  }
-  // The square has overflowed, or lost digits to underflow.
+[[gnu::noinline]] SignedDistance<T, D> scaled_polar_form(Vec<T, D> offset, Vec<T, D> otherwise) {
   T largest = 0;
   for (int i = 0; i < D; ++i) largest = maximum(largest, absolute(offset[i]));
-  if (!finite_positive(largest)) return {squared, otherwise};
+  if (!finite_positive(largest)) return {dot(offset, offset), otherwise};
   Vec<T, D> scaled{};
   for (int i = 0; i < D; ++i) scaled[i] = offset[i] / largest;
   const T length = norm(scaled);
   return {largest * length, (1 / length) * scaled};
+}
+
+/// The length and direction of an offset; the direction is `otherwise` if it has none.
+template <class T, int D>
+STICTION_SHARED SignedDistance<T, D> polar_form(const Vec<T, D>& offset,
+                                                const Vec<T, D>& otherwise) {
+  const T squared = dot(offset, offset);
+  if (!(finite(squared) && squared > tiny<T> / epsilon<T>)) [[unlikely]]
+    return scaled_polar_form(offset, otherwise);
+  const T length = square_root(squared);
+  return {length, (1 / length) * offset};
 }
 
 /// From a box around the origin. A point inside leaves through the nearest face.

@@ -16,6 +16,9 @@
 #include <utility>
 #include <vector>
 
+#include "stiction/core/detail/hints.hpp"
+#include "stiction/core/detail/marks.hpp"
+#include "stiction/core/detail/packing.hpp"
 #include "stiction/core/eigen.hpp"
 #include "stiction/core/status.hpp"
 
@@ -29,7 +32,8 @@ class NeighbourLists {
   /// Moves a box. The item size() is a new one. A refusal changes nothing.
   Status place(int item, const Vector<T, D>& centre, const Vector<T, D>& half_size) {
     if (item < 0 || item > size()) return {Code::bad_index, item};
-    const V middle = detail::to_vec(centre), half = detail::to_vec(half_size);
+    const V middle = detail::resized<V::size()>(detail::to_vec(centre));
+    const V half = detail::resized<V::size()>(detail::to_vec(half_size));
     if (!detail::finite(T(8) * middle) || !detail::finite(T(8) * half))
       return {Code::bad_value, item};
     if (!(half_size.minCoeff() >= 0)) return {Code::bad_shape, item};
@@ -72,13 +76,18 @@ class NeighbourLists {
 
   /// Calls use(other) for each box that overlaps that of an item, by ascending index.
   void for_each_neighbour(int item, const auto& use) const {
-    for (const int other : items_[item].neighbours) {
-      if (overlap(bounds_[item], bounds_[other])) use(other);
-    }
+    // Items are mostly asked for in order, and their lists lie anywhere.
+    if (item + 4 < size()) detail::prefetch_line(items_[item + 4].neighbours.data());
+    const std::vector<int>& listed = items_[item].neighbours;
+    const Bounds own = bounds_[item];
+    detail::for_each_mark(
+        {listed.data(), listed.size()}, [&](int other) { return overlap(own, bounds_[other]); },
+        [&](std::size_t k) { use(listed[k]); });
   }
 
  private:
-  using V = Vec<T, D>;
+  /// Padded with zeros, to be compared in lanes.
+  using V = Vec<T, D == 3 ? 4 : D>;
   using Cell = Vec<std::int64_t, D>;
   struct Bounds {
     V low, high;
@@ -100,11 +109,16 @@ class NeighbourLists {
   static constexpr T skin_share = T(0.125), moves_ahead = 4;
 
   STICTION_INLINE static bool overlap(const Bounds& a, const Bounds& b) {
-    T apart = -detail::huge<T>;
+    using detail::load;
+    using S = Wide<T, sizeof(V) < 16 ? 1 : minimum(native_width<T>, V::size())>;
+    constexpr int count = V::size();
+    S apart(0);
     STICTION_UNROLL
-    for (int k = 0; k < D; ++k)
-      apart = maximum(apart, maximum(a.low[k] - b.high[k], b.low[k] - a.high[k]));
-    return apart <= 0;
+    for (int k = 0; k < count; k += detail::width_of<S>) {
+      apart = maximum(apart, maximum(load<S>(&a.low[k]) - load<S>(&b.high[k]),
+                                     load<S>(&b.low[k]) - load<S>(&a.high[k])));
+    }
+    return !any(apart > S(0));
   }
   STICTION_INLINE static bool holds(const Bounds& outer, const Bounds& inner) {
     return overlap(outer, {inner.high, inner.low});

@@ -27,6 +27,16 @@ struct Register {
   STICTION_INLINE static void set(type& x, int lane, T to) { x[lane] = to; }
   STICTION_INLINE static type select(Bits mask, type a, type b) { return mask ? a : b; }
   STICTION_INLINE static bool any(Bits mask) {
+#if STICTION_X86  // GCC would take the lanes out one by one.
+    if constexpr (sizeof mask == 16) return _mm_movemask_ps(__m128(mask)) != 0;
+#endif
+#if STICTION_REGISTER_BYTES >= 32
+    if constexpr (sizeof mask == 32) return _mm256_movemask_ps(__m256(mask)) != 0;
+#endif
+#if STICTION_REGISTER_BYTES >= 64
+    if constexpr (sizeof mask == 64)
+      return _mm512_test_epi32_mask(__m512i(mask), __m512i(mask)) != 0;
+#endif
     auto set = mask[0];
     for (int lane = 1; lane < W; ++lane) set |= mask[lane];
     return set != 0;

@@ -35,8 +35,9 @@ struct BoxContacts {
   /// Adds nothing, and is false, unless a point has a gap of at most `limit`.
   bool add_face(const BoxFace<T>& face, T limit, geometry::Manifold<T, D>& manifold) const {
     const BoxPair<T, D>& pair = frames[face.box];
-    const auto to_face = [&](const Vec<T, D>& v) {
+    const auto to_face = [&](const Vec<T, D>& v) STICTION_INLINE_LAMBDA {
       Vec<T, D> result{};
+      STICTION_UNROLL
       for (int i = 0; i < D; ++i) result[i] = v[(face.axis + 1 + i) % D];
       result[D - 1] *= face.side;
       return result;
@@ -49,6 +50,7 @@ struct BoxContacts {
                                                  pair.axes[incident.axis]);
     middle[D - 1] -= half[D - 1];
     Mat<T, D - 1, D> tangents{}, arms{};
+    STICTION_UNROLL
     for (int i = 0; i < D - 1; ++i) {
       const int axis = (incident.axis + 1 + i) % D;
       tangents[i] = to_face(pair.axes[axis]);
@@ -129,6 +131,7 @@ struct BoxContacts {
     for (int k = 0; k < 2 * corners; ++k) {
       const BoxPair<T, D>& pair = frames[k < corners ? 1 : 0];
       Vec<T, D> arm = pair.other_half;
+      STICTION_UNROLL
       for (int i = 0; i < D; ++i) arm[i] = ((k >> i) & 1) != 0 ? arm[i] : -arm[i];
       const Vec<T, D> corner = pair.offset + transposed_times(pair.axes, arm);
       auto& [distance, gradient] = distances[k] = box_distance(corner, pair.own_half);
@@ -140,9 +143,9 @@ struct BoxContacts {
     int second = nearest;
     T widest = 2 * tolerance;
     for (int k = 0; k < 2 * corners; ++k) {
-      const T width = norm(on_a[k] - on_a[nearest]);
       const T mismatch = norm(distances[k].value * distances[k].gradient - gap * normal);
-      if (mismatch <= tolerance && width > widest) {
+      if (!(mismatch <= tolerance)) continue;
+      if (const T width = norm(on_a[k] - on_a[nearest]); width > widest) {
         widest = width;
         second = k;
       }

@@ -20,9 +20,11 @@ T side_of(T x) {
 }
 
 template <class T, int D>
-Mat<T, D> transpose_of(const Mat<T, D>& m) {
+STICTION_INLINE Mat<T, D> transpose_of(const Mat<T, D>& m) {
   Mat<T, D> result{};
+  STICTION_UNROLL
   for (int i = 0; i < D; ++i) {
+    STICTION_UNROLL
     for (int j = 0; j < D; ++j) result[i][j] = m[j][i];
   }
   return result;
@@ -35,22 +37,25 @@ struct BoxPair {
   Vec<T, D> offset;  ///< The other's centre.
   Mat<T, D> axes;    ///< The other's axes, as rows.
 
-  static BoxPair of(const geometry::Box<T, D>& own, const geometry::Box<T, D>& other) {
+  STICTION_INLINE static BoxPair of(const geometry::Box<T, D>& own,
+                                    const geometry::Box<T, D>& other) {
     const Mat<T, D> rotation = to_mat(own.rotation);
     return {to_vec(own.half_size), to_vec(other.half_size),
             transposed_times(rotation, to_vec(other.centre) - to_vec(own.centre)),
             product(transpose_of(to_mat(other.rotation)), rotation)};
   }
 
-  BoxPair swapped() const {
+  STICTION_INLINE BoxPair swapped() const {
     return {other_half, own_half, -times(axes, offset), transpose_of(axes)};
   }
 
   /// Along the frame's own axes.
-  Vec<T, D> face_separations() const {
+  STICTION_INLINE Vec<T, D> face_separations() const {
     Vec<T, D> result{};
+    STICTION_UNROLL
     for (int i = 0; i < D; ++i) {
       result[i] = absolute(offset[i]) - own_half[i];
+      STICTION_UNROLL
       for (int j = 0; j < D; ++j) result[i] -= other_half[j] * absolute(axes[j][i]);
     }
     return result;
@@ -71,11 +76,14 @@ struct EdgeAxis {
 };
 
 /// `rounding` is taken off before the division by |a_i x b_j|, which magnifies it, so that edges
-/// that are almost parallel cannot win by their error.
+/// that are almost parallel cannot win by their error. It may leave out those that are below
+/// `least`.
 template <class T>
-EdgeAxis<T> best_edge_axis(const BoxPair<T, 3>& pair, T rounding) {
+STICTION_SHARED EdgeAxis<T> best_edge_axis(const BoxPair<T, 3>& pair, T rounding, T least) {
   const auto& [own, other, t, axes] = pair;
   EdgeAxis<T> best;
+  // Signed squares tell that without the root.
+  const T bar = least * absolute(least) - 16 * epsilon<T> * least * least;
   STICTION_UNROLL
   for (int i = 0; i < 3; ++i) {
     STICTION_UNROLL
@@ -83,11 +91,11 @@ EdgeAxis<T> best_edge_axis(const BoxPair<T, 3>& pair, T rounding) {
       const int i1 = (i + 1) % 3, i2 = (i + 2) % 3, j1 = (j + 1) % 3, j2 = (j + 2) % 3;
       const T p = axes[j][i1], q = axes[j][i2];
       const T squared = p * p + q * q;
-      if (squared <= epsilon<T>) continue;
       const T extent = own[i1] * absolute(q) + own[i2] * absolute(p) +
                        other[j1] * absolute(axes[j2][i]) + other[j2] * absolute(axes[j1][i]);
-      const T separation =
-          (absolute(t[i2] * p - t[i1] * q) - extent - rounding) / square_root(squared);
+      const T apart = absolute(t[i2] * p - t[i1] * q) - extent - rounding;
+      if (apart * absolute(apart) < bar * squared || squared <= epsilon<T>) continue;
+      const T separation = apart / square_root(squared);
       if (separation > best.separation) best = {separation, i, j};
     }
   }
