@@ -64,6 +64,7 @@ class KeyCursor {
       if (at < 0) return nullptr;
       next_ = static_cast<std::size_t>(at);
     }
+    Cache::fetch_ahead(list, next_);
     return &list[next_++].value;
   }
 
@@ -184,9 +185,6 @@ class KeyedCache {
   /// In `next_`, after a check: an earlier entry has this key.
   static constexpr int repeated = -2;
 
-  /// How many entries ahead the last commit is prefetched.
-  static constexpr std::size_t ahead = 512 / sizeof(Entry) + 2;
-
   using List = typename TheStorage::template List<Entry>;
 
   STICTION_INLINE Value* name_last(Key key) {
@@ -198,10 +196,16 @@ class KeyedCache {
     if (repeats_) {
       entry.first_ = entries()[index].first_;
       entry.next_ = entries()[index].next_;
-      if (index + ahead < entries().size()) detail::prefetch(entries()[index + ahead]);
+      fetch_ahead(entries(), index);
     }
     checked_ = false;
     return &entry.value;
+  }
+
+  /// A step has long since pushed the last commit out of the processor's cache.
+  STICTION_INLINE static void fetch_ahead(std::span<const Entry> list, std::size_t index) {
+    index += 512 / sizeof(Entry) + 2;
+    if (!STICTION_BARE_METAL && index < list.size()) detail::prefetch(list[index]);
   }
 
   static int search(std::span<const Entry> list, Key key) {
