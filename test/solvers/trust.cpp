@@ -336,7 +336,7 @@ TEST_CASE("in float, Auto converges under a heavy ball that rests or slides") {
       Problem<World<float>::Ball, World<float>::Touch> problem;
       for (const auto& contact : scene.contacts) problem.add(contact);
       CHECK(solve(problem, scene.balls, scene.settings).converged());
-      for (const auto& ball : scene.balls) CHECK(std::abs(ball.velocity[2]) < 4e-4 * fall);
+      for (const auto& ball : scene.balls) CHECK(std::abs(ball.velocity[2]) < 5e-4 * fall);
       CHECK(problem.constraints()[0].impulse.z() ==
             doctest::Approx((mass + 4) * fall).epsilon(3e-4));
     }

@@ -87,7 +87,7 @@ class NeighbourLists {
 
  private:
   /// Padded with zeros, to be compared in lanes.
-  using V = Vec<T, D == 3 ? 4 : D>;
+  using V = Vec<T, (D + 3) / 4 * 4>;
   using Cell = Vec<std::int64_t, D>;
   struct Bounds {
     V low, high;
@@ -110,7 +110,7 @@ class NeighbourLists {
 
   STICTION_INLINE static bool overlap(const Bounds& a, const Bounds& b) {
     using detail::load;
-    using S = Wide<T, sizeof(V) < 16 ? 1 : minimum(native_width<T>, V::size())>;
+    using S = Wide<T, minimum(native_width<T>, 4)>;
     constexpr int count = V::size();
     S apart(0);
     STICTION_UNROLL
