@@ -10,6 +10,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "stiction/core/detail/hints.hpp"
 #include "stiction/core/detail/shrinking_list.hpp"
 #include "stiction/core/status.hpp"
 #include "stiction/core/storage.hpp"
@@ -63,6 +64,7 @@ class KeyCursor {
       if (at < 0) return nullptr;
       next_ = static_cast<std::size_t>(at);
     }
+    Cache::fetch_ahead(list, next_);
     return &list[next_++].value;
   }
 
@@ -194,9 +196,16 @@ class KeyedCache {
     if (repeats_) {
       entry.first_ = entries()[index].first_;
       entry.next_ = entries()[index].next_;
+      fetch_ahead(entries(), index);
     }
     checked_ = false;
     return &entry.value;
+  }
+
+  /// A step has long since pushed the last commit out of the processor's cache.
+  STICTION_INLINE static void fetch_ahead(std::span<const Entry> list, std::size_t index) {
+    index += 512 / sizeof(Entry) + 2;
+    if (!STICTION_BARE_METAL && index < list.size()) detail::prefetch(list[index]);
   }
 
   static int search(std::span<const Entry> list, Key key) {

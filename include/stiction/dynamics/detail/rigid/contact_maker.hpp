@@ -6,6 +6,7 @@
 // within a step. A second solve, for the poses, sees both. No solve sees the slack of slack.hpp.
 #pragma once
 
+#include <iterator>
 #include <type_traits>
 #include <utility>
 
@@ -45,6 +46,12 @@ class ContactMaker {
   ContactTrail<T>* trail;
   [[no_unique_address]] Cell cell;  ///< A PeriodicCell, or NoCell.
 
+  struct Pair {
+    int a, b;
+    Vec<T, space> centre_a, centre_b;
+    T share;  ///< Of the way from a's point to b's.
+  };
+
   template <class X>
   STICTION_INLINE void make(Key key, X& contact, const auto& surface, const auto& deliver) const {
     ContactNote<T> note(key);
@@ -73,6 +80,8 @@ class ContactMaker {
                      const auto& surface, const auto& deliver) const {
     if (const Code code = check<X>(a, b, surface); code != Code::ok)
       return deliver(ContactNote<T>(key), code, X{});
+    // Many pairs are only near, and a key that is not there takes longest to look for.
+    if (std::begin(points) == std::end(points)) return;
     using Numbers = typename Forces::Manifold::Force;
     const auto* const last = carried->start(&Forces::manifolds, key, trail->manifolds.entries);
     const Force* const whole = last == nullptr ? earlier_force(key) : nullptr;
@@ -98,14 +107,14 @@ class ContactMaker {
   /// The same for a KeptManifold, with deliver(note, contact). False, and nothing is delivered, if
   /// the surface is bad or the points are not those of the last step.
   template <class X>
-  bool remake_manifold(Key key, int a, int b, const auto& shape,
+  bool remake_manifold(Key key, const Pair& pair, const auto& shape,
                        const FollowedPoints<T, space>& points, const ConeOf<X>& cone,
                        const auto& surface, const auto& deliver) const {
     if (shape.count() == 0) return true;
+    const int a = pair.a, b = pair.b;
     const auto* const last = carried->start(&Forces::manifolds, key, trail->manifolds.entries);
     if (last == nullptr || last->count != shape.count() || check<X>(a, b, surface) != Code::ok)
       return false;
-    const Pair pair = pair_of(a, b);
     for (int k = 0; k < shape.count(); ++k) {
       Closest point{.gap = points.gaps[k]};
       STICTION_UNROLL
@@ -130,12 +139,6 @@ class ContactMaker {
     const T ahead = settings->step + absolute(T(surface.dissipation_time));
     return !below(opaque(settings->margin) + ahead * speed, closest.gap);
   }
-
-  struct Pair {
-    int a, b;
-    Vec<T, space> centre_a, centre_b;
-    T share;  ///< Of the way from a's point to b's.
-  };
 
   /// One point for both bodies keeps angular momentum. Against a fixed body it is the other's own.
   STICTION_INLINE Pair pair_of(int a, int b) const {
@@ -175,8 +178,7 @@ class ContactMaker {
   template <class X>
   T stand_off(const X& contact) const {
     if constexpr (HasFriction<ConeOf<X>> && !ExactLaw<Law>) {
-      const auto u =
-          contact_velocity<dof>(contact, bodies->motion(contact.a), bodies->motion(contact.b));
+      const auto u = velocity_before(contact);
       const T lift = contact.cone.support(u) + u[0] - Law::velocity(contact.cone, u)[0];
       return settings->step * maximum(lift, T(0));
     }
@@ -198,6 +200,10 @@ class ContactMaker {
       count += own == nullptr ? 1 : 0;
     }
     return (1 / static_cast<T>(count)) * left;
+  }
+
+  STICTION_INLINE auto velocity_before(const auto& contact) const {
+    return contact_velocity<dof>(contact, bodies->motion(contact.a), bodies->motion(contact.b));
   }
 
   STICTION_INLINE const Force* earlier_force(Key key) const {
@@ -293,12 +299,12 @@ class ContactMaker {
         cohesion = contact.cone.cohesion + cohesion_of(contact, surface, earlier);
         contact.cone.cohesion += settings->step * surface.cohesion;  // For the warm start.
       }
-      const auto a = bodies->approach(contact.a), b = bodies->approach(contact.b);
-      write_surface<dof>(contact, surface, a, b, *settings);
+      write_surface(contact, surface, [&] { return velocity_before(contact); }, *settings);
       if (has_passes() && !soft) {
         restitution = surface.restitution;
-      } else {
-        bounce = bounce_of<dof>(contact, surface.restitution, a, b, *settings);
+      } else if (surface.restitution > 0) {
+        bounce = bounce_of<dof>(contact, surface.restitution, bodies->approach(contact.a),
+                                bodies->approach(contact.b), *settings);
       }
     }
     if (earlier != nullptr) warm_start(contact, *earlier, settings->warm_start * settings->step);
