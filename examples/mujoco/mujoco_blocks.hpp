@@ -26,6 +26,7 @@ struct Block {
   /// Once it has been handed to the library: its first row there, and its place among the
   /// constraints with its type of cone.
   int first_row = -1, index = -1;
+  double compliance = 0;  ///< That its first row has there.
 
   bool is_contact() const { return type == mjCNSTR_CONTACT_ELLIPTIC; }
   bool is_limit() const { return side != 0; }

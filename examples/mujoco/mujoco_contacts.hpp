@@ -9,6 +9,7 @@
 #include "mujoco_convex.hpp"
 #include "mujoco_pairs.hpp"
 #include "mujoco_terrain.hpp"
+#include "stiction/dynamics/generalised_contact.hpp"
 
 namespace mujoco_adapter {
 
@@ -21,12 +22,17 @@ struct Touch : Pair {
   std::array<double, 5> friction{};
   /// Whose friction it has: the larger, or that of the geom with priority. Slide, spin and roll.
   std::array<int, 3> friction_geom{};
-  /// Whether it has the model's own softness. A mocap body has no velocity, and no limit to its
-  /// force, so it can only press through a spring.
+  /// Whether it has the model's own softness. A mocap body, and what it carries, moves with no
+  /// velocity and no limit to its force, so it can only press through a spring.
   bool soft = false;
   double slop = 0;  ///< The gap, either way, that counts as none.
   /// Where the second geom was put for the search, from its true place.
   Vector3 shift = Vector3::Zero();
+
+  /// That of the round cone which, with row k scaled by friction[k − 1] over this, is MuJoCo's.
+  double round_friction() const {
+    return *std::max_element(friction.begin(), friction.begin() + dim - 1);
+  }
 };
 
 struct Contact {
@@ -103,15 +109,13 @@ class Contacts {
   static constexpr double slop_share = 2e-3, largest_radius = 0.05;
 
   bool overridden() const { return (m_->opt.enableflags & mjENBL_OVERRIDE) != 0; }
-  bool is_mocap(int geom) const {
-    const int body = m_->geom_bodyid[geom];
-    return m_->body_treeid[body] < 0 && m_->body_mocapid[m_->body_rootid[body]] >= 0;
-  }
+  int root_of(int geom) const { return m_->body_rootid[m_->geom_bodyid[geom]]; }
+  bool is_mocap(int geom) const { return m_->body_mocapid[root_of(geom)] >= 0; }
 
   void add(const Pair& pair, const BodyVelocities& motion) {
     const auto [a, b] = pair.geom;
     Touch touch{pair};
-    touch.soft = soft_ || is_mocap(a) || is_mocap(b);
+    touch.soft = soft_ || ((is_mocap(a) || is_mocap(b)) && root_of(a) != root_of(b));
     if (touch.soft && pair.from > -mjMAXVAL) return;
     double radius = std::min(m_->geom_rbound[b], largest_radius);
     if (m_->geom_rbound[a] > 0) radius = std::min(radius, m_->geom_rbound[a]);
@@ -150,23 +154,26 @@ class Contacts {
   void let_pass(Touch& touch, const BodyVelocities& motion) {
     const auto [a, b] = touch.geom;
     if (m_->geom_type[a] <= mjGEOM_HFIELD) return;
-    const double h = m_->opt.timestep, deepest = touch.margin - 2 * touch.slop;
+    const double h = m_->opt.timestep;
     for (const Point& point : points_) {
       const Vector3 travel = h * (motion.of(b) - motion.of(a)).at(point.position);
       const double closing = -point.normal.dot(travel);
-      if (closing < std::max(point.distance - touch.margin, 0.0) + touch.slop / 100) continue;
+      const double room = stiction::open_part(point.distance - touch.margin, touch.slop);
+      if (closing < room + touch.slop / 100 || travel.norm() < touch.slop / 10) continue;
       // A collider chooses another face only once the overlap is clear.
       const double clear =
           point.distance - touch.margin + 0.03 * std::min(m_->geom_rbound[a], m_->geom_rbound[b]);
       const Vector3 shift =
           std::max(1.0, std::min(clear / closing, 3 * clear / travel.norm())) * travel;
       collide(touch, shift, later_);
-      const auto is_clear = [&](const Point& other) {
-        return std::min(other.distance, other.distance + other.normal.dot(shift)) > deepest;
-      };
-      if (later_.empty() || !std::ranges::all_of(later_, is_clear)) return;
+      double least = later_.empty() ? -mjMAXVAL : mjMAXVAL;
+      for (const Point& other : later_)
+        least = std::min({least, other.distance, other.distance + other.normal.dot(shift)});
+      if (least < touch.margin - 2 * touch.slop) return;
       points_.swap(later_);
       touch.shift = shift;
+      // A true clearance must not count as a touch, which could wedge.
+      if (least > touch.margin + touch.slop / 20) touch.slop /= 100;
       return;
     }
   }

@@ -1,9 +1,10 @@
 // The points of two geoms that are no height fields, up to a distance. Boxes take the library's
-// manifold, which keeps its points at a depth of zero, and meshes are clipped. MuJoCo's own
-// colliders do the rest.
+// manifold, which keeps its points at a depth of zero, and what MuJoCo gives to its general
+// collider is clipped. Its closed forms do the rest.
 #pragma once
 
 #include <array>
+#include <utility>
 
 #include "mujoco_faces.hpp"
 #include "stiction/geometry/boxes.hpp"
@@ -42,17 +43,29 @@ class ConvexCollider {
       if (points.size() == first) return;
       const Point nearest = points[first];
       points.resize(first);
-      faces_.add(m, d, a, b, nearest, margin, points);
+      if (faces_.add(m, d, a, b, nearest, margin, points)) return;
+      // Two lines may lie along one another. MuJoCo finds their ends by tilting the geoms.
+      if (is_rod(m, a) || is_rod(m, b)) add_as_mujoco(m, d, a, b, margin, points);
+      if (points.size() == first) points.push_back(nearest);
+      for (std::size_t k = first; k < points.size(); ++k) points[k].normal = nearest.normal;
     } else {
       add_as_mujoco(m, d, a, b, margin, points);
     }
   }
 
   static bool clips(const mjModel* m, int a, int b) {
-    return m->geom_type[b] == mjGEOM_MESH && Faces::has_faces(m, a) && Faces::has_faces(m, b);
+    const int low = m->geom_type[a], high = m->geom_type[b];
+    if (high == mjGEOM_MESH) return low != mjGEOM_HFIELD;
+    if (high == mjGEOM_SDF || low <= mjGEOM_HFIELD) return false;
+    return low == mjGEOM_ELLIPSOID || high == mjGEOM_ELLIPSOID || low == mjGEOM_CYLINDER ||
+           (high == mjGEOM_CYLINDER && low == mjGEOM_CAPSULE);
   }
 
  private:
+  static bool is_rod(const mjModel* m, int geom) {
+    return m->geom_type[geom] == mjGEOM_CAPSULE || m->geom_type[geom] == mjGEOM_CYLINDER;
+  }
+
   Faces faces_;
 };
 

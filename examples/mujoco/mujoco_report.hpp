@@ -74,7 +74,7 @@ class Report {
   void add_contact(const Block& block, bool has_rows) {
     Contact& contact = contacts_->all[block.id];
     contact.reported = -1;
-    if (!has_rows && contact.distance >= blocks_->touch_of(block).range) return;
+    if (!has_rows && contact.distance > blocks_->touch_of(block).range) return;
     mjContact made = contacts_->as_mujoco(contact);
     made.exclude = has_rows ? 0 : 1;
     if (mj_addContact(m_, d_, &made) == 0) contact.reported = d_->ncon - 1;

@@ -34,7 +34,7 @@ class Problem {
  public:
   using Solver = stiction::GeneralisedContacts<Round<3>, Round<4>, Round<6>, Interval>;
 
-  /// It has room for four constraints a velocity, each between two trees. Beyond that it grows.
+  /// It has room for six constraints a velocity, each between two trees. Beyond that it grows.
   Problem(const mjModel* model, Blocks& blocks)
       : m_(model),
         blocks_(&blocks),
@@ -44,7 +44,7 @@ class Problem {
     const auto velocities = static_cast<int>(m_->nv);
     const int largest =
         m_->ntree > 0 ? *std::max_element(m_->tree_dofnum, m_->tree_dofnum + m_->ntree) : 0;
-    (void)solver.reserve(std::min(4 * velocities + 16, 4096), velocities,
+    (void)solver.reserve(std::min(6 * velocities + 16, 4096), velocities,
                          std::min({velocities, 2 * largest, 128}));
   }
 
@@ -85,6 +85,13 @@ class Problem {
     return block.first_row < 0 ? std::span<const double>() : solver.force_view(key(block));
   }
 
+  /// How much of a little more overlap a step's push removes. None, once it has its largest speed.
+  double pushed_share(const Block& block) const {
+    if (block.is_limit()) return 1 / limit_steps;
+    const double fastest = stiction::GeneralisedContact<Interval>{}.max_push_speed;
+    return blocks_->gap(block) > -m_->opt.timestep * fastest ? 1 : 0;
+  }
+
   /// The share of the rows that its largest island has.
   double largest_share() const {
     return row_count_ == 0
@@ -101,6 +108,8 @@ class Problem {
   /// The acceleration that other constraints may give a contact, in m/s², and a limit, in rad/s².
   /// With less, more solves are repeated; with more, they have more rows.
   static constexpr double likely_kick = 20, likely_turning_kick = 50;
+
+  static constexpr double limit_steps = 3;
 
   std::uint64_t key(const Block& block) const { return &block - blocks_->all.data(); }
 
@@ -155,20 +164,20 @@ class Problem {
       stiction::GeneralisedContact<Cone> made{.gap = rows_.gap,
                                               .bias = rows_.bias.head<Cone::dimension>()};
       if (give > 0 && block.is_contact()) made.compliance.setConstant(give * mobility(block));
-      made.compliance[0] += rows_.compliance;
+      made.compliance[0] += block.compliance = rows_.compliance;
       made.slop = blocks_->slop(block);
       if constexpr (Cone::dimension == 1) {
         made.cone = bounds(block);
       } else {
-        // Scaled by its coefficients, MuJoCo's elliptic cone is round.
-        const auto& friction = blocks_->touch_of(block).friction;
-        made.cone = {friction[0]};
-        for (int k = 2; k < Cone::dimension; ++k) made.scale[k] = friction[k - 1] / friction[0];
+        const Touch& touch = blocks_->touch_of(block);
+        made.cone = {touch.round_friction()};
+        for (int k = 1; k < Cone::dimension; ++k)
+          made.scale[k] = touch.friction[k - 1] / made.cone.friction;
       }
       // A joint that starts far beyond its range is back within a few steps.
       if (block.is_limit()) made.max_push_speed = endless;
       if (block.is_limit() && made.gap < -made.slop)
-        made.spring.dissipation_time = 2 * m_->opt.timestep;
+        made.spring.dissipation_time = (limit_steps - 1) * m_->opt.timestep;
       (void)solver.add<Cone>(key(block), jacobian, made);  // The solve reports a refusal.
     });
   }

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "mujoco_conditions.hpp"
+#include "mujoco_push.hpp"
 #include "stiction/solvers/derivatives.hpp"
 
 /// Of a loss. The arrays of friction have the shapes of the model's own.
@@ -43,7 +44,7 @@ class MujocoTransition {
     settings.work_limit = settings.work_limit.value_or(100 * MujocoStepper::usual_work_limit);
     // Contacts that are all but redundant, as under a robot that lies flat, have a mode too soft
     // for any accurate product. A trace of compliance settles it.
-    for (const double give : {0.0, 1e-7}) {
+    for (const double give : {0.0, 1e-7, 1e-5}) {
       stepper_.parts().problem.give = give;
       if (status_ = stepper_.solve(settings).status; !status_) return status_;
       if (status_ = derivatives_->factorise(stepper_.contacts(), stepper_.mass(), settings);
@@ -52,7 +53,9 @@ class MujocoTransition {
       derivatives_->velocity().setLinSpaced(1, 2);
       if (status_ = derivatives_->reverse(); status_.code != stiction::Code::inaccurate) break;
     }
-    if (status_) conditions_.differentiate();
+    if (!status_) return status_;
+    push_ = mujoco_adapter::push_projection(stepper_.parts());
+    conditions_.differentiate();
     return status_;
   }
 
@@ -68,6 +71,10 @@ class MujocoTransition {
       matrix_.row(nv_ + i) = all_;
     }
     matrix_.topRows(nv_) = m_->opt.timestep * matrix_.middleRows(nv_, nv_);
+    if (push_.size() > 0) {
+      matrix_.topRows(nv_) -= push_.lazyProduct(matrix_.topRows(nv_)).eval();
+      matrix_.topLeftCorner(nv_, nv_) -= push_;
+    }
     matrix_.bottomRows(m_->na) = conditions_.of_activations();
     for_each_rotation([&](int at, const auto& of_position, const auto& of_turn) {
       for (auto column : matrix_.middleRows<3>(at).colwise()) column = of_turn * column.eval();
@@ -92,6 +99,11 @@ class MujocoTransition {
       velocity.segment<3>(at) = of_turn.transpose() * velocity.segment<3>(at).eval();
       column_.segment<3>(at) = of_position.transpose() * column_.segment<3>(at).eval();
     });
+    if (push_.size() > 0) {
+      const Values pushed = push_.transpose().lazyProduct(velocity);
+      velocity -= pushed;
+      column_.head(nv_) -= pushed / m_->opt.timestep;
+    }
     velocity += column_.segment(nv_, nv_);
     if (const stiction::Status pulled = pull(); !pulled) return pulled;
     all_ += conditions_.of_activations().transpose().lazyProduct(column_.tail(m_->na));
@@ -103,9 +115,8 @@ class MujocoTransition {
   }
   const MujocoGradient& gradient() const { return gradient_; }
 
-  /// False where the step has no single derivative: a contact is about to change its state, the
-  /// velocities are not unique or nearly so, or an overlap is being pushed out, which is held as it
-  /// is.
+  /// False where the derivative is one of several, or rough: a contact is about to change its
+  /// state, the velocities are not unique or nearly so, or the step has a push.
   bool smooth() {
     return status_ && derivatives_->kinks().empty() && stepper_.parts().problem.give == 0 &&
            stepper_.contacts().push_velocities().isZero(0);
@@ -146,33 +157,29 @@ class MujocoTransition {
     gradient_.tendon_frictionloss.setZero(m_->ntendon);
     for (const Block& block : stepper_.blocks()) {
       if (block.first_row < 0) continue;
-      mujoco_adapter::with_cone(block, [&]<class Cone>(Cone /*type*/) {
-        const Cone& slope = derivatives_->cones<Cone>()[block.index];
-        if constexpr (Cone::dimension > 1) {
-          gather_contact(block, slope.friction);
-        } else if (block.type == mjCNSTR_FRICTION_DOF || block.type == mjCNSTR_FRICTION_TENDON) {
-          (block.type == mjCNSTR_FRICTION_DOF ? gradient_.dof_frictionloss
-                                              : gradient_.tendon_frictionloss)[block.id] =
-              m_->opt.timestep * (slope.upper - slope.lower);
-        }
-      });
+      if (block.size > 1) gather_contact(block);
+      if (block.type != mjCNSTR_FRICTION_DOF && block.type != mjCNSTR_FRICTION_TENDON) continue;
+      const auto& slope = derivatives_->cones<mujoco_adapter::Interval>()[block.index];
+      Values& own = block.type == mjCNSTR_FRICTION_DOF ? gradient_.dof_frictionloss
+                                                       : gradient_.tendon_frictionloss;
+      own[block.id] = m_->opt.timestep * (slope.upper - slope.lower);
     }
   }
 
-  /// The cone has the first coefficient, and row k the scale μ_k / μ_1.
-  void gather_contact(const Block& block, double of_cone) {
+  void gather_contact(const Block& block) {
     if ((m_->opt.enableflags & mjENBL_OVERRIDE) != 0) return;
     const mujoco_adapter::Touch& touch = stepper_.parts().blocks.touch_of(block);
-    const auto add = [&](int k, double slope) {
+    for (int k = 0; k + 1 < block.size; ++k) {
+      double slope = derivatives_->scale()[block.first_row + k + 1] / touch.round_friction();
+      if (k == 0 && block.soft && mj_isPyramidal(m_) != 0) {
+        // A pyramid's R goes with μ² (1 + μ²).
+        const double mu = touch.friction[0];
+        slope += derivatives_->compliance()[block.first_row] * block.compliance *
+                 (2 / mu + 2 * mu / (1 + mu * mu));
+      }
       const int kind = mujoco_adapter::kind_of_friction(k);
       (touch.listed >= 0 ? gradient_.pair_friction[5 * touch.listed + k]
                          : gradient_.geom_friction[3 * touch.friction_geom[kind] + kind]) += slope;
-    };
-    add(0, of_cone);
-    for (int k = 1; k + 1 < block.size; ++k) {
-      const double slope = derivatives_->scale()[block.first_row + k + 1] / touch.friction[0];
-      add(k, slope);
-      add(0, -slope * touch.friction[k] / touch.friction[0]);
     }
   }
 
@@ -183,6 +190,7 @@ class MujocoTransition {
   std::unique_ptr<Derivatives> derivatives_;
   Eigen::Index nv_, states_;
   Values column_, all_;
+  Eigen::MatrixXd push_;
   RowMajor matrix_;  ///< A beside B.
   MujocoGradient gradient_;
   stiction::Status status_{stiction::Code::not_a_solution};

@@ -25,8 +25,11 @@ struct MujocoScene {
     const std::unique_ptr<mjSpec, decltype(&mj_deleteSpec)> spec(
         mj_parseXMLString(xml.c_str(), nullptr, error.data(), error.size()), mj_deleteSpec);
     if (!spec) throw std::runtime_error(error.data());
-    mjModel* const compiled = mj_compile(spec.get(), nullptr);
-    return {compiled, mjs_getError(spec.get())};
+    return from_spec(spec.get());
+  }
+  static MujocoScene from_spec(mjSpec* spec) {
+    mjModel* const compiled = mj_compile(spec, nullptr);
+    return {compiled, mjs_getError(spec)};
   }
 
   /// Of any joint or tendon, at the present positions.

@@ -251,7 +251,7 @@ class GeneralisedContacts {
     const Force* const last = forces_.find(note.key);
     const bool warm = last != nullptr && last->rows == block.impulse.size();
     const T left = warm && last->values[0] > 0 ? last->overlap : detail::huge<T>;
-    note.row.prepare(block, jacobian, free, start, left, step);
+    note.row.prepare(block, jacobian, note.scale, free, start, left, step);
     for (int k = 0; k < block.impulse.size(); ++k) {
       block.impulse[k] = warm && note.scale[k] > 0 ? step * last->values[k] / note.scale[k] : 0;
     }

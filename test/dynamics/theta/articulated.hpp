@@ -125,6 +125,43 @@ TEST_CASE("a tree that no row touches keeps its v* exactly") {
   CHECK(std::abs(contacts.velocities()[12]) < 1e-10);
 }
 
+TEST_CASE("from a cold start, Auto ends small and large forests in far less work than sweeps do") {
+  for (const int size : {18, 90}) {
+    double work = 0, by_sweeps = 0;
+    for (unsigned seed = 1; seed <= 10; ++seed) {
+      const Forest forest(seed, size, size);
+      TreeMass<> tree(forest.parents);
+      REQUIRE(tree.factorise(forest.a));
+      RelaxedContacts contacts;
+      forest.fill(contacts);
+      const auto plain = contacts.solve(tree, forest.free, tight, sweeps);
+      const Values wanted = contacts.velocities();
+      contacts.clear_forces();
+      const auto result = contacts.solve(tree, forest.free, tight);
+      REQUIRE(result.converged());
+      if (plain.converged()) CHECK((contacts.velocities() - wanted).norm() < 1e-8);
+      CHECK(forest.imbalance(contacts) < 1e-10);
+      work += result.work;
+      by_sweeps += plain.work;
+    }
+    CHECK(work < by_sweeps / 3);
+  }
+}
+
+TEST_CASE("within its slop a contact is closed, and one that drifts is taken back with no speed") {
+  const auto after_a_step = [](double gap) {
+    State state = at_rest(gap);
+    Contacts contacts;
+    contacts.add(0, Matrix(Matrix::Identity(2, 2)), {.gap = gap, .slop = 1e-4});
+    REQUIRE(Method{}.step(particle(), state, contacts, tight, sweeps).converged());
+    CHECK(std::abs(state.velocity[0]) < 1e-10);
+    return state.position[0];
+  };
+  for (const double gap : {-9e-5, 0.0, 4e-5}) CHECK(std::abs(after_a_step(gap) - gap) < 1e-12);
+  for (const double gap : {-1.1e-4, 6e-5}) CHECK(std::abs(after_a_step(gap)) < 2e-6);
+  CHECK(Contacts().add(0, Matrix(Matrix::Identity(2, 2)), {.slop = -1}).code == Code::bad_setting);
+}
+
 TEST_CASE("a ball that starts deep in the floor is moved out at the push speed, and gains none") {
   for (const double speed : {1.0, 0.1}) {
     State state = at_rest(-0.01);

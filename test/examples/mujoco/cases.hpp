@@ -223,11 +223,41 @@ TEST_CASE("soft contacts and limits sink as under mj_step, and friction still ho
 }
 
 TEST_CASE("a mocap paddle gives a ball its speed") {
-  Robot robot("<body mocap='true' pos='-0.2 0 0'><geom " + box_geom + "/></body>" + ball(0),
-              "<option gravity='0 0 0'/>");
-  robot.run_both(0.5, [](mjData* data) { data->mocap_pos[0] = -0.2 + 1.5 * data->time; });
-  CHECK(robot.d->qvel[0] == near(1.5));
-  CHECK(robot.d->qpos[0] == near(robot.peer->qpos[0]));
+  for (const std::string joint : {"", "<joint/>"}) {
+    Robot robot(ball(0) + "<body mocap='true' pos='-0.2 0 0'><body>" + joint +
+                    "<geom size='.05'/></body></body>",
+                "<option gravity='0 0 0'/>");
+    robot.run_both(0.5, [](mjData* data) { data->mocap_pos[0] = -0.2 + 1.5 * data->time; });
+    CHECK(robot.d->qvel[0] == near(1.5));
+    CHECK(robot.d->qpos[0] == near(robot.peer->qpos[0]));
+  }
+}
+
+TEST_CASE("a floor bears a skate, a ball that resists only spin, and a tiny lever on a slider") {
+  Robot robot("<geom name='floor' type='plane' size='0 0 1' friction='0 0 0'/>" +
+                  free_body("pos='1 0 0.05'", "name='skate' " + box_geom) +
+                  ball(0.1, "condim='6' friction='0 0.1 0.1'") + R"(
+                <body pos="2 0 0.0005"><joint type="slide" axis="1 0 0"/><joint axis="0 1 0"/>
+                  <geom size="0.0005" pos="0.001 0 0" condim="4" friction="1 0.005"/></body>)",
+              "<contact><pair geom1='floor' geom2='skate' friction='0 0.8'/></contact>");
+  robot.set_velocity({1, 1});
+  robot.run(0.3);
+  CHECK(robot.scene.overlap() < 1e-6);
+  CHECK(robot.normal_force(robot.d) == near(2 * g));
+  CHECK(std::hypot(robot.d->qvel[0], robot.d->qvel[1]) == near(1, 1e-3));
+}
+
+TEST_CASE("an adhesion actuator holds a ball that only touches") {
+  for (const bool soft : {false, true}) {
+    Robot robot(rough_floor + ball(0.1),
+                "<actuator><adhesion body='ball' gain='30' ctrlrange='0 1'/></actuator>",
+                {.soft_contacts = soft});
+    robot.run_both(0.2, [](mjData* data) {
+      data->ctrl[0] = 1;
+      data->qfrc_applied[2] = 20;
+    });
+    CHECK(robot.normal_force(robot.d) == near(robot.normal_force(robot.peer), 0.01));
+  }
 }
 
 TEST_CASE("a ball that swings on a rope keeps its energy") {

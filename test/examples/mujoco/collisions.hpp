@@ -51,6 +51,30 @@ TEST_CASE("every shape rests on a flat height field, and a ball rolls over it as
   CHECK(std::abs(robot.d->qvel[2]) < 1e-6);
 }
 
+TEST_CASE("the public Go1 stands on a flat height field as it does on its plane") {
+  const auto folder = robots_folder();
+  if (folder.empty()) return;
+  const std::string file = folder / "go1/scene_mjx_fullcollisions_flat_terrain.xml";
+  const std::unique_ptr<mjSpec, decltype(&mj_deleteSpec)> spec(
+      mj_parseXML(file.c_str(), nullptr, nullptr, 0), mj_deleteSpec);
+  mjsHField* const field = mjs_addHField(spec.get());
+  mjs_setName(field->element, "field");
+  field->nrow = field->ncol = 20;
+  std::ranges::copy(std::array{1.0, 1.0, 0.1, 0.1}, field->size);
+  mjs_setFloat(field->userdata, std::vector<float>(400).data(), 400);
+  mjsGeom* const floor = mjs_asGeom(mjs_findElement(spec.get(), mjOBJ_GEOM, "floor"));
+  floor->type = mjGEOM_HFIELD;
+  mjs_setString(floor->hfieldname, "field");
+  Robot robot(MujocoScene::from_spec(spec.get())), on_plane(MujocoScene::from_file(file));
+  for (Robot* own : {&robot, &on_plane}) {
+    for (mjData* data : {own->d, own->peer}) mj_resetDataKeyframe(own->m, data, 0);
+    own->run_both(2);
+  }
+  CHECK(robot.scene.speed() < 0.01);
+  CHECK((robot.position(robot.d) - on_plane.position(on_plane.d)).norm() < 1e-5);
+  CHECK(robot.d->qpos[2] == near(robot.peer->qpos[2], 0.1));
+}
+
 TEST_CASE("a box rests on a ridge and on a peak of a height field, and a ball in a valley") {
   const auto ridge = [](double x, double /*y*/) { return 0.5 - std::abs(x) / 4; };
   const auto peak = [](double x, double y) { return std::hypot(x, y) < 0.01 ? 0.5 : 0.47; };
@@ -94,6 +118,58 @@ TEST_CASE("a box and a mesh slide over the seams of a floor as over a plane") {
     robot.set_velocity({1.3});
     robot.run(0.7);
     CHECK(robot.d->qvel[0] == near(1.3 - 0.7 * 0.1 * g, 1e-3));
+  }
+}
+
+/// Their tops are at z = 0.
+inline const std::array<std::string, 3> tables{
+    "<geom type='box' size='1 1 .05' pos='0 0 -.05'/>",
+    "<geom type='mesh' mesh='table' pos='0 0 -.05'/>",
+    "<geom type='cylinder' size='1 .05' pos='0 0 -.05'/>"};
+inline const std::string table_meshes = cube_mesh + R"(<asset><mesh name="table" scale="1 1 0.05"
+  vertex="1 1 1  1 1 -1  1 -1 1  1 -1 -1  -1 1 1  -1 1 -1  -1 -1 1  -1 -1 -1"/></asset>)";
+
+TEST_CASE("no shape on a slider is held back by a table that it clears, touches or overlaps") {
+  for (const std::string& table : tables) {
+    for (const std::string& shape : shapes) {
+      for (const double height : {0.05005, 0.05, 0.049}) {
+        CAPTURE(table);
+        CAPTURE(shape);
+        CAPTURE(height);
+        Robot robot(table + "<body pos='0 0 " + text(height) +
+                        "' euler='0 0.045 0'><joint type='slide' axis='1 0 0.000785'/><geom " +
+                        shape + "/></body>",
+                    table_meshes);
+        robot.d->qvel[0] = 0.1;
+        robot.run(0.02);
+        CHECK(robot.d->qpos[0] == near(0.002, 1e-3));
+      }
+    }
+  }
+}
+
+TEST_CASE("a disc that is dropped on a table comes to rest, and a lying cylinder stays") {
+  for (const std::string& table : tables) {
+    CAPTURE(table);
+    Robot robot(table +
+                    free_body("pos='0 0 0.1' euler='20 10 0'", "type='cylinder' size='.03 .002'") +
+                    free_body("pos='0.3 0 0.05' euler='90 0 0'", "type='cylinder' size='.05 .1'"),
+                table_meshes);
+    robot.run(1.5);
+    CHECK(robot.scene.speed() < 1e-5);
+    CHECK(robot.d->qpos[2] == near(0.002, 0.03));
+  }
+}
+
+TEST_CASE("a ball and a peg fall through a slot that they barely clear") {
+  for (const std::string& shape :
+       {shapes[0], shapes[1], std::string("type='cylinder' size='.05 .05'")}) {
+    CAPTURE(shape);
+    Robot robot(R"(<geom type="box" size=".1 .2 .1" pos="0.15005 0 -.1"/>
+                   <geom type="box" size=".1 .2 .1" pos="-0.15005 0 -.1"/>)" +
+                free_body("pos='0 0 0.2'", shape));
+    robot.run(0.3);
+    CHECK(robot.d->qvel[2] == near(-0.3 * g));
   }
 }
 

@@ -73,18 +73,36 @@ TEST_CASE(
   }
 }
 
+TEST_CASE("a step that pushes a body out forgets how deep it was") {
+  Robot robot(rough_floor +
+              free_body("pos='0 0 0.0497' euler='0 90.1 0'", "type='capsule' size='.05 .05'"));
+  MujocoTransition transition(robot.m);
+  REQUIRE(transition.linearise(robot.d));
+  CHECK(!transition.smooth());
+  const Eigen::MatrixXd ours = jacobians_of(robot.m, transition);
+  const auto differences = transition_by_differences(robot.m, robot.d, robot.stepper, 1e-7);
+  REQUIRE(differences);
+  CHECK(std::abs(ours(2, 2)) < 0.02);
+  CHECK((ours - *differences).norm() < 0.02 * differences->norm());
+}
+
 TEST_CASE("a reverse product reaches every kind of friction") {
+  bool soft = false;
+  SUBCASE("rigid") {}
+  SUBCASE("soft") { soft = true; }
   Robot robot("<geom name='floor' type='plane' size='0 0 1' friction='0.1 0 0'/>" +
                   ball(0.1, "condim='6' friction='0.5 0.02 0.01'") +
                   free_body("pos='1 0 0.1'", "name='paired' size='0.1'") +
                   slider("a", "frictionloss='3'"),
               R"(<contact><pair geom1="floor" geom2="paired" friction="0.3 0.6"/></contact>
-                 <tendon><fixed frictionloss="1"><joint joint="a" coef="2"/></fixed></tendon>)");
+                 <tendon><fixed frictionloss="1"><joint joint="a" coef="2"/></fixed></tendon>)",
+              {.soft_contacts = soft});
+  robot.d->qpos[2] = robot.d->qpos[9] = soft ? 0.0997 : 0.1;
   robot.set_velocity({1, 0.5, 0, 3, -20, 30, 1, 2, 0, 0, 0, 0, 1});
   test::Dice dice(1);
   Eigen::VectorXd slope = Eigen::VectorXd::Zero(26);
   slope.tail(13) = dice.matrix(13, 1);
-  MujocoTransition transition(robot.m);
+  MujocoTransition transition(robot.m, {.soft_contacts = soft});
   REQUIRE(transition.linearise(robot.d, {.tolerance = 1e-12}));
   REQUIRE(transition.reverse(slope));
   const auto check = [&](double* data, const Eigen::VectorXd& gradient, int i) {

@@ -45,8 +45,8 @@ struct GapRow {
   bool stops() const { return gap && !pulls && !finite(spring.stiffness); }
 
   /// `left` is the overlap that the last step has left, if the row bore a force there.
-  void prepare(auto& block, const auto& jacobian, const T* free_velocity, Start start, T left,
-               T step) {
+  void prepare(auto& block, const auto& jacobian, const auto& scales, const T* free_velocity,
+               Start start, T left, T step) {
     counted = scale * gap.value_or(0);
     if (gap && start.weight > 0)
       counted += step * start.weight * (bias + first_rate(jacobian, start.velocity));
@@ -60,7 +60,7 @@ struct GapRow {
     overlap = 0;
     if (stops() && counted <= 2 * slop) {
       const T closing = -step * (bias + first_rate(jacobian, free_velocity));
-      if (cannot_open(jacobian)) {
+      if (cannot_open(jacobian, scales)) {
         push = wide_open;
         gap_rate = 0;
       } else if (counted >= -slop) {
@@ -79,16 +79,23 @@ struct GapRow {
   /// As a share of a step's free travel: an old overlap that is as good as gone.
   static constexpr T settled = T(1e-3);
   static constexpr T wide_open = T(1e6);
+  /// In radians: a slider is this parallel to a floor that it was meant to be parallel to.
+  static constexpr T least_slope = T(3e-3);
 
   /// Whether the joints let it slide, but neither open nor close. Any normal force would do for it
   /// then, so it gets none.
-  static bool cannot_open(const auto& jacobian) {
-    T normal = 0, all = 0;
+  static bool cannot_open(const auto& jacobian, const auto& scales) {
+    // Each coordinate has its own unit, so they are judged one by one.
+    T largest = 0, opening = 0;
     for (const auto& entry : jacobian) {
-      normal += entry.column[0] * entry.column[0];
-      all += entry.column.squaredNorm();
+      T slide = 0;
+      for (int k = 1; k < minimum(static_cast<int>(entry.column.size()), 3); ++k)
+        slide += scales[k] > 0 ? absolute(entry.column[k]) / scales[k] : 0;
+      const T normal = absolute(entry.column[0]);
+      if (normal > least_slope * scales[0] * slide) opening = maximum(opening, normal);
+      largest = maximum(largest, scales[0] * slide);
     }
-    return normal <= (T(1e-12) + 100 * epsilon<T> * epsilon<T>)*all;
+    return opening <= 100 * epsilon<T> * largest;
   }
 };
 

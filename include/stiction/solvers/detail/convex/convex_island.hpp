@@ -20,9 +20,6 @@ inline namespace STICTION_ISA {
 template <HasConvexForm N>
 class ConvexIsland : public ConvexBlocks<N, SymmetricSpace<N::Sets::template At<0>::dof>> {
   using Base = ConvexBlocks<N, SymmetricSpace<N::Sets::template At<0>::dof>>;
-  using Base::chosen_;
-  using Base::counts_;
-  using Base::delassus_;
   using T = typename N::Number;
   using Types = typename N::Types;
   using Set = typename N::Sets::template At<0>;
@@ -31,20 +28,21 @@ class ConvexIsland : public ConvexBlocks<N, SymmetricSpace<N::Sets::template At<
 
  public:
   using Base::Base;
-  using Base::newton;
 
   /// The impulses are the operator's. bias(block, J) gives a block's r, where J(velocities)
   /// multiplies an array that is laid out like δ. guess(at) is δ at one velocity, and free(at) is
   /// v*. False if it has SparseRows or too many bodies, or the arena fails.
   bool load(Arena& arena, const auto& bias, const auto& guess, const auto& free) {
     const bool taken =
-        find_bodies(arena) && (newton.allocate(arena, bodies_.size(), counts_), !arena.failed());
+        find_bodies(arena) &&
+        (this->newton.allocate(arena, bodies_.size(), this->counts_), !arena.failed());
     if (taken) {
       for (Body& body : bodies_) add_body(body, guess, free);
-      chosen_.for_each(*delassus_, [&](const auto& block) { this->add_block(block, bias); });
-      newton.start(8 * double{epsilon<T>});
+      this->chosen_.for_each(*this->delassus_,
+                             [&](const auto& block) { this->add_block(block, bias); });
+      this->newton.start(8 * double{epsilon<T>});
     }
-    for (const Body& body : bodies_) chosen_.numbers[body.index] = 0;
+    for (const Body& body : bodies_) this->chosen_.numbers[body.index] = 0;
     return taken;
   }
 
@@ -61,7 +59,7 @@ class ConvexIsland : public ConvexBlocks<N, SymmetricSpace<N::Sets::template At<
   /// Calls use(at, δ) for each velocity.
   void for_each_change(const auto& use) const {
     for (int i = 0; i < std::ssize(bodies_); ++i) {
-      const Motion change = newton.rows.unscaled(i, newton.y[i]);
+      const Motion change = this->newton.rows.unscaled(i, this->newton.y[i]);
       for (int k = 0; k < dof; ++k) use(bodies_[i].first + k, change[k]);
     }
   }
@@ -72,17 +70,17 @@ class ConvexIsland : public ConvexBlocks<N, SymmetricSpace<N::Sets::template At<
     double inverse_mass;
   };
 
-  const Set& set() const { return delassus_->template bodies<0>(); }
+  const Set& set() const { return this->delassus_->template bodies<0>(); }
 
   bool find_bodies(Arena& arena) {
     const auto room = arena.uninitialised<Body>(
-        minimum(2 * chosen_.constraints.size(), static_cast<std::size_t>(set().count)));
+        minimum(2 * this->chosen_.constraints.size(), static_cast<std::size_t>(set().count)));
     std::size_t count = 0, pairs = 0;
     Vec<int, 2> last{world, world};
     bool fits = !arena.failed();
-    chosen_.for_each(*delassus_, [&]<class Block>([[maybe_unused]] const Block& block) {
+    this->chosen_.for_each(*this->delassus_, [&]<class Block>([[maybe_unused]] const Block& block) {
       using X = typename Block::Constraint;
-      ++counts_[Types::template find<X>()];
+      ++this->counts_[Types::template find<X>()];
       if constexpr (HasEntries<X>) {
         fits = false;
       } else {
@@ -90,10 +88,10 @@ class ConvexIsland : public ConvexBlocks<N, SymmetricSpace<N::Sets::template At<
         pairs += ends[0] != last[0] || ends[1] != last[1] ? 1 : 0;
         last = ends;
         for (const int body : ends.entries) {
-          if (body == world || !set().moves(body) || chosen_.numbers[body] != 0) continue;
+          if (body == world || !set().moves(body) || this->chosen_.numbers[body] != 0) continue;
           if (!fits) return;
           room[count++] = {body, set().first_of(body), 0};
-          chosen_.numbers[body] = static_cast<int>(count);
+          this->chosen_.numbers[body] = static_cast<int>(count);
         }
       }
     });
@@ -113,10 +111,10 @@ class ConvexIsland : public ConvexBlocks<N, SymmetricSpace<N::Sets::template At<
       change[k] = guess(body.first + k);
       velocity[k] = free(body.first + k);
     }
-    const int number = newton.rows.add_body(mobility, double{epsilon<T>});
-    newton.y[number] = newton.rows.scaled(number, change);
-    newton.free[number] = newton.rows.scaled(number, velocity);
-    newton.mass += body.inverse_mass > 0 ? 1 / body.inverse_mass : tiny<double>;
+    const int number = this->newton.rows.add_body(mobility, double{epsilon<T>});
+    this->newton.y[number] = this->newton.rows.scaled(number, change);
+    this->newton.free[number] = this->newton.rows.scaled(number, velocity);
+    this->newton.mass += body.inverse_mass > 0 ? 1 / body.inverse_mass : tiny<double>;
   }
 
   template <class Block>
@@ -124,11 +122,12 @@ class ConvexIsland : public ConvexBlocks<N, SymmetricSpace<N::Sets::template At<
                                  [[maybe_unused]] const auto& bias) {
     using X = typename Block::Constraint;
     if constexpr (!HasEntries<X>) {
-      const int fixed = newton.rows.body_count();
+      const int fixed = this->newton.rows.body_count();
       Vec<int, 2> ends = ends_of(block.given());
       double mobility = 0;
       for (int& body : ends.entries) {
-        body = body == world || chosen_.numbers[body] == 0 ? fixed : chosen_.numbers[body] - 1;
+        body = body == world || this->chosen_.numbers[body] == 0 ? fixed
+                                                                 : this->chosen_.numbers[body] - 1;
         mobility += body == fixed ? 0 : bodies_[body].inverse_mass;
       }
       const auto jacobian = jacobian_of(block);
@@ -143,8 +142,8 @@ class ConvexIsland : public ConvexBlocks<N, SymmetricSpace<N::Sets::template At<
         }
       };
       const int slot = this->add(block, bias(block, rate),
-                                 maximum(newton.mass * mobility, static_cast<double>(fixed)));
-      newton.rows.template add_block<Block::dimension>(
+                                 maximum(this->newton.mass * mobility, static_cast<double>(fixed)));
+      this->newton.rows.template add_block<Block::dimension>(
           ends, slot, Base::width, [&](auto end, int k) STICTION_INLINE_LAMBDA {
             const auto row = unit<T, Block::dimension>(k);
             if constexpr (!OnOneBody<X>) {

@@ -18,31 +18,28 @@ inline namespace STICTION_ISA {
 template <HasPooledConvexForm N>
 class PooledIsland : public ConvexBlocks<N, TiledSpace> {
   using Base = ConvexBlocks<N, TiledSpace>;
-  using Base::chosen_;
-  using Base::delassus_;
   static constexpr int size = TiledRows::size;
 
  public:
   using Base::Base;
-  using Base::newton;
 
   /// It starts from the operator's impulses. False if the rows are not G or reach too far, or the
   /// arena fails.
   bool load(Arena& arena) {
     if (!measure() || !number_velocities(arena)) return false;
     std::size_t of_blocks = 0, of_rows = 0;
-    chosen_.for_each(*delassus_, [&](const auto& block) {
+    this->chosen_.for_each(*this->delassus_, [&](const auto& block) {
       const std::size_t count = tiles_of(block).size();
       of_blocks += count;
       of_rows += count * block.dimension;
     });
     const int tiles = (used_ + size - 1) / size;
-    newton.allocate(arena, tiles, this->counts_);
-    newton.rows.allocate_lines(arena, of_blocks, of_rows);
+    this->newton.allocate(arena, tiles, this->counts_);
+    this->newton.rows.allocate_lines(arena, of_blocks, of_rows);
     if (arena.failed()) return false;
-    newton.mass = heaviest_ * tiles;
-    chosen_.for_each(*delassus_, [&](const auto& block) { this->add_block(block); });
-    newton.start(8 * epsilon<double>);
+    this->newton.mass = heaviest_ * tiles;
+    this->chosen_.for_each(*this->delassus_, [&](const auto& block) { this->add_block(block); });
+    this->newton.start(8 * epsilon<double>);
     return true;
   }
 
@@ -52,7 +49,7 @@ class PooledIsland : public ConvexBlocks<N, TiledSpace> {
 
   bool measure() {
     bool fits = true;
-    chosen_.for_each(*delassus_, [&]<class Block>(const Block& block) {
+    this->chosen_.for_each(*this->delassus_, [&]<class Block>(const Block& block) {
       const auto entries = block.given().entries;
       fits = fits && entries.data() == block.given().known_response.data() &&
              entries.size() <= most_entries;
@@ -70,7 +67,7 @@ class PooledIsland : public ConvexBlocks<N, TiledSpace> {
   bool number_velocities(Arena& arena) {
     numbers_ = arena.zeroed<int>(last_ - first_ + 1);
     if (arena.failed()) return false;
-    chosen_.for_each(*delassus_, [&](const auto& block) {
+    this->chosen_.for_each(*this->delassus_, [&](const auto& block) {
       int fresh = 0;
       for (const auto& entry : block.given().entries)
         fresh += numbers_[entry.coordinate - first_] == 0 ? 1 : 0;
@@ -96,15 +93,15 @@ class PooledIsland : public ConvexBlocks<N, TiledSpace> {
 
   void add_block(const auto& block) {
     const Span<const int> tiles = tiles_of(block);
-    const int slot = this->add(block, block.bias(), newton.mass / block.rho()[0]);
-    auto* const lines = newton.rows.add_block(tiles, block.dimension, slot, Base::width);
-    const auto impulse = block.impulse(delassus_->state());
+    const int slot = this->add(block, block.bias(), this->newton.mass / block.rho()[0]);
+    auto* const lines = this->newton.rows.add_block(tiles, block.dimension, slot, Base::width);
+    const auto impulse = block.impulse(this->delassus_->state());
     for (const auto& entry : block.given().entries) {
       const int tile = number_of(entry) / size, lane = number_of(entry) % size;
       const auto at = std::find(tiles.begin(), tiles.end(), tile) - tiles.begin();
       for (int k = 0; k < block.dimension; ++k) {
         lines[k * tiles.size() + at][lane] = entry.column[k];
-        newton.y[tile][lane] += entry.column[k] * impulse[k];
+        this->newton.y[tile][lane] += entry.column[k] * impulse[k];
       }
     }
   }
