@@ -108,7 +108,9 @@ class Conditions {
   /// Writes what depends on this stage, and puts the state back.
   void evaluate(Stage stage, double* result) {
     if (stage == Stage::position) {
-      mj_fwdKinematics(m_, d_);
+      mj_kinematics(m_, d_);
+      mj_comPos(m_, d_);
+      mj_tendon(m_, d_);
       mj_makeM(m_, d_);
       parts_->contacts.follow(followed_, contacts_);
       if (needs_efc_) parts_->report.make_rows([](const Block& /*block*/) { return false; });
@@ -117,14 +119,20 @@ class Conditions {
     if (stage != Stage::force) mj_fwdVelocity(m_, d_);
     if (mjcb_control != nullptr && (m_->opt.disableflags & mjDSBL_ACTUATION) == 0)
       mjcb_control(m_, d_);
-    parts_->mass.assemble();
+    const bool same_mass = stage == Stage::force && parts_->mass.has_only_motors();
+    if (same_mass) {
+      mj_fwdActuation(m_, d_);
+      parts_->mass.sum_forces();
+    } else {
+      parts_->mass.assemble();
+    }
 
     const Values& next = parts_->problem.solver.velocities();
     std::fill_n(result, size_, 0.0);
     Eigen::Map<Values> momentum(result, m_->nv);
     momentum = parts_->mass.impulse();
     change_ = next - Eigen::Map<Values>(d_->qvel, m_->nv);
-    parts_->mass.subtract_product(change_, momentum);
+    if (!same_mass) parts_->mass.subtract_product(change_, momentum);
     for (const Block* block : chosen_) {
       if (stage == Stage::position ||
           (stage == Stage::velocity && parts_->blocks.follows_velocity(*block)))

@@ -23,18 +23,40 @@ class Mass {
     for (auto* values : {&speeds_, &forces_}) values->resize(model->nout);
   }
 
-  /// In place of mj_fwdActuation and mj_fwdAcceleration. Sets A and h k.
+  /// In place of mj_fwdActuation. Sets A and h k.
   void assemble() {
     std::copy_n(d_->M, m_->nC, matrix_.begin());
     if ((m_->opt.disableflags & mjDSBL_DAMPER) == 0) add_passive();
     actuate();
-    mj_fwdAcceleration(m_, d_);
-    impulse_ = m_->opt.timestep * Eigen::Map<Eigen::VectorXd>(d_->qfrc_smooth, m_->nv);
+    sum_forces();
+  }
+  /// Sets h k alone.
+  void sum_forces() {
+    const auto of = [this](double* forces) { return Eigen::Map<Eigen::VectorXd>(forces, m_->nv); };
+    impulse_ =
+        of(d_->qfrc_passive) - of(d_->qfrc_bias) + of(d_->qfrc_applied) + of(d_->qfrc_actuator);
+    for (int body = 1; body < m_->nbody; ++body) {
+      const double* const load = d_->xfrc_applied + 6L * body;
+      if (std::any_of(load, load + 6, [](double entry) { return entry != 0; }))
+        mj_applyFT(m_, d_, load, load + 3, d_->xipos + 3L * body, body, impulse_.data());
+    }
+    impulse_ *= m_->opt.timestep;
     for (int tree = 0; tree < m_->ntree; ++tree) {
       const int first = m_->tree_dofadr[tree];
       if (m_->tree_dofnum[tree] == 6 && m_->jnt_type[m_->dof_jntid[first]] == mjJNT_FREE)
         tumble(first);
     }
+  }
+
+  /// Then A does not depend on the controls.
+  bool has_only_motors() const {
+    for (int i = 0; i < m_->nactuator; ++i) {
+      if (m_->actuator_gaintype[i] != mjGAIN_FIXED || m_->actuator_biastype[i] != mjBIAS_NONE ||
+          m_->actuator_plugin[i] >= 0) {
+        return false;
+      }
+    }
+    return true;
   }
 
   const stiction::TreeMass<>& factorise() {
@@ -48,11 +70,13 @@ class Mass {
   /// sum −= A x
   void subtract_product(const Eigen::VectorXd& x, Eigen::Ref<Eigen::VectorXd> sum) const {
     for (int i = 0; i < m_->nv; ++i) {
-      for (int e = m_->M_rowadr[i]; e <= place(i, i); ++e) {
-        const int j = m_->M_colind[e];
-        sum[i] -= matrix_[e] * x[j];
-        if (j != i) sum[j] -= matrix_[e] * x[i];
+      const int diagonal = place(i, i);
+      double own = matrix_[diagonal] * x[i];
+      for (int e = m_->M_rowadr[i]; e < diagonal; ++e) {
+        own += matrix_[e] * x[m_->M_colind[e]];
+        sum[m_->M_colind[e]] -= matrix_[e] * x[i];
       }
+      sum[i] -= own;
     }
   }
 
@@ -122,12 +146,7 @@ class Mass {
   /// every type and plugin, and is zero for one that is disabled or saturated.
   void actuate() {
     constexpr double nudge = 0x1p-12;
-    bool any = false;
-    for (int i = 0; i < m_->nactuator; ++i) {
-      any = any || m_->actuator_gaintype[i] != mjGAIN_FIXED ||
-            m_->actuator_biastype[i] != mjBIAS_NONE || m_->actuator_plugin[i] >= 0;
-    }
-    if (!any) return mj_fwdActuation(m_, d_);
+    if (has_only_motors()) return mj_fwdActuation(m_, d_);
     Eigen::Map<Eigen::VectorXd> speeds(d_->actuator_velocity, m_->nout);
     speeds_ = speeds;
     speeds.array() += nudge;

@@ -154,6 +154,7 @@ class MujocoStepper {
     if (mjcb_control != nullptr && (m->opt.disableflags & mjDSBL_ACTUATION) == 0)
       mjcb_control(m_, d_);
     parts_->mass.assemble();
+    mj_fwdAcceleration(m, d_);
   }
 
   /// Its solves share the limits.

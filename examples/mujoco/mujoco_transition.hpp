@@ -46,8 +46,14 @@ class MujocoTransition {
     // for any accurate product. A trace of compliance settles it.
     for (const double give : {0.0, 1e-7, 1e-5}) {
       stepper_.parts().problem.give = give;
-      if (status_ = stepper_.solve(settings).status; !status_) return status_;
-      if (status_ = derivatives_->factorise(stepper_.contacts(), stepper_.mass(), settings);
+      // The slope of friction in a slow slip needs more digits, where they are to be had.
+      stiction::Settings<> tight = settings;
+      tight.tolerance /= 1000;
+      const stiction::ThetaResult<> solved = stepper_.solve(tight);
+      if (!solved.status.usable() || !(solved.residual <= settings.tolerance))
+        return status_ = solved.status;
+      if (status_ = derivatives_->factorise(stepper_.contacts(), stepper_.mass(),
+                                            solved.converged() ? tight : settings);
           !status_)
         return status_;
       derivatives_->velocity().setLinSpaced(1, 2);

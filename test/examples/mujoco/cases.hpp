@@ -132,7 +132,7 @@ TEST_CASE("every actuator's damping is implicit, and a disabled one does nothing
     CHECK(robot.d->qpos[0] == near(robot.peer->qpos[0], 1e-6));
   }
   Robot off = link("<position joint='j' kp='10' kv='2' group='1'/>", "actuatorgroupdisable='1'");
-  off.run_both(0.5);
+  off.run_both(0.5, [](mjData* data) { data->xfrc_applied[6] = data->xfrc_applied[10] = 0.01; });
   CHECK(off.d->qpos[0] == near(off.peer->qpos[0], 1e-9));
 }
 

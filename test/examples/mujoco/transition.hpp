@@ -57,7 +57,7 @@ TEST_CASE(
     for (int k = 0; k < 12; ++k) {
       for (int i = 0; i < 2; ++i) robot.d->ctrl[i] = dice();
       robot.run(0.05);
-      REQUIRE(transition.linearise(robot.d, {.tolerance = 1e-10}));
+      REQUIRE(transition.linearise(robot.d));
       const Eigen::MatrixXd ours = jacobians_of(robot.m, transition);
       const Eigen::VectorXd slope = dice.matrix(35, 1), wanted = ours.transpose() * slope;
       REQUIRE(transition.reverse(slope));

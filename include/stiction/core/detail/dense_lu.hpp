@@ -73,10 +73,10 @@ template <class T>
 void lu_solve_transposed(const T* factors, const int* pivots, std::ptrdiff_t n, T* x) {
   for (std::ptrdiff_t i = 0; i < n; ++i) {
     x[i] *= factors[i * n + i];
-    for (std::ptrdiff_t j = i + 1; j < n; ++j) x[j] -= factors[i * n + j] * x[i];
+    subtract_multiple(x + i + 1, x[i], factors + i * n + i + 1, n - i - 1);
   }
   for (std::ptrdiff_t i = n - 1; i >= 0; --i) {
-    for (std::ptrdiff_t j = 0; j < i; ++j) x[j] -= factors[i * n + j] * x[i];
+    subtract_multiple(x, x[i], factors + i * n, i);
     std::swap(x[i], x[pivots[i]]);
   }
 }
