@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "stiction/problem/detail/block_rows.hpp"
+#include "stiction/problem/problem.hpp"
 #include "stiction/solvers/detail/convex/convex_newton.hpp"
 
 namespace stiction::detail {

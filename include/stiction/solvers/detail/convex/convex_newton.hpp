@@ -14,6 +14,8 @@
 #include <algorithm>
 #include <cstddef>
 
+#include "stiction/core/detail/heap_arena.hpp"
+#include "stiction/core/detail/tuple.hpp"
 #include "stiction/solvers/detail/convex/penalty_blocks.hpp"
 #include "stiction/solvers/detail/line_search.hpp"
 

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 
+#include "stiction/problem/detail/packed/group.hpp"
 #include "stiction/solvers/detail/linear/tile_lu.hpp"
 
 namespace stiction::detail {

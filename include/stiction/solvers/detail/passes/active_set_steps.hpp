@@ -18,6 +18,8 @@
 #include "stiction/cones/coulomb.hpp"
 #include "stiction/core/detail/dense_lu.hpp"
 #include "stiction/problem/detail/block_rows.hpp"
+#include "stiction/problem/detail/packed/body_set.hpp"
+#include "stiction/problem/problem.hpp"
 #include "stiction/solvers/detail/sweep/monitor.hpp"
 
 namespace stiction::detail {
