@@ -53,7 +53,7 @@ TEST_CASE(
         rough_floor + crawler + free_body("pos='0.6 0 0.06' euler='5 0 0'", shapes[soft ? 1 : 2]),
         crawler_rest + cube_mesh, {.soft_contacts = soft});
     MujocoTransition transition(robot.m, {.soft_contacts = soft});
-    int smooth = 0;
+    int compared = 0;
     for (int k = 0; k < 12; ++k) {
       for (int i = 0; i < 2; ++i) robot.d->ctrl[i] = dice();
       robot.run(0.05);
@@ -63,13 +63,17 @@ TEST_CASE(
       REQUIRE(transition.reverse(slope));
       CHECK((transition.gradient().state - wanted.head(35)).norm() < 1e-6 * wanted.norm());
       CHECK((transition.gradient().ctrl - wanted.tail(2)).norm() < 1e-6 * wanted.norm());
-      if (!transition.smooth()) continue;
       const auto differences = transition_by_differences(robot.m, robot.d, robot.stepper, 1e-7);
       REQUIRE(differences);
+      // Only a push is let off. The nudge is far within the margin of a kink.
+      if (!robot.stepper.contacts().push_velocities().isZero(0)) {
+        CHECK(!transition.smooth());
+        continue;
+      }
       CHECK((ours - *differences).norm() < 1e-4 * differences->norm());
-      ++smooth;
+      ++compared;
     }
-    CHECK(smooth >= 8);
+    CHECK(compared >= 10);
   }
 }
 
