@@ -113,14 +113,16 @@ STICTION_INLINE auto add_halves(const S& x) {
   }
 }
 
+template <int Count>
+inline constexpr int first_half = static_cast<int>(std::bit_ceil(unsigned{Count})) / 2;
+
 /// Of registers that lie one after another, in the same order for any width.
 template <class S, int Count>
 STICTION_INLINE ScalarOf<S> add_halves(const Vec<S, Count>& given) {
   Vec<S, Count> all;
   copy(given, all);
-  constexpr int whole = static_cast<int>(std::bit_ceil(static_cast<unsigned>(Count)));
   STICTION_UNROLL
-  for (int half = whole / 2; half > 0; half /= 2) {
+  for (int half = first_half<Count>; half > 0; half /= 2) {
     STICTION_UNROLL
     for (int k = 0; k < half; ++k) {
       if (k + half < Count) all[k] = all[k] + all[k + half];

@@ -69,9 +69,9 @@ class TileMatrix {
       for (int k = 0; k < V; ++k) tiles_[i][k][k] = 1;
     }
   }
-  Tile& diagonal(int node) { return tiles_[node]; }
+  STICTION_DEVICE Tile& diagonal(int node) { return tiles_[node]; }
   /// Its rows are those of the later node.
-  Tile& edge(std::size_t number) { return tiles_[edges_[number]]; }
+  STICTION_DEVICE Tile& edge(std::size_t number) { return tiles_[edges_[number]]; }
   bool is_later(int a, int b) const {
     return factors_.elimination().position[a] > factors_.elimination().position[b];
   }

@@ -179,7 +179,7 @@ class TiledSpace : public TileMatrix<TiledRows::size> {
  private:
   static constexpr int most_rows = 12;
 
-  static std::size_t edges_of(std::size_t tiles) { return tiles * (tiles - 1) / 2; }
+  STICTION_DEVICE static std::size_t edges_of(std::size_t tiles) { return tiles * (tiles - 1) / 2; }
 
   /// Of some rows of a run, at one of its tiles.
   STICTION_INLINE void add_column(const Rows::Run& run, std::size_t column, Span<const int> rows,
