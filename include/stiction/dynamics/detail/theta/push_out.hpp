@@ -100,8 +100,8 @@ class OverlapPush {
             for (int j = 0; j < size; ++j) row.compliance += give * mobility(j) / size;
             wanted = maximum(wanted, absolute(row.bias));
           }
-        } else if (const auto far = -T(1e15) * unit<T, size>(k);
-                   block.cone.contains(far, T(0)) && !finite(own.spring.stiffness)) {
+        } else if (const auto pull = -T(1e15) * unit<T, size>(k);
+                   block.cone.contains(pull, T(0)) && !finite(own.spring.stiffness)) {
           row.least = -huge<T>;
         } else {
           continue;

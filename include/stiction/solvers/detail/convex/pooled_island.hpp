@@ -108,7 +108,7 @@ class PooledIsland : public ConvexBlocks<N, TiledSpace> {
 
   Span<int> numbers_;  ///< From 1 on, of the velocities from `first_` on.
   Vec<int, most_entries> tiles_;
-  int first_ = std::numeric_limits<int>::max(), last_ = -1, used_ = 0;
+  int first_ = (std::numeric_limits<int>::max)(), last_ = -1, used_ = 0;
   double heaviest_ = 0;
 };
 
