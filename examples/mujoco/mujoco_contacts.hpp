@@ -193,9 +193,9 @@ class Contacts {
   }
 
   void set_friction(Touch& touch) const {
-    const auto [a, b] = touch.geom;
+    const int a = touch.geom[0], b = touch.geom[1];
     const int lead = m_->geom_priority[a] - m_->geom_priority[b];
-    const auto choose = [lead, a = a, b = b](auto of_a, auto of_b) {
+    const auto choose = [&](auto of_a, auto of_b) {
       return lead > 0 || (lead == 0 && of_a >= of_b) ? a : b;
     };
     touch.dim = touch.listed >= 0 ? m_->pair_dim[touch.listed]
