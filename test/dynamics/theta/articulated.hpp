@@ -166,6 +166,7 @@ TEST_CASE("a ball that starts deep in the floor is moved out at the push speed, 
   for (const double speed : {1.0, 0.1}) {
     State state = at_rest(-0.01);
     Contacts contacts;
+    double highest = -1;
     for (int k = 0; k < 150; ++k) {
       const double before = state.position[0];
       contacts.clear();
@@ -173,7 +174,9 @@ TEST_CASE("a ball that starts deep in the floor is moved out at the push speed, 
       REQUIRE(Method{}.step(particle(), state, contacts, {.step = 0.002}, sweeps).converged());
       REQUIRE(state.velocity.norm() < 1e-3 * gravity * 0.002);
       REQUIRE(state.position[0] - before <= 0.002 * speed);
+      highest = std::max(highest, state.position[0]);
     }
+    CHECK((highest >= -1e-12 && highest <= speed * speed / 2 / gravity));
     CHECK(std::abs(state.position[0]) < 1e-8);
   }
 }
